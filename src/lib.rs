@@ -1,0 +1,1 @@
+//! A stream processor that a service links as a library.
