@@ -1,1 +1,13 @@
 //! The state store behind Swiftrill.
+
+mod disk;
+mod error;
+mod log;
+mod store;
+
+pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
+pub use error::{Error, Result};
+pub use log::{
+    Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
+};
+pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};

@@ -1,0 +1,61 @@
+//! Read-only memory maps of real files.
+//!
+//! On Linux 5.14 and later, bytes are faulted in before they are handed out,
+//! so that a failing disk gives an error where a bare read would raise SIGBUS.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use memmap2::{Mmap, MmapOptions};
+
+use super::{Mapping, slice};
+
+pub(super) struct FileMap(Mmap);
+
+impl FileMap {
+    pub(super) fn open(path: &Path, limit: u64) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let len = usize::try_from(file.metadata()?.len().min(limit)).map_err(io::Error::other)?;
+        // SAFETY: The mapped bytes exist, and `Disk` has no call that overwrites
+        // or truncates a file. The store maps only what has been synced, and its
+        // lock keeps other stores out. A foreign process that edits the state
+        // directory breaks the contract documented on `Store::open`.
+        unsafe { MmapOptions::new().len(len).map(&file) }.map(Self)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn populate(&self, offset: usize, len: usize) -> io::Result<()> {
+        loop {
+            let Err(error) = self.0.advise_range(memmap2::Advice::PopulateRead, offset, len) else {
+                return Ok(());
+            };
+            match error.raw_os_error() {
+                Some(libc::EINTR) => {}
+                // An old kernel or a sandbox lacks the advice: read without it.
+                Some(libc::EINVAL | libc::ENOSYS | libc::EPERM) => return Ok(()),
+                // This stands for the SIGBUS, and "bad address" would mislead.
+                Some(libc::EFAULT) => {
+                    return Err(io::Error::other("the disk failed, or the file was cut short"));
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+}
+
+impl Mapping for FileMap {
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
+        let bytes = slice(&self.0, range.clone())?;
+        #[cfg(target_os = "linux")]
+        if !bytes.is_empty() {
+            self.populate(range.start as usize, bytes.len())?;
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,139 @@
+//! Reads a list of extents through maps.
+//!
+//! No byte is believed before its checksum holds, and no length on disk sizes
+//! an allocation. Blocks of other key groups are passed over unread.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::block::{AUXILIARY, HEADER_BYTES, Header, RECORDS};
+use super::encoding::{Encoded, decode};
+use super::record::{ALL_GROUPS, overlap};
+use super::segment::{Extent, SegmentId};
+use crate::disk::{Disk, Mapping};
+use crate::error::{Error, Result};
+
+pub(crate) struct LogReader {
+    dir: PathBuf,
+    extents: Vec<Extent>,
+    maps: BTreeMap<SegmentId, Box<dyn Mapping>>,
+    /// What an error about damage tells the operator to do.
+    way_out: String,
+}
+
+/// A block of records whose header holds, and whose payload is still unread.
+pub(crate) struct BlockRef {
+    segment: SegmentId,
+    offset: u64,
+    header: Header,
+}
+
+impl LogReader {
+    /// Maps the segments of `extents`, and checks that each is long enough.
+    pub(crate) fn open(
+        disk: &dyn Disk,
+        dir: &Path,
+        extents: Vec<Extent>,
+        way_out: String,
+    ) -> Result<Self> {
+        let mut ends = BTreeMap::new();
+        for extent in &extents {
+            let end = ends.entry(extent.segment).or_default();
+            *end = extent.end.max(*end);
+        }
+        let mut reader = Self { dir: dir.to_owned(), extents, maps: BTreeMap::new(), way_out };
+        for (segment, end) in ends {
+            let path = segment.path(dir);
+            let map = disk.map(&path, end).map_err(|error| match error.kind() {
+                ErrorKind::NotFound => reader.damaged(segment, 0, "the file is missing"),
+                _ => Error::io("map", &path)(error),
+            })?;
+            if map.size() < end {
+                let cause = format!("the file ends there, and should reach byte {end}");
+                return Err(reader.damaged(segment, map.size(), &cause));
+            }
+            reader.maps.insert(segment, map);
+        }
+        Ok(reader)
+    }
+
+    /// The blocks that may hold records of `groups`, oldest first.
+    pub(crate) fn blocks(&self, groups: &Range<u16>) -> Result<Vec<BlockRef>> {
+        let mut blocks = Vec::new();
+        for &Extent { segment, start: mut offset, end } in &self.extents {
+            while offset < end {
+                let header = self.header(segment, offset, end)?;
+                let next = offset + HEADER_BYTES as u64 + header.payload_len;
+                if header.kind == RECORDS && overlap(&header.groups, groups).is_some() {
+                    blocks.push(BlockRef { segment, offset, header });
+                }
+                offset = next;
+            }
+        }
+        Ok(blocks)
+    }
+
+    /// Verifies a block, then yields its records in order.
+    #[inline]
+    pub(crate) fn records<'a, E: From<Error>>(
+        &'a self,
+        block: &BlockRef,
+        mut each: impl FnMut(Encoded<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let BlockRef { segment, offset, header } = block;
+        let start = offset + HEADER_BYTES as u64;
+        let end = start + header.payload_len;
+        let mut rest = self.read(*segment, start..end)?;
+        if crc32fast::hash(rest) != header.payload_crc {
+            return Err(self.damaged(*segment, *offset, "block checksum mismatch").into());
+        }
+        while !rest.is_empty() {
+            match decode(rest) {
+                Some(encoded) if encoded.record.is_within(&header.groups) => {
+                    rest = &rest[encoded.bytes.len()..];
+                    each(encoded)?;
+                }
+                _ => {
+                    let offset = end - rest.len() as u64;
+                    return Err(self.damaged(*segment, offset, "malformed record").into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The header at `offset`, of a block that must be over by `end`.
+    fn header(&self, segment: SegmentId, offset: u64, end: u64) -> Result<Header> {
+        let damaged = |cause| self.damaged(segment, offset, cause);
+        let overrun = || damaged("the block runs past its extent");
+        let room = (end - offset).checked_sub(HEADER_BYTES as u64).ok_or_else(overrun)?;
+        let bytes = self.read(segment, offset..offset + HEADER_BYTES as u64)?;
+        let header = Header::verify(bytes, segment, offset)
+            .ok_or_else(|| damaged("block header checksum mismatch"))?;
+        if header.payload_len > room {
+            Err(overrun())
+        } else if header.kind != RECORDS && header.kind & AUXILIARY == 0 {
+            Err(damaged("unknown kind of block"))
+        } else if header.groups.end > ALL_GROUPS.end {
+            Err(damaged("unknown key group"))
+        } else {
+            Ok(header)
+        }
+    }
+
+    fn read(&self, segment: SegmentId, range: Range<u64>) -> Result<&[u8]> {
+        let offset = range.start;
+        self.maps[&segment].read(range).map_err(|error| {
+            let error = std::io::Error::new(error.kind(), format!("at byte {offset}: {error}"));
+            Error::io("read", &segment.path(&self.dir))(error)
+        })
+    }
+
+    #[cold]
+    fn damaged(&self, segment: SegmentId, offset: u64, cause: &str) -> Error {
+        let (path, way_out) = (segment.path(&self.dir), self.way_out.clone());
+        Error::Damaged { path, offset, cause: cause.to_owned(), way_out }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a checkpoint holds apart from its log. The store interprets only the id.
+
+use crate::log::StateId;
+
+/// Everything about a checkpoint that is not a log record.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The checkpoint's number. Ids increase, but may skip.
+    pub id: u64,
+    /// When it was taken, in nanoseconds since the Unix epoch.
+    pub time: i64,
+    /// Whether the job had reached the end of its input.
+    pub finished: bool,
+    /// Identifies the job's definition, so that another job can be refused.
+    pub fingerprint: String,
+    /// The states that records may refer to.
+    pub states: Vec<StateInfo>,
+    /// The job's small unkeyed state.
+    pub progress: Vec<Progress>,
+}
+
+/// Describes one named state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StateInfo {
+    /// The number in its records.
+    pub id: StateId,
+    /// The name that the user gave it.
+    pub name: String,
+    /// What sort of state it is.
+    pub kind: String,
+    /// The settings that its contents depend on, such as a window's size.
+    pub settings: String,
+}
+
+/// A piece of small unkeyed state, such as a source's position, a watermark or
+/// a sink's receipt. Every manifest holds all of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Progress {
+    /// The state that it belongs to.
+    pub state: StateId,
+    /// Tells it from the state's other pieces: a partition's name, say.
+    pub key: String,
+    /// The encoded value.
+    pub value: Vec<u8>,
+}
