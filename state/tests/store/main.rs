@@ -1,0 +1,10 @@
+//! The log and the store, through the public API.
+
+mod compaction;
+mod crash;
+mod damage;
+mod directory;
+mod log;
+mod model;
+mod os_disk;
+mod sim_disk;
