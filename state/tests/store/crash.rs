@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use swiftrill_state::{Compaction, Disk, Error, Result, SimDisk, Store};
 
-use crate::model::{Model, NEVER, Rng, append, files, open, put, summary};
+use crate::model::{Model, NEVER, Rng, append, assert_replays, commit, files, open, put, summary};
 
 /// What the outside world has been told.
 #[derive(Default)]
@@ -120,5 +120,21 @@ fn a_failed_commit_poisons_the_store_even_if_the_disk_recovers() {
         disk.fail_after(u64::MAX);
         assert!(matches!(store.commit(summary(2)), Err(Error::Poisoned { .. })));
         assert!(matches!(store.prune(), Err(Error::Poisoned { .. })));
+    }
+}
+
+#[test]
+fn a_compacted_segment_has_a_durable_name_before_a_manifest_lists_it() {
+    for (seed, calls) in (0..20).flat_map(|seed| (0..8).map(move |calls| (seed, calls))) {
+        let disk = SimDisk::new(seed);
+        let mut store = open(&disk).unwrap();
+        store.set_compaction_floor(0);
+        commit(&mut store, 1, &[put(0, b"k", b"v")]);
+        let compacted = store.compaction().unwrap().run(&NEVER).unwrap();
+        store.adopt(compacted);
+        disk.fail_after(calls);
+        survived(store.commit(summary(2)));
+        disk.power_cut();
+        assert_replays(&open(&disk).unwrap(), 0..1, &[put(0, b"k", b"v")]);
     }
 }
