@@ -96,7 +96,8 @@ macro_rules! by_name {
             type Ok = ();
             type Error = CodecError;
 
-            #[inline(always)]
+            // Unoptimized, every inlined field would add to the frame of a struct that recurses.
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn serialize_field<T: Serialize + ?Sized>(
                 &mut self,
                 name: &'static str,

@@ -130,8 +130,8 @@ impl Display for Cause {
             }
             Self::Mismatch(error) => write!(
                 f,
-                "{error}; read it with the type that wrote it (a field added to a value needs \
-                 `#[serde(default)]`)"
+                "{error}; read it with the type that wrote it, give a value's new fields \
+                 `#[serde(default)]`, or if the type is unchanged see Swiftrill's docs/encoding.md"
             ),
         }
     }

@@ -41,17 +41,28 @@ pub fn group_of_encoded(key: &[u8]) -> u16 {
 /// assert_eq!(group_of("books", &mut scratch)?, group_of_encoded(&encoded));
 /// # Ok::<(), swiftrill_state::CodecError>(())
 /// ```
-#[inline]
+#[inline(always)]
 pub fn group_of<K: Serialize + ?Sized>(key: &K, scratch: &mut Vec<u8>) -> Result<u16, CodecError> {
-    // For a key of fixed width the length is a constant and the buffer ends up in registers.
+    // For a key of fixed width the length is a constant, so none of this branches.
     let mut buffer = [0; SHORT_KEY_BYTES];
     let mut out = Bounded::new(&mut buffer);
     key.serialize(Encoder::<_, true>::new(&mut out, 0))
         .map_err(|error| error.encoding::<K>(Role::Key))?;
     match out.complete() {
+        Some(&[marker @ (0xcf | 0xd3), a, b, c, d, e, f, g, h]) => {
+            Ok(group_of_integer(marker, [a, b, c, d, e, f, g, h]))
+        }
         Some(encoded) => Ok(group_of_encoded(encoded)),
         None => group_of_long(key, scratch),
     }
+}
+
+/// XXH3 reads two overlapping words, and a read that spans two fresh writes stalls
+/// the CPU. Out of one wide integer the compiler takes both with shifts instead.
+#[inline(always)]
+fn group_of_integer(marker: u8, payload: [u8; 8]) -> u16 {
+    let packed = u128::from(marker) | u128::from(u64::from_le_bytes(payload)) << 8;
+    group_of_encoded(&packed.to_le_bytes()[..9])
 }
 
 #[inline(never)]

@@ -26,8 +26,9 @@ pub use value::{Stored, decode_value, encode_value};
 
 /// How many arrays and maps may lie inside one another, on the way in and out.
 ///
-/// Serde recurses, so this is what keeps an unoptimized build within a 2 MB stack.
-const MAX_DEPTH: u8 = 128;
+/// Unoptimized, decoding takes about 1 KB of stack per field per level, so this
+/// fits a recursive struct of 27 fields in a thread's default 2 MB.
+const MAX_DEPTH: u8 = 64;
 
 /// Which of the two encodings is being written or read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

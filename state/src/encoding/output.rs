@@ -100,9 +100,19 @@ pub(super) trait Output {
 
     #[inline(always)]
     fn put_str(&mut self, text: &str) -> Result<(), CodecError> {
-        self.put_header(Header::Str, text.len())?;
+        // Only the common case is inline, which keeps callers small enough to inline too.
+        if text.len() < 32 {
+            self.put_marker(Marker::FixStr(text.len() as u8));
+        } else {
+            self.put_long_str_header(text.len())?;
+        }
         self.put(text.as_bytes());
         Ok(())
+    }
+
+    #[inline(never)]
+    fn put_long_str_header(&mut self, len: usize) -> Result<(), CodecError> {
+        self.put_header(Header::Str, len)
     }
 }
 

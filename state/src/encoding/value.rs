@@ -29,7 +29,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Stored for T {}
 /// # Errors
 ///
 /// Refuses what would not come back: `Some` of anything stored as nil, such as
-/// `Some(None)` and `Some(())`, and nesting beyond 128 levels. Also fails if the
+/// `Some(None)` and `Some(())`, and nesting beyond 64 levels. Also fails if the
 /// type's `Serialize` fails or announces a wrong length. `out` is then unchanged.
 ///
 /// It cannot see what the type's `Deserialize` will do, so an untagged enum whose
