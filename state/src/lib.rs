@@ -1,18 +1,25 @@
-//! The state store behind Swiftrill.
+//! The state store behind Swiftrill: write-back [`Table`]s in front of checksummed append logs,
+//! which a [`Store`] commits as incremental checkpoints and reads back through memory maps.
+//!
+//! It knows nothing of streams. To write a job, use the `swiftrill` crate.
 
+mod cells;
 mod disk;
 mod encoding;
 mod error;
 mod log;
 mod store;
+mod table;
 
+pub use cells::{Cell, Change, ListState, MapState, ValueState};
 pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
+pub use encoding::{
+    CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
+    encode_value, group_of, group_of_encoded,
+};
 pub use error::{Error, Result};
 pub use log::{
     Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
 };
 pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
-pub use encoding::{
-    CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
-    encode_value, group_of, group_of_encoded,
-};
+pub use table::{EntryId, EntryWriter, KeyMap, Probe, Prober, Save, SaveFailure, Saver, Table};

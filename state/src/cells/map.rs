@@ -1,0 +1,204 @@
+//! An ordered map for each key. Entries are logged one by one.
+
+use super::{Cell, Change, sorted_map::SortedMap};
+use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value};
+
+/// An ordered map for each key.
+///
+/// A checkpoint writes only the entries that changed.
+///
+/// ```
+/// let mut seen = swiftrill_state::MapState::<&str, u32>::default();
+/// *seen.get_or_default("b") += 1;
+/// seen.insert("a", 5);
+/// assert_eq!(seen.iter().collect::<Vec<_>>(), [(&"a", &5), (&"b", &1)]);
+/// ```
+pub struct MapState<K, V> {
+    entries: SortedMap<K, V>,
+    log: LogState<K>,
+}
+
+/// How the log differs from the map.
+enum LogState<K> {
+    /// It has no entry, so there is nothing to track.
+    Empty,
+    /// It has only entries that have since been cleared.
+    Stale,
+    /// It lacks the changes to these keys. With each: whether the log has an entry for it.
+    Behind(Option<Box<SortedMap<K, bool>>>),
+}
+
+impl<K, V> Default for MapState<K, V> {
+    fn default() -> Self {
+        MapState { entries: SortedMap::default(), log: LogState::Empty }
+    }
+}
+
+impl<K: Ord + Clone, V> MapState<K, V> {
+    /// The number of entries.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are no entries.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether `key` has an entry.
+    #[inline]
+    pub fn contains_key(&self, key: &K) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// The value of `key`.
+    #[inline]
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.entries.get(key)
+    }
+
+    /// The entries, in the order of their keys.
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
+        self.entries.iter()
+    }
+
+    /// The first entry at or after `key`.
+    #[inline]
+    pub fn first_from(&self, key: &K) -> Option<(&K, &V)> {
+        self.entries.first_from(key)
+    }
+
+    /// The value of `key`, to change it in place.
+    #[inline]
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        let value = self.entries.get_mut(key)?;
+        self.log.note(key, || true);
+        Some(value)
+    }
+
+    /// The value of `key`, which is first set to `initial()` if there is none.
+    #[inline]
+    pub fn get_or_insert_with(&mut self, key: K, initial: impl FnOnce() -> V) -> &mut V {
+        self.log.note(&key, || self.entries.get(&key).is_some());
+        self.entries.get_or_insert_with(key, initial)
+    }
+
+    /// The value of `key`, which is first set to its default if there is none.
+    #[inline]
+    pub fn get_or_default(&mut self, key: K) -> &mut V
+    where
+        V: Default,
+    {
+        self.get_or_insert_with(key, V::default)
+    }
+
+    /// Sets the value of `key`, and returns the one that it had.
+    #[inline]
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        let mut value = Some(value);
+        let held = self.get_or_insert_with(key, || value.take().expect("it is taken once"));
+        value.map(|value| std::mem::replace(held, value))
+    }
+
+    /// Removes the entry of `key`, and returns its value.
+    #[inline]
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        let value = self.entries.remove(key)?;
+        if !self.log.note(key, || true)
+            && let LogState::Behind(Some(changed)) = &mut self.log
+        {
+            changed.remove(key);
+        }
+        Some(value)
+    }
+
+    /// Removes all entries.
+    pub fn clear(&mut self) {
+        self.entries = SortedMap::default();
+        if let LogState::Behind(_) = self.log {
+            self.log = LogState::Stale;
+        }
+    }
+
+    /// Calls `each` for every key that has changed since the last call, with its value unless it
+    /// was removed. This is for cells that are built on a map and log its values themselves.
+    #[doc(hidden)]
+    pub fn take_changes(&mut self, mut each: impl FnMut(&K, Option<&mut V>)) {
+        let log = std::mem::replace(&mut self.log, LogState::Empty);
+        self.assume_saved();
+        match log {
+            LogState::Behind(None) => {}
+            LogState::Behind(Some(changed)) => {
+                changed.iter().for_each(|(key, _)| each(key, self.entries.get_mut(key)));
+            }
+            LogState::Empty | LogState::Stale => {
+                self.entries.iter_mut().for_each(|(key, value)| each(key, Some(value)));
+            }
+        }
+    }
+
+    /// Makes a change that the log has already.
+    #[doc(hidden)]
+    pub fn load_with<R>(&mut self, change: impl FnOnce(&mut Self) -> R) -> R {
+        self.log = LogState::Empty;
+        let result = change(self);
+        self.assume_saved();
+        result
+    }
+
+    fn assume_saved(&mut self) {
+        self.log = if self.is_empty() { LogState::Empty } else { LogState::Behind(None) };
+    }
+}
+
+impl<K: Ord + Clone> LogState<K> {
+    /// Notes that `key` changes, and says whether the log has an entry for it.
+    #[inline]
+    fn note(&mut self, key: &K, is_held: impl FnOnce() -> bool) -> bool {
+        let LogState::Behind(changed) = self else { return false };
+        let changed = changed.get_or_insert_default();
+        match changed.get(key) {
+            Some(logged) => *logged,
+            None => *changed.get_or_insert_with(key.clone(), is_held),
+        }
+    }
+}
+
+impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
+    fn save(&mut self, out: &mut EntryWriter<'_>) {
+        if self.is_empty() {
+            self.clear();
+        }
+        if let LogState::Stale = self.log {
+            out.delete();
+        }
+        self.take_changes(|key, value| out.set_element(key, value.as_deref()));
+    }
+
+    #[inline]
+    fn is_vacant(&self) -> bool {
+        self.is_empty() && matches!(self.log, LogState::Empty)
+    }
+}
+
+impl<K: Key + Ord, V: Stored> Cell for MapState<K, V> {
+    fn kinds(kinds: &mut Vec<&'static str>) {
+        kinds.push("map");
+    }
+
+    fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
+        self.load_with(|map| {
+            match (change.element, change.value) {
+                (Some(key), Some(value)) => {
+                    drop(map.insert(decode_key(key)?, decode_value(value)?))
+                }
+                (Some(key), None) => drop(map.remove(&decode_key(key)?)),
+                (None, _) => map.clear(),
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! The kinds of state that a key can have. Each knows which of its parts the log lacks.
+
+mod list;
+mod map;
+mod sorted_map;
+mod value;
+
+pub use list::ListState;
+pub use map::MapState;
+pub use value::ValueState;
+
+use crate::{CodecError, EntryWriter, Namespace, Save};
+
+/// One log record of a key, as a restore reads it.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    /// Which of the cell's states it belongs to.
+    pub part: usize,
+    /// The namespace that it was written within.
+    pub namespace: Option<Namespace>,
+    /// The encoded element, unless it concerns the whole state.
+    pub element: Option<&'a [u8]>,
+    /// The encoded value, unless it is a delete.
+    pub value: Option<&'a [u8]>,
+}
+
+/// State that starts empty and can be rebuilt from what it saved. A tuple of cells is a cell.
+pub trait Cell: Save + Default + 'static {
+    /// How many named states it holds.
+    const PARTS: usize = 1;
+
+    /// Adds the kind of each of those states to `kinds`.
+    fn kinds(kinds: &mut Vec<&'static str>);
+
+    /// Applies a change. Changes come in the order in which they were saved.
+    fn load(&mut self, change: Change<'_>) -> Result<(), CodecError>;
+}
+
+macro_rules! tuple_cell {
+    ($($cell:ident $place:tt),+) => {
+        impl<$($cell: Cell),+> Save for ($($cell,)+) {
+            #[inline]
+            fn save(&mut self, out: &mut EntryWriter<'_>) {
+                let parts = [$($cell::PARTS),+];
+                $(self.$place.save(&mut out.part(parts[..$place].iter().sum()));)+
+            }
+
+            #[inline]
+            fn is_vacant(&self) -> bool {
+                $(self.$place.is_vacant())&&+
+            }
+        }
+
+        impl<$($cell: Cell),+> Cell for ($($cell,)+) {
+            const PARTS: usize = 0 $(+ $cell::PARTS)+;
+
+            fn kinds(kinds: &mut Vec<&'static str>) {
+                $($cell::kinds(kinds);)+
+            }
+
+            fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
+                let parts = [$($cell::PARTS),+];
+                $(
+                    let part = change.part.wrapping_sub(parts[..$place].iter().sum());
+                    if part < $cell::PARTS {
+                        self.$place.load(Change { part, ..change })?;
+                    }
+                )+
+                Ok(())
+            }
+        }
+    };
+}
+
+tuple_cell!(A 0, B 1);
+tuple_cell!(A 0, B 1, C 2);
+tuple_cell!(A 0, B 1, C 2, D 3);
+tuple_cell!(A 0, B 1, C 2, D 3, E 4);
+tuple_cell!(A 0, B 1, C 2, D 3, E 4, F 5);

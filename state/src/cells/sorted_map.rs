@@ -1,0 +1,102 @@
+//! An ordered map for where there is one for every key: most hold an element or two, and a few
+//! hold millions.
+
+use either::Either;
+use smallvec::SmallVec;
+use std::collections::BTreeMap;
+
+/// Up to this many, shifting a sorted vector beats a tree.
+const FEW: usize = 32;
+
+pub(super) enum SortedMap<K, V> {
+    Few(SmallVec<[(K, V); 1]>),
+    Many(BTreeMap<K, V>),
+}
+use SortedMap::{Few, Many};
+
+impl<K, V> Default for SortedMap<K, V> {
+    fn default() -> Self {
+        Few(SmallVec::new())
+    }
+}
+
+#[inline]
+fn search<K: Ord, V>(items: &[(K, V)], key: &K) -> Result<usize, usize> {
+    items.binary_search_by(|(held, _)| held.cmp(key))
+}
+
+impl<K: Ord, V> SortedMap<K, V> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Few(items) => items.len(),
+            Many(tree) => tree.len(),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, key: &K) -> Option<&V> {
+        match self {
+            Few(items) => search(items, key).ok().map(|place| &items[place].1),
+            Many(tree) => tree.get(key),
+        }
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        match self {
+            Few(items) => search(items, key).ok().map(|place| &mut items[place].1),
+            Many(tree) => tree.get_mut(key),
+        }
+    }
+
+    #[inline]
+    pub fn get_or_insert_with(&mut self, key: K, initial: impl FnOnce() -> V) -> &mut V {
+        if let Few(items) = self
+            && items.len() == FEW
+        {
+            *self = Many(items.drain(..).collect());
+        }
+        match self {
+            Few(items) => {
+                let place = search(items, &key).unwrap_or_else(|place| {
+                    items.insert(place, (key, initial()));
+                    place
+                });
+                &mut items[place].1
+            }
+            Many(tree) => tree.entry(key).or_insert_with(initial),
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        match self {
+            Few(items) => search(items, key).ok().map(|place| items.remove(place).1),
+            Many(tree) => tree.remove(key),
+        }
+    }
+
+    #[inline]
+    pub fn first_from(&self, key: &K) -> Option<(&K, &V)> {
+        match self {
+            Few(items) => items.iter().find(|(held, _)| held >= key).map(|(k, v)| (k, v)),
+            Many(tree) => tree.range(key..).next(),
+        }
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
+        match self {
+            Few(items) => Either::Left(items.iter().map(|(key, value)| (key, value))),
+            Many(tree) => Either::Right(tree.iter()),
+        }
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
+        match self {
+            Few(items) => Either::Left(items.iter_mut().map(|(key, value)| (&*key, value))),
+            Many(tree) => Either::Right(tree.iter_mut()),
+        }
+    }
+}

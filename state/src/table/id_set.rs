@@ -1,0 +1,54 @@
+//! A set of entry ids, one bit each.
+
+#[derive(Default)]
+pub(super) struct IdSet {
+    words: Vec<u64>,
+}
+
+impl IdSet {
+    pub fn is_unused(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, id: u32) {
+        match self.words.get_mut(id as usize / 64) {
+            Some(word) => *word |= 1 << (id % 64),
+            None => self.extend_to(id),
+        }
+    }
+
+    #[cold]
+    fn extend_to(&mut self, id: u32) {
+        self.words.resize(id as usize / 64, 0);
+        self.words.push(1 << (id % 64));
+    }
+
+    /// Says whether `id` was there.
+    #[inline(always)]
+    pub fn remove(&mut self, id: u32) -> bool {
+        match self.words.get_mut(id as usize / 64) {
+            Some(word) if *word & (1 << (id % 64)) != 0 => {
+                *word ^= 1 << (id % 64);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Takes the ids among the highest 64 that the set has room for.
+    #[inline]
+    pub fn pop_word(&mut self) -> Option<impl Iterator<Item = u32> + Clone + use<>> {
+        let mut word = self.words.pop()?;
+        let base = self.words.len() as u32 * 64;
+        Some(std::iter::from_fn(move || {
+            let bit = word.checked_ilog2()?;
+            word ^= 1 << bit;
+            Some(base + bit)
+        }))
+    }
+
+    pub fn clear(&mut self) {
+        self.words.clear();
+    }
+}

@@ -1,0 +1,206 @@
+//! From a hash to the ids of the entries that may have it.
+//!
+//! A bucket is one cache line, and is chosen by the top bits of the hash. So growing splits
+//! bucket `n` into `2n` and `2n + 1`: it proceeds in order, a few buckets for each insert, touches
+//! new pages one after another, and never looks at a key.
+
+use super::memory::{prefetch, random_access_vec};
+use std::num::NonZeroU32;
+use wide::i32x8;
+
+const SLOTS: usize = 7;
+/// The average that starts growth. Fuller buckets overflow too often.
+const MAX_PER_BUCKET: usize = 4;
+const SPLITS_PER_INSERT: usize = 8;
+/// Room for overflow from the last bucket, which does not wrap around.
+const SPARE_BUCKETS: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Bucket {
+    /// Zero marks a free slot. The last lane only fills the vector.
+    hashes: [i32; SLOTS + 1],
+    ids: [u32; SLOTS],
+    /// How many entries passed this bucket because it was full.
+    passed: u32,
+}
+
+impl Bucket {
+    /// One bit for each slot that holds `hash`.
+    #[inline(always)]
+    fn matches(&self, hash: u32) -> u32 {
+        let equal = i32x8::from_array(self.hashes).simd_eq(i32x8::splat(hash.cast_signed()));
+        equal.to_bitmask() & ((1 << SLOTS) - 1)
+    }
+}
+
+/// `2^bits` buckets, of which those past the end of the vector are empty.
+#[derive(Default)]
+struct Buckets {
+    buckets: Vec<Bucket>,
+    bits: u32,
+}
+
+impl Buckets {
+    #[inline(always)]
+    fn home(&self, hash: NonZeroU32) -> usize {
+        ((u64::from(hash.get()) << self.bits) >> 32) as usize
+    }
+
+    /// The bucket and slot of the first entry with `hash` that `accept` takes.
+    #[inline(always)]
+    fn find(
+        &self,
+        hash: NonZeroU32,
+        mut accept: impl FnMut(u32) -> bool,
+    ) -> Option<(usize, usize, u32)> {
+        let mut place = self.home(hash);
+        loop {
+            let bucket = self.buckets.get(place)?;
+            let mut matches = bucket.matches(hash.get());
+            while matches != 0 {
+                let slot = matches.trailing_zeros() as usize;
+                let id = bucket.ids[slot];
+                if accept(id) {
+                    return Some((place, slot, id));
+                }
+                matches &= matches - 1;
+            }
+            if bucket.passed == 0 {
+                return None;
+            }
+            place += 1;
+        }
+    }
+
+    #[inline]
+    fn insert(&mut self, hash: NonZeroU32, id: u32) {
+        for place in self.home(hash).. {
+            if place >= self.buckets.len() {
+                self.buckets.resize(place + 1, Bucket::default());
+            }
+            let bucket = &mut self.buckets[place];
+            let slot = bucket.matches(0).trailing_zeros() as usize;
+            if slot < SLOTS {
+                bucket.hashes[slot] = hash.get().cast_signed();
+                bucket.ids[slot] = id;
+                return;
+            }
+            bucket.passed += 1;
+        }
+    }
+
+    /// Copies the entries whose home is `home` into `target`.
+    fn split(&self, home: usize, target: &mut Buckets) {
+        for bucket in self.buckets.iter().skip(home) {
+            for (hash, id) in bucket.hashes.iter().zip(bucket.ids) {
+                match NonZeroU32::new(hash.cast_unsigned()) {
+                    Some(hash) if self.home(hash) == home => target.insert(hash, id),
+                    _ => {}
+                }
+            }
+            if bucket.passed == 0 {
+                return;
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    current: Buckets,
+    /// While growing: the half-sized buckets, which still serve the highest hashes.
+    previous: Buckets,
+    /// How many hash values, counted from the top, `previous` serves.
+    unmoved: u32,
+    len: usize,
+}
+
+impl Index {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn is_moved(&self, hash: NonZeroU32) -> bool {
+        hash.get() <= !self.unmoved
+    }
+
+    #[inline(always)]
+    fn serving(&self, hash: NonZeroU32) -> &Buckets {
+        if self.is_moved(hash) { &self.current } else { &self.previous }
+    }
+
+    #[inline(always)]
+    fn serving_mut(&mut self, hash: NonZeroU32) -> &mut Buckets {
+        if self.is_moved(hash) { &mut self.current } else { &mut self.previous }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, hash: NonZeroU32) {
+        let serving = self.serving(hash);
+        if let Some(bucket) = serving.buckets.get(serving.home(hash)) {
+            prefetch(bucket);
+        }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, hash: NonZeroU32, accept: impl FnMut(u32) -> bool) -> Option<u32> {
+        self.serving(hash).find(hash, accept).map(|(_, _, id)| id)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: NonZeroU32, id: u32) {
+        if self.unmoved != 0 || self.len >= MAX_PER_BUCKET << self.current.bits {
+            self.grow_some();
+        }
+        self.len += 1;
+        self.serving_mut(hash).insert(hash, id);
+    }
+
+    pub fn remove(&mut self, hash: NonZeroU32, id: u32) {
+        let serving = self.serving_mut(hash);
+        let (place, slot, _) = serving.find(hash, |found| found == id).expect("it was inserted");
+        let home = serving.home(hash);
+        serving.buckets[place].hashes[slot] = 0;
+        serving.buckets[home..place].iter_mut().for_each(|bucket| bucket.passed -= 1);
+        self.len -= 1;
+    }
+
+    #[cold]
+    fn grow_some(&mut self) {
+        let mut first = 0;
+        if self.unmoved == 0 {
+            let bits = self.current.bits + 1;
+            let buckets = random_access_vec((1 << bits) + SPARE_BUCKETS.min(1 << (bits - 1)));
+            self.previous = std::mem::replace(&mut self.current, Buckets { buckets, bits });
+        } else if let Some(hash) = NonZeroU32::new(self.unmoved.wrapping_neg()) {
+            first = self.previous.home(hash);
+        }
+        let total = 1 << self.previous.bits;
+        let end = (first + SPLITS_PER_INSERT).min(total);
+        for home in first..end {
+            self.previous.split(home, &mut self.current);
+        }
+        self.unmoved = (((total - end) as u64) << (32 - self.previous.bits)) as u32;
+        if self.unmoved == 0 {
+            self.previous = Buckets::default();
+        }
+    }
+
+    /// Forgets every entry, over several calls, and says when it is done. `cleared` counts the
+    /// buckets done so far. The size is kept if the entries came near to filling it.
+    pub fn clear_some(&mut self, cleared: &mut usize, buckets: usize) -> bool {
+        if self.unmoved != 0 || self.len < (1 << self.current.bits) / 2 {
+            *self = Index::default();
+        }
+        let end = (*cleared + buckets).min(self.current.buckets.len());
+        self.current.buckets[*cleared..end].fill(Bucket::default());
+        let done = end == self.current.buckets.len();
+        *cleared = if done { 0 } else { end };
+        if done {
+            self.len = 0;
+        }
+        done
+    }
+}

@@ -1,0 +1,168 @@
+//! A hash map made for batches: its lookups can be prefetched, its entries keep their ids, and
+//! no call does more than a bounded amount of work.
+
+use super::{index::Index, slab::Slab};
+use std::hash::Hash;
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
+
+/// One seed for the process, so that a [`Probe`] suits every map.
+static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
+
+/// Names an entry for as long as it is in its map. Ids are small, and are reused.
+pub type EntryId = u32;
+
+/// A lookup in progress. It stays right whatever happens to the map meanwhile.
+#[derive(Clone, Copy)]
+pub struct Probe {
+    hash: NonZeroU32,
+    guess: EntryId,
+}
+
+/// Starts lookups for every [`KeyMap`].
+#[derive(Clone)]
+pub struct Prober(ahash::RandomState);
+
+impl Default for Prober {
+    fn default() -> Self {
+        Prober(HASHER.clone())
+    }
+}
+
+impl Prober {
+    /// Hashes `key`.
+    #[inline(always)]
+    pub fn probe<K: Hash>(&self, key: &K) -> Probe {
+        let hash = NonZeroU32::MIN | (self.0.hash_one(key) >> 32) as u32;
+        Probe { hash, guess: EntryId::MAX }
+    }
+}
+
+/// A hash map whose cache misses overlap when a batch is looked up in three passes.
+///
+/// ```
+/// use swiftrill_state::{KeyMap, Prober};
+///
+/// let (prober, mut counts) = (Prober::default(), KeyMap::new());
+/// let words = ["to", "be", "or", "not", "to", "be"];
+/// let mut probes = words.map(|word| prober.probe(&word));
+/// probes.iter().for_each(|probe| counts.prefetch_index(*probe));
+/// probes.iter_mut().for_each(|probe| counts.prefetch_entry(probe));
+/// for (word, probe) in words.into_iter().zip(probes) {
+///     let id = counts.find(probe, &word).unwrap_or_else(|| counts.insert(probe, word, 0));
+///     *counts.get_mut(id).unwrap().1 += 1;
+/// }
+/// assert_eq!(counts.get(0), Some((&"to", &2)));
+/// ```
+pub struct KeyMap<K, V> {
+    index: Index,
+    entries: Slab<(K, V)>,
+    cleared_buckets: usize,
+}
+
+impl<K: Eq + Hash, V> Default for KeyMap<K, V> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K: Eq + Hash, V> KeyMap<K, V> {
+    /// An empty map, which has allocated nothing.
+    pub fn new() -> Self {
+        KeyMap { index: Index::default(), entries: Slab::new(), cleared_buckets: 0 }
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every entry's id is below this.
+    pub fn id_bound(&self) -> EntryId {
+        self.entries.end()
+    }
+
+    /// The first pass over a batch.
+    #[inline(always)]
+    pub fn prefetch_index(&self, probe: Probe) {
+        self.index.prefetch(probe.hash);
+    }
+
+    /// The second pass over a batch.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, probe: &mut Probe) {
+        if let Some(id) = self.index.find(probe.hash, |_| true) {
+            probe.guess = id;
+            self.entries.prefetch(id);
+        }
+    }
+
+    /// Starts loading the entry at `id`.
+    #[inline]
+    pub fn prefetch_id(&self, id: EntryId) {
+        self.entries.prefetch(id);
+    }
+
+    /// The id of `key`, which `probe` was made from.
+    #[inline(always)]
+    pub fn find(&self, probe: Probe, key: &K) -> Option<EntryId> {
+        let holds_key = |id| self.entries.get(id).is_some_and(|(held, _)| held == key);
+        if probe.guess != EntryId::MAX && holds_key(probe.guess) {
+            return Some(probe.guess);
+        }
+        self.index.find(probe.hash, holds_key)
+    }
+
+    /// The value of `key`, which `probe` was made from.
+    #[inline(always)]
+    pub fn find_mut(&mut self, probe: Probe, key: &K) -> Option<&mut V> {
+        let id = self.find(probe, key)?;
+        self.get_mut(id).map(|(_, value)| value)
+    }
+
+    /// Adds a key that is not in the map.
+    #[inline]
+    pub fn insert(&mut self, probe: Probe, key: K, value: V) -> EntryId {
+        let id = self.entries.insert((key, value));
+        self.index.insert(probe.hash, id);
+        id
+    }
+
+    /// The entry at `id`.
+    #[inline(always)]
+    pub fn get(&self, id: EntryId) -> Option<(&K, &V)> {
+        self.entries.get(id).map(|(key, value)| (key, value))
+    }
+
+    /// The entry at `id`, to change its value.
+    #[inline(always)]
+    pub fn get_mut(&mut self, id: EntryId) -> Option<(&K, &mut V)> {
+        self.entries.get_mut(id).map(|(key, value)| (&*key, value))
+    }
+
+    /// Drops the entry at `id`, if there is one.
+    pub fn remove(&mut self, id: EntryId) {
+        if let Some((key, _)) = self.entries.get(id) {
+            self.index.remove(Prober::default().probe(key).hash, id);
+            self.entries.remove(id);
+        }
+    }
+
+    /// Moves up to `limit` entries into `each`, and says whether the map is empty and ready for
+    /// use again. Until it is, only this method may be called.
+    #[inline]
+    pub fn drain_some(&mut self, limit: usize, mut each: impl FnMut(K, V)) -> bool {
+        for _ in 0..limit {
+            match self.entries.pop() {
+                Some((key, value)) => each(key, value),
+                None => return self.index.clear_some(&mut self.cleared_buckets, limit * 4),
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,173 @@
+//! The write-back table that holds a worker's hot entries, decoded, in front of the log.
+//!
+//! A barrier only swaps two sets of ids. The entries that had changed by then are saved later, a
+//! few at a time, and one that is touched before its turn is saved first. So a checkpoint holds
+//! every entry as it was at the barrier, though processing never pauses for it.
+
+mod id_set;
+mod index;
+mod key_map;
+mod memory;
+mod saver;
+mod slab;
+
+pub use key_map::{EntryId, KeyMap, Probe, Prober};
+pub use saver::{EntryWriter, SaveFailure, Saver};
+
+use crate::{Key, Namespace, StateId};
+use id_set::IdSet;
+use std::sync::Arc;
+
+/// What a [`Table`] holds for one key.
+pub trait Save {
+    /// Writes what has changed since the last call.
+    fn save(&mut self, out: &mut EntryWriter<'_>);
+
+    /// Whether it holds nothing, and the log holds nothing for it either.
+    fn is_vacant(&self) -> bool;
+}
+
+/// A map from keys to cells that knows what its next checkpoint must write.
+///
+/// ```
+/// use swiftrill_state::{KEY_GROUPS, Prober, Saver, StateId, Table, ValueState};
+///
+/// let mut saver = Saver::new(0..KEY_GROUPS);
+/// let mut table = Table::<u64, ValueState<u32>>::new([StateId(1)].into(), None);
+/// let id = table.find_or_insert(Prober::default().probe(&7u64), 7, ValueState::default);
+/// table.touch(id, &mut saver).unwrap().1.set(1);
+///
+/// table.begin_snapshot();
+/// while !table.save_some(100, &mut saver) {}
+/// assert!(saver.log().flush().is_some());
+///
+/// // Nothing has changed since.
+/// table.begin_snapshot();
+/// while !table.save_some(100, &mut saver) {}
+/// assert!(saver.log().flush().is_none());
+/// ```
+pub struct Table<K, C> {
+    entries: KeyMap<K, C>,
+    /// Touched since the last barrier.
+    changed: IdSet,
+    /// Touched before the last barrier, and not yet in the log.
+    unsaved: IdSet,
+    states: Arc<[StateId]>,
+    namespace: Option<Namespace>,
+}
+
+impl<K: Key, C: Save> Table<K, C> {
+    /// A table whose cells are logged as `states`, one for each part, inside `namespace`.
+    ///
+    /// # Panics
+    ///
+    /// If `states` is empty.
+    pub fn new(states: Arc<[StateId]>, namespace: Option<Namespace>) -> Self {
+        assert!(!states.is_empty(), "a table has a state");
+        let (changed, unsaved) = Default::default();
+        Table { entries: KeyMap::new(), changed, unsaved, states, namespace }
+    }
+
+    /// The entries, for reading and prefetching.
+    #[inline(always)]
+    pub fn entries(&self) -> &KeyMap<K, C> {
+        &self.entries
+    }
+
+    /// The id of `key`, which gets the cell `empty()` if it has none.
+    #[inline(always)]
+    pub fn find_or_insert(&mut self, probe: Probe, key: K, empty: impl FnOnce() -> C) -> EntryId {
+        match self.entries.find(probe, &key) {
+            Some(id) => id,
+            None => self.entries.insert(probe, key, empty()),
+        }
+    }
+
+    /// The entry at `id`, to change it.
+    #[inline(always)]
+    pub fn touch(&mut self, id: EntryId, saver: &mut Saver) -> Option<(&K, &mut C)> {
+        if self.unsaved.remove(id) {
+            self.save(id, saver);
+        }
+        self.changed.insert(id);
+        self.entries.get_mut(id)
+    }
+
+    /// The entry at `id`, for a change that the log has already or has no use for.
+    #[inline]
+    pub fn get_unlogged(&mut self, id: EntryId) -> Option<(&K, &mut C)> {
+        self.entries.get_mut(id)
+    }
+
+    /// Sets the cell of `key` to one that the log has already.
+    pub fn load(&mut self, probe: Probe, key: K, cell: C) {
+        match self.entries.find_mut(probe, &key) {
+            Some(held) => *held = cell,
+            None => drop(self.entries.insert(probe, key, cell)),
+        }
+    }
+
+    /// Frees the entry at `id` if its cell is vacant.
+    #[inline]
+    pub fn release_if_vacant(&mut self, id: EntryId) {
+        if self.entries.get(id).is_some_and(|(_, cell)| cell.is_vacant()) {
+            self.changed.remove(id);
+            self.unsaved.remove(id);
+            self.entries.remove(id);
+        }
+    }
+
+    /// Whether anything may have changed since the last barrier.
+    #[inline]
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_unused()
+    }
+
+    /// Marks a barrier.
+    ///
+    /// # Panics
+    ///
+    /// If the previous snapshot is not complete.
+    pub fn begin_snapshot(&mut self) {
+        assert!(self.unsaved.is_unused(), "one checkpoint is in flight at a time");
+        std::mem::swap(&mut self.changed, &mut self.unsaved);
+    }
+
+    /// Saves about `limit` entries, and says whether the snapshot is complete.
+    pub fn save_some(&mut self, limit: usize, saver: &mut Saver) -> bool {
+        let mut work = 0;
+        while work < limit
+            && let Some(ids) = self.unsaved.pop_word()
+        {
+            work += 1;
+            ids.clone().for_each(|id| self.entries.prefetch_id(id));
+            for id in ids {
+                work += 1;
+                self.save(id, saver);
+                self.release_if_vacant(id);
+            }
+        }
+        self.unsaved.is_unused()
+    }
+
+    #[inline(never)]
+    fn save(&mut self, id: EntryId, saver: &mut Saver) {
+        if let Some((key, cell)) = self.entries.get_mut(id)
+            && let Some(mut out) = saver.entry(key, &self.states, self.namespace)
+        {
+            cell.save(&mut out);
+        }
+    }
+
+    /// Empties the table over several calls, and says when it is done. The log is not told: the
+    /// caller drops the namespace. Until it is done, only `save_some` may be called besides.
+    pub fn discard_some(&mut self, limit: usize, saver: &mut Saver) -> bool {
+        self.changed.clear();
+        self.save_some(limit, saver) && self.entries.drain_some(limit * 4, |_, _| ())
+    }
+
+    /// Puts an emptied table, with the memory that it has grown, to use for another namespace.
+    pub fn reuse_for(&mut self, namespace: Namespace) {
+        self.namespace = Some(namespace);
+    }
+}

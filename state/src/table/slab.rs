@@ -1,0 +1,110 @@
+//! Dense storage for entries, by number.
+//!
+//! Each chunk is twice the size of the one before, so growing never moves an entry and a small
+//! slab stays small.
+
+use super::memory::{prefetch, random_access_vec};
+
+const FIRST_CHUNK_SLOTS: u64 = 4;
+
+enum Slot<T> {
+    Full(T),
+    Vacant { next_vacant: Option<u32> },
+}
+
+pub(super) struct Slab<T> {
+    chunks: Vec<Vec<Slot<T>>>,
+    first_vacant: Option<u32>,
+    end: u32,
+}
+
+/// The chunk that holds `id`, and the place in it.
+#[inline(always)]
+fn locate(id: u32) -> (usize, usize) {
+    let shifted = u64::from(id) + FIRST_CHUNK_SLOTS;
+    let power = shifted.ilog2();
+    ((power - FIRST_CHUNK_SLOTS.ilog2()) as usize, (shifted ^ (1 << power)) as usize)
+}
+
+impl<T> Slab<T> {
+    pub fn new() -> Self {
+        Slab { chunks: Vec::new(), first_vacant: None, end: 0 }
+    }
+
+    /// One past the highest id in use.
+    pub fn end(&self) -> u32 {
+        self.end
+    }
+
+    #[inline(always)]
+    fn slot(&self, id: u32) -> Option<&Slot<T>> {
+        let (chunk, place) = locate(id);
+        self.chunks.get(chunk)?.get(place)
+    }
+
+    #[inline(always)]
+    fn slot_mut(&mut self, id: u32) -> Option<&mut Slot<T>> {
+        let (chunk, place) = locate(id);
+        self.chunks.get_mut(chunk)?.get_mut(place)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, id: u32) -> Option<&T> {
+        match self.slot(id)? {
+            Slot::Full(value) => Some(value),
+            Slot::Vacant { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, id: u32) -> Option<&mut T> {
+        match self.slot_mut(id)? {
+            Slot::Full(value) => Some(value),
+            Slot::Vacant { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, id: u32) {
+        if let Some(slot) = self.slot(id) {
+            prefetch(slot);
+        }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, value: T) -> u32 {
+        if let Some(id) = self.first_vacant {
+            let slot = self.slot_mut(id).expect("a vacant slot exists");
+            if let Slot::Vacant { next_vacant } = std::mem::replace(slot, Slot::Full(value)) {
+                self.first_vacant = next_vacant;
+            }
+            return id;
+        }
+        let id = self.end;
+        self.end = id.checked_add(1).expect("a table holds under 2^32 keys");
+        let (chunk, _) = locate(id);
+        if chunk == self.chunks.len() {
+            self.chunks.push(random_access_vec((FIRST_CHUNK_SLOTS as usize) << chunk));
+        }
+        self.chunks[chunk].push(Slot::Full(value));
+        id
+    }
+
+    /// Drops the entry at `id`, which must be there.
+    pub fn remove(&mut self, id: u32) {
+        let next_vacant = self.first_vacant.replace(id);
+        *self.slot_mut(id).expect("the entry exists") = Slot::Vacant { next_vacant };
+    }
+
+    /// Takes the entry with the highest id. Vacant slots below it are no longer reused.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.first_vacant = None;
+        loop {
+            self.end = self.end.checked_sub(1)?;
+            if let Some(Slot::Full(value)) = self.chunks[locate(self.end).0].pop() {
+                return Some(value);
+            }
+        }
+    }
+}
