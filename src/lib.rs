@@ -1,1 +1,67 @@
-//! A stream processor that a service links as a library.
+//! A stream processor that a Rust service links as a library.
+//!
+//! It gives Flink's results (event time, watermarks, windows, keyed state, exactly-once
+//! checkpoints) on one machine. Build a [`Job`] from [`Stream`]s, then run it:
+//!
+//! ```
+//! use swiftrill::{Config, Job, Timestamp, Tumbling, Watermarks, count, mins, secs, sum};
+//!
+//! struct Order {
+//!     category: &'static str,
+//!     second: i64,
+//!     cents: u64,
+//! }
+//!
+//! let job = Job::new(Config::new());
+//! let (orders, stream) = job.input::<Order>("orders");
+//! let sales = stream
+//!     .event_time(|order| Timestamp::from_secs(order.second), Watermarks::out_of_order(secs(10)))
+//!     .key_by(|order| order.category.to_owned())
+//!     .window(Tumbling::of(mins(5)))
+//!     .aggregate("sales", (count(), sum(|order: &Order| order.cents)))
+//!     .results()
+//!     .collect();
+//!
+//! let running = job.start()?;
+//! orders.push(Order { category: "books", second: 20, cents: 5_000 })?;
+//! orders.push(Order { category: "books", second: 10, cents: 3_000 })?;
+//! running.drain()?;
+//! assert_eq!(sales.take()[0].value, (2, 8_000));
+//! # Ok::<(), swiftrill::BoxError>(())
+//! ```
+//!
+//! With [`Config::state_dir`], the job takes checkpoints and goes on from the newest after a
+//! restart, with any number of workers.
+
+mod api;
+mod checkpoint;
+mod connectors;
+mod error;
+mod operators;
+mod runtime;
+mod time;
+
+pub use api::{
+    Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
+    WindowOutputs, Windowed,
+};
+pub use checkpoint::Report;
+pub use connectors::{
+    Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
+};
+pub use error::{BoxError, Error, ErrorKind};
+pub use operators::process::{Context, KeyedProcess, State};
+pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
+pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
+pub use runtime::{Host, Running};
+pub use swiftrill_state::{
+    Disk, Error as StorageError, Key, ListState, MapState, OsDisk, Stored, ValueState,
+};
+pub use time::{Clock, SystemClock, Timers, Timestamp, Watermarks, hours, millis, mins, secs};
+
+/// Runs jobs without threads, on a simulated disk and clock.
+pub mod testing {
+    pub use crate::runtime::Simulation;
+    pub use crate::time::SimClock;
+    pub use swiftrill_state::SimDisk;
+}

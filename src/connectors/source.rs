@@ -68,6 +68,12 @@ pub trait Source: Send + 'static {
         position: Option<<Self::Reader as Reader>::Position>,
         host: &Host,
     ) -> Result<Self::Reader, BoxError>;
+
+    /// Whether records arrive as they happen, and cannot be read again. A job refuses to start
+    /// with a live source that has ended, rather than fail on the first record.
+    fn is_live(&self) -> bool {
+        false
+    }
 }
 
 /// One open partition of a [`Source`]. It runs on a worker, so it must never block.
@@ -82,6 +88,12 @@ pub trait Reader: 'static {
 
     /// The place just after the last record emitted.
     fn position(&self) -> Self::Position;
+
+    /// How many records it has accepted and not yet emitted, if it could not read them again.
+    /// A checkpoint waits for those that were there when it began.
+    fn backlog(&self) -> usize {
+        0
+    }
 
     /// Takes the place of `read` once the job is stopping, until it returns [`ReadStatus::End`].
     ///

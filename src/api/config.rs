@@ -1,0 +1,97 @@
+//! How a job is run.
+
+use crate::runtime::Settings;
+use crate::time::{Clock, SystemClock, secs};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use swiftrill_state::Disk;
+
+/// How a [`Job`](crate::Job) is run. No setting changes its results.
+///
+/// ```
+/// use swiftrill::{Config, millis};
+///
+/// let config = Config::new().workers(2).state_dir("var/sales").checkpoint_every(millis(500));
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Config(pub(super) Settings);
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Config {
+    /// The defaults, under which state is kept in memory only.
+    pub fn new() -> Self {
+        Config(Settings {
+            workers: None,
+            pin: true,
+            spin: Duration::from_micros(50),
+            state_dir: None,
+            checkpoint_interval: secs(1),
+            fingerprint: String::new(),
+            disk: None,
+            clock: Arc::new(SystemClock::default()),
+        })
+    }
+
+    /// The number of workers, from 1 to 1,024. It may differ from run to run.
+    ///
+    /// By default [`run`](crate::Job::run) has one for each allowed CPU, and
+    /// [`start`](crate::Job::start), which shares the process with a service, has one.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.0.workers = Some(workers);
+        self
+    }
+
+    /// Keeps checkpoints in `dir`, which is created if need be, and starts from the newest there.
+    /// One job at a time can use a directory.
+    pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.0.state_dir = Some(dir.into());
+        self
+    }
+
+    /// The time from the start of one checkpoint to that of the next: a second by default. It
+    /// applies only with a state directory.
+    pub fn checkpoint_every(mut self, interval: Duration) -> Self {
+        self.0.checkpoint_interval = interval;
+        self
+    }
+
+    /// Says what the job computes, where the names of its states do not. A state directory that
+    /// was written under another fingerprint is refused.
+    pub fn fingerprint(mut self, fingerprint: impl Into<String>) -> Self {
+        self.0.fingerprint = fingerprint.into();
+        self
+    }
+
+    /// Leaves the workers to the scheduler. By default each is pinned to a CPU, unless there are
+    /// too few free ones or a CPU quota is below the affinity mask.
+    pub fn unpinned(mut self) -> Self {
+        self.0.pin = false;
+        self
+    }
+
+    /// How long an idle worker spins before it parks: 50 µs by default. [`Duration::MAX`] spends
+    /// a core to save the wake-up.
+    pub fn spin_for(mut self, spin: Duration) -> Self {
+        self.0.spin = spin;
+        self
+    }
+
+    /// Reaches the state directory through `disk`, such as a [`SimDisk`](crate::testing::SimDisk).
+    pub fn disk(mut self, disk: impl Disk + 'static) -> Self {
+        self.0.disk = Some(Arc::new(disk));
+        self
+    }
+
+    /// Takes the time from `clock`, such as a [`SimClock`](crate::testing::SimClock).
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.0.clock = Arc::new(clock);
+        self
+    }
+}

@@ -1,0 +1,138 @@
+//! A job: its sources, and the ways to run it.
+
+use super::graph::Graph;
+use super::{Config, Stream};
+use crate::checkpoint::{Message, Report, StateSpec};
+use crate::connectors::{Generator, Input, Iter, Pushed, Reader, Source};
+use crate::error::Result;
+use crate::operators::source;
+use crate::runtime::{Plan, Running, Settings, Setup, Simulation};
+use std::sync::mpsc;
+use swiftrill_state::KEY_GROUPS;
+
+/// A dataflow. Add sources, build on their streams, and then [`run`](Self::run) or
+/// [`start`](Self::start) it. Nothing happens before that.
+///
+/// Everything that has state takes a name, by which a checkpoint finds that state. Names are
+/// unique in a job, and have no dots.
+///
+/// ```
+/// use swiftrill::{Config, Job};
+///
+/// let job = Job::new(Config::new());
+/// let (words, stream) = job.input::<String>("words");
+/// let counts = stream.key_by(|word| word.clone()).sum("counts", |_| 1u32).collect();
+///
+/// let running = job.start()?;
+/// words.push("rill".into())?;
+/// words.push("rill".into())?;
+/// running.stop()?;
+/// assert_eq!(counts.take(), [("rill".into(), 1), ("rill".into(), 2)]);
+/// # Ok::<(), swiftrill::BoxError>(())
+/// ```
+pub struct Job {
+    settings: Settings,
+    graph: Graph,
+}
+
+impl Job {
+    /// An empty job.
+    pub fn new(Config(settings): Config) -> Self {
+        Job { settings, graph: Graph::default() }
+    }
+
+    /// Reads a [`Source`].
+    pub fn source<S: Source>(
+        &self,
+        name: &str,
+        mut source: S,
+    ) -> Stream<<S::Reader as Reader>::Record> {
+        self.graph.claim(name);
+        let port = self.graph.port();
+        let stream = Stream::new(self.graph.clone(), port.clone(), name, false);
+        let states = vec![StateSpec::new(name, "source")];
+        let build = move |setup: &mut Setup<'_>| source::build(&mut source, &port, setup);
+        self.graph.add(&format!("source `{name}`"), states, build);
+        stream
+    }
+
+    /// Reads the items in order, on one worker.
+    ///
+    /// A restore skips as many as were read, so they must be the same in every run. The iterator
+    /// must not block, since that stalls its worker: push such items into an [`input`](Self::input).
+    pub fn iter<I>(&self, name: &str, items: I) -> Stream<I::Item>
+    where
+        I: IntoIterator<Item: Send> + Clone + Send + 'static,
+    {
+        self.source(name, Iter(items))
+    }
+
+    /// Makes the records numbered `0..count` in parallel. With `n` workers in the job's first run
+    /// there are `n` partitions, and partition `p` makes those with `number % n == p`, in order.
+    pub fn generate<T: Send + 'static>(
+        &self,
+        name: &str,
+        count: u64,
+        make: impl FnMut(u64) -> T + Clone + Send + 'static,
+    ) -> Stream<T> {
+        self.source(name, Generator::new(count, make))
+    }
+
+    /// A stream of the records that are pushed into the handle. It is one partition.
+    pub fn input<T: Send + 'static>(&self, name: &str) -> (Input<T>, Stream<T>) {
+        let (input, source) = Pushed::new();
+        (input, self.source(name, source))
+    }
+
+    /// Runs the job to the end of its input, by default on every allowed CPU. A pushed input ends
+    /// when it is closed, or when its last handle is dropped.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`start`](Self::start), and any error or panic in the job.
+    pub fn run(self) -> Result<Report> {
+        let (plan, mailbox) = self.plan()?;
+        Running::start(plan, mailbox, true)?.wait()
+    }
+
+    /// Starts the job in the background, by default on one worker, and returns once its state is
+    /// restored.
+    ///
+    /// # Errors
+    ///
+    /// If the job has a mistake in it, if its state directory is in use, damaged or another job's,
+    /// or if a source or a sink cannot be opened.
+    pub fn start(self) -> Result<Running> {
+        let (plan, mailbox) = self.plan()?;
+        Running::start(plan, mailbox, false)
+    }
+
+    /// Readies the job to be stepped on this thread, in an order that `seed` decides.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`start`](Self::start).
+    pub fn simulate(self, seed: u64) -> Result<Simulation> {
+        let (plan, mailbox) = self.plan()?;
+        Simulation::new(plan, mailbox, seed)
+    }
+
+    fn plan(&self) -> Result<(Plan, mpsc::Receiver<Message>)> {
+        let settings = self.settings.clone();
+        if let Some(workers) = settings.workers.filter(|n| !(1..=KEY_GROUPS.into()).contains(n)) {
+            self.graph
+                .mistake(format!("it asks for {workers} workers, and can have 1 to {KEY_GROUPS}"));
+        }
+        if settings.checkpoint_interval.is_zero() {
+            self.graph.mistake("its checkpoint interval is zero".into());
+        }
+        let (messages, mailbox) = mpsc::channel();
+        Ok((Plan { nodes: self.graph.seal(messages.clone())?, settings, messages }, mailbox))
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.graph.abandon();
+    }
+}

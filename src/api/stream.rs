@@ -1,0 +1,259 @@
+//! A stream, and what can be done with one that has no key.
+
+use super::graph::Graph;
+use super::{Connected, Keyed, Windowed};
+use crate::checkpoint::StateSpec;
+use crate::connectors::{Collected, Sink};
+use crate::error::BoxError;
+use crate::operators::event_time::EventTime;
+use crate::operators::flat_map::FlatMap;
+use crate::operators::sink::Writing;
+use crate::operators::transform::Transform;
+use crate::operators::window::Windows;
+use crate::runtime::{Build, Gate, Input, Outbox, Output, Port, Setup, Stage, staged};
+use crate::time::{Timestamp, Watermarks};
+use std::fmt::Debug;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use swiftrill_state::Key;
+
+/// A stream of records, spread over the job's workers.
+///
+/// Records stay on their worker, in order, until a [`key_by`](Self::key_by). Every worker runs a
+/// clone of each closure. To use a stream twice, clone it.
+///
+/// ```
+/// use swiftrill::{Config, Job};
+///
+/// let job = Job::new(Config::new());
+/// let lengths = job
+///     .iter("lines", ["a swift", "little rill"])
+///     .flat_map(|line| line.split(' '))
+///     .map(str::len)
+///     .filter(|length| *length > 1)
+///     .collect();
+/// job.run()?;
+/// assert_eq!(lengths.take(), [5, 6, 4]);
+/// # Ok::<(), swiftrill::Error>(())
+/// ```
+#[must_use = "a stream's records are dropped unless something consumes them"]
+pub struct Stream<T> {
+    pub(super) graph: Graph,
+    port: Port<T>,
+    /// The name of the nearest named operator upstream, after which unnamed ones are called.
+    pub(super) origin: Arc<str>,
+    pub(super) has_time: bool,
+}
+
+impl<T: Clone> Clone for Stream<T> {
+    fn clone(&self) -> Self {
+        self.port.allow_fan_out(T::clone);
+        self.alias()
+    }
+}
+
+impl<T> Stream<T> {
+    pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, has_time: bool) -> Self {
+        Stream { graph, port, origin: origin.into(), has_time }
+    }
+
+    /// Another handle on the stream. Only one can be consumed, unless the stream was cloned.
+    pub(super) fn alias(&self) -> Self {
+        self.beside(self.port.clone())
+    }
+
+    /// A stream that follows from this one.
+    pub(super) fn beside<U>(&self, port: Port<U>) -> Stream<U> {
+        Stream::new(self.graph.clone(), port, &self.origin, self.has_time)
+    }
+
+    pub(super) fn named(self, origin: &str) -> Self {
+        Stream { origin: origin.into(), ..self }
+    }
+
+    /// The port, for an operator that is about to read it.
+    pub(super) fn consume(&self) -> Port<T> {
+        if !self.port.add_consumer() {
+            let origin = &self.origin;
+            self.graph.mistake(format!(
+                "an output of `{origin}` is taken twice: take it once, and clone it"
+            ));
+        }
+        self.port.clone()
+    }
+
+    pub(super) fn label(&self, operator: &str) -> String {
+        format!("the {operator} after `{}`", self.origin)
+    }
+}
+
+impl<T: Send + 'static> Stream<T> {
+    /// Adds an operator with one input and one output.
+    pub(super) fn then<U: 'static>(
+        self,
+        label: &str,
+        states: Vec<StateSpec>,
+        mut build: impl FnMut(Input<T>, Output<U>, &Setup<'_>) -> Build + Send + 'static,
+    ) -> Stream<U> {
+        let (from, to) = (self.consume(), self.graph.port());
+        let next = self.beside(to.clone());
+        self.graph
+            .add(label, states, move |setup| build(setup.input(&from), setup.output(&to), setup));
+        next
+    }
+
+    /// Adds an exchange between the workers, with `sender` in front of it.
+    pub(super) fn exchange<M: Send + 'static, S: Stage<In = T, Out = Outbox<M>>>(
+        self,
+        label: &str,
+        mut sender: impl FnMut(&Setup<'_>) -> Result<S, BoxError> + Send + 'static,
+    ) -> Stream<M> {
+        let (from, to) = (self.consume(), self.graph.port());
+        let (next, rings) = (self.beside(to.clone()), to.clone());
+        self.graph.add(label, Vec::new(), move |setup| {
+            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(&rings)?))
+        });
+        self.graph.add(label, Vec::new(), move |setup| {
+            Ok(Box::new(Gate::new(setup.inlets(&to)?, setup.output(&to))))
+        });
+        next
+    }
+
+    fn transform<U: 'static>(
+        self,
+        operator: &str,
+        function: impl FnMut(T, Timestamp) -> Result<Option<U>, BoxError> + Clone + Send + 'static,
+    ) -> Stream<U> {
+        let label = self.label(operator);
+        self.then(&label, Vec::new(), move |input, out, _| {
+            Ok(staged(input, Transform::new(function.clone()), out))
+        })
+    }
+
+    /// Replaces each record.
+    pub fn map<U: Send + 'static>(
+        self,
+        mut map: impl FnMut(T) -> U + Clone + Send + 'static,
+    ) -> Stream<U> {
+        self.transform("map", move |record, _| Ok(Some(map(record))))
+    }
+
+    /// Replaces each record. An error fails the job.
+    pub fn try_map<U: Send + 'static, E: Into<BoxError>>(
+        self,
+        mut map: impl FnMut(T) -> Result<U, E> + Clone + Send + 'static,
+    ) -> Stream<U> {
+        self.transform("try_map", move |record, _| map(record).map(Some).map_err(Into::into))
+    }
+
+    /// Keeps the records that `keep` accepts.
+    pub fn filter(self, mut keep: impl FnMut(&T) -> bool + Clone + Send + 'static) -> Stream<T> {
+        self.transform("filter", move |record, _| Ok(keep(&record).then_some(record)))
+    }
+
+    /// Replaces or drops each record.
+    pub fn filter_map<U: Send + 'static>(
+        self,
+        mut map: impl FnMut(T) -> Option<U> + Clone + Send + 'static,
+    ) -> Stream<U> {
+        self.transform("filter_map", move |record, _| Ok(map(record)))
+    }
+
+    /// Replaces each record with any number. They are drawn only as fast as the job takes them.
+    pub fn flat_map<I>(self, expand: impl FnMut(T) -> I + Clone + Send + 'static) -> Stream<I::Item>
+    where
+        I: IntoIterator<Item: Send> + 'static,
+    {
+        let label = self.label("flat_map");
+        self.then(&label, Vec::new(), move |input, out, _| {
+            Ok(staged(input, FlatMap::new(expand.clone()), out))
+        })
+    }
+
+    /// Pairs each record with its event time, which is [`Timestamp::MIN`] if it has none.
+    pub fn with_time(self) -> Stream<(Timestamp, T)> {
+        self.transform("with_time", |record, time| Ok(Some((time, record))))
+    }
+
+    /// Gives each record an event time, and the stream its watermarks.
+    ///
+    /// Do this before any `key_by`, where each source partition still has its own order.
+    pub fn event_time(
+        self,
+        time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
+        watermarks: Watermarks<T>,
+    ) -> Stream<T> {
+        let name = self.graph.claim_derived(&format!("{}.watermarks", self.origin));
+        let (label, states) = (self.label("event_time"), vec![StateSpec::new(name, "watermarks")]);
+        let timed = self.then(&label, states, move |input, out, setup| {
+            Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), (input, out), setup)?))
+        });
+        Stream { has_time: true, ..timed }
+    }
+
+    /// Groups the records by a key. All records of a key go to one worker, in the order in which
+    /// each sending worker had them.
+    pub fn key_by<K: Key>(self, key: impl FnMut(&T) -> K + Clone + Send + 'static) -> Keyed<K, T> {
+        Keyed::new(self, Box::new(key))
+    }
+
+    /// Windows over the whole stream, under the key `()`.
+    pub fn window_all(self, windows: impl Into<Windows<T>>) -> Windowed<(), T> {
+        self.key_by(|_| ()).window(windows)
+    }
+
+    /// Brings two streams together, whatever their types.
+    pub fn connect<U: Send + 'static>(self, other: Stream<U>) -> Connected<T, U> {
+        Connected::new(self, other)
+    }
+
+    /// Calls `each` on the worker, as soon as a record is there.
+    ///
+    /// After a crash it is called again for the records since the last checkpoint. For output that
+    /// must appear once, use a [`sink`](Self::sink).
+    pub fn for_each(self, mut each: impl FnMut(T) + Clone + Send + 'static) {
+        drop(self.transform("for_each", move |record, _| {
+            each(record);
+            Ok(None::<()>)
+        }));
+    }
+
+    /// Like [`for_each`](Self::for_each). An error fails the job.
+    pub fn try_for_each<E: Into<BoxError>>(
+        self,
+        mut each: impl FnMut(T) -> Result<(), E> + Clone + Send + 'static,
+    ) {
+        drop(self.transform("try_for_each", move |record, _| {
+            each(record).map(|()| None::<()>).map_err(Into::into)
+        }));
+    }
+
+    /// Prints each record on a line of standard output.
+    pub fn print(self)
+    where
+        T: Debug,
+    {
+        drop(self.transform("print", |record, _| {
+            writeln!(std::io::stdout(), "{record:?}")?;
+            Ok(None::<()>)
+        }));
+    }
+
+    /// Gathers the records in memory.
+    pub fn collect(self) -> Collected<T> {
+        let collected = Collected::new();
+        let handle = collected.clone();
+        self.for_each(move |record| collected.push(record));
+        handle
+    }
+
+    /// Writes to a [`Sink`], whose output commits with the checkpoints.
+    pub fn sink(self, name: &str, sink: impl Sink<T>) {
+        self.graph.claim(name);
+        let (sink, id) = (Arc::new(Mutex::new(sink)), self.graph.port::<()>().id());
+        let states = vec![StateSpec::new(name, "sink")];
+        drop(self.then(&format!("sink `{name}`"), states, move |input, out, setup| {
+            Ok(staged(input, Writing::open(&sink, id, setup)?, out))
+        }));
+    }
+}

@@ -1,0 +1,111 @@
+//! What the coordinator tells the workers. They poll it, and are woken when it changes.
+
+use crossbeam_queue::ArrayQueue;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
+use std::task::Waker;
+use swiftrill_state::Block;
+
+/// Past this much log waiting for the disk, the workers wait too.
+const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
+const MAX_SPARE_BLOCKS: usize = 32;
+
+/// The cut between two checkpoints, which travels with the records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Barrier {
+    pub id: u64,
+    pub kind: BarrierKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BarrierKind {
+    Periodic,
+    /// Sources read no further.
+    Stop,
+    /// Every source has ended.
+    Finish,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Not every worker has restored its state, and one may yet fail to.
+    Starting,
+    Running,
+    /// Sources end where they are.
+    Draining,
+    Exiting,
+}
+
+pub(crate) struct Control {
+    phase: AtomicU8,
+    /// The newest barrier: its id, and its kind in the low two bits.
+    barrier: AtomicU64,
+    awaited: AtomicBool,
+    unwritten_bytes: AtomicUsize,
+    pub spare_blocks: ArrayQueue<Block>,
+    pub wakers: Vec<Waker>,
+}
+
+impl Control {
+    pub fn new(wakers: Vec<Waker>) -> Self {
+        Control {
+            phase: AtomicU8::new(Phase::Starting as u8),
+            barrier: AtomicU64::new(0),
+            awaited: AtomicBool::new(false),
+            unwritten_bytes: AtomicUsize::new(0),
+            spare_blocks: ArrayQueue::new(MAX_SPARE_BLOCKS),
+            wakers,
+        }
+    }
+
+    fn wake_all(&self) {
+        self.wakers.iter().for_each(Waker::wake_by_ref);
+    }
+
+    pub fn phase(&self) -> Phase {
+        let phases = [Phase::Starting, Phase::Running, Phase::Draining, Phase::Exiting];
+        phases[usize::from(self.phase.load(Acquire))]
+    }
+
+    /// Phases only move forward.
+    pub fn enter(&self, phase: Phase) {
+        self.phase.fetch_max(phase as u8, Release);
+        self.wake_all();
+    }
+
+    /// The newest barrier, if its id is above `seen`.
+    pub fn barrier_after(&self, seen: u64) -> Option<Barrier> {
+        let bits = self.barrier.load(Acquire);
+        let kinds = [BarrierKind::Periodic, BarrierKind::Stop, BarrierKind::Finish];
+        (bits >> 2 > seen).then(|| Barrier { id: bits >> 2, kind: kinds[bits as usize & 3] })
+    }
+
+    pub(super) fn request(&self, barrier: Barrier) {
+        self.barrier.store(barrier.id << 2 | barrier.kind as u64, Release);
+        self.wake_all();
+    }
+
+    /// Whether the host has given up its handle and waits for the input to end.
+    pub fn is_awaited(&self) -> bool {
+        self.awaited.load(Acquire)
+    }
+
+    pub fn set_awaited(&self) {
+        self.awaited.store(true, Release);
+        self.wake_all();
+    }
+
+    pub fn is_disk_behind(&self) -> bool {
+        self.unwritten_bytes.load(Relaxed) > MAX_UNWRITTEN_BYTES
+    }
+
+    pub fn add_unwritten(&self, bytes: usize) {
+        self.unwritten_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    pub(super) fn remove_unwritten(&self, bytes: usize) {
+        if self.unwritten_bytes.fetch_sub(bytes, Relaxed) > MAX_UNWRITTEN_BYTES {
+            self.wake_all();
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! Decides when barriers go out, gathers what the workers cut, and commits it.
+//!
+//! It is a value that is fed messages. It blocks on the disk and on sinks, so it never runs on a
+//! worker's thread outside a simulation.
+
+use super::snapshot::Totals;
+use super::{Barrier, BarrierKind, Catalog, Control, Phase, Restored, Snapshot};
+use crate::error::{Error, ErrorKind, Result};
+use crate::time::{Clock, Timestamp};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use swiftrill_state::{Block, Compacted, Compaction, Store, Summary};
+
+/// How a job went.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The checkpoints that this run committed to its state directory.
+    pub checkpoints: u64,
+    /// The checkpoint that this run started from.
+    pub restored: Option<u64>,
+    /// The records read from all sources, by this run and those that it was restored from.
+    pub records_read: u64,
+    /// The records that came too late for their windows, likewise.
+    pub late_records: u64,
+    /// Whether the input ended and every window closed, rather than the job being stopped.
+    pub finished: bool,
+}
+
+/// Told when something is done, and dropped if it never will be.
+pub(crate) type Reply = mpsc::Sender<()>;
+
+pub(crate) enum Message {
+    /// A worker has restored its state.
+    Ready,
+    /// All of a worker's sources have ended.
+    Exhausted,
+    Block(Block),
+    /// A worker's part of the checkpoint is complete: its blocks came before.
+    Snapshot(Snapshot),
+    Compacted(Result<Compacted>),
+    Failed(Error),
+    Checkpoint(Reply),
+    Stop,
+}
+
+pub(crate) struct Schedule {
+    pub clock: Arc<dyn Clock>,
+    pub interval: Duration,
+}
+
+struct InFlight {
+    snapshots: Vec<Snapshot>,
+    replies: Vec<Reply>,
+}
+
+pub(crate) struct Coordinator {
+    store: Option<Store>,
+    control: Arc<Control>,
+    schedule: Schedule,
+    /// The newest summary in the store, or the blank from which the first is made.
+    committed: Summary,
+    catalog: Arc<Catalog>,
+    totals: Totals,
+    report: Report,
+    workers_starting: usize,
+    workers_reading: usize,
+    stopping: bool,
+    last_barrier: u64,
+    next_due: Timestamp,
+    requests: Vec<Reply>,
+    in_flight: Option<InFlight>,
+    done: bool,
+}
+
+impl Coordinator {
+    pub fn new(
+        store: Option<Store>,
+        restored: &Restored,
+        fingerprint: &str,
+        control: Arc<Control>,
+        schedule: Schedule,
+    ) -> Result<Self> {
+        let committed = restored.summary().cloned().unwrap_or_else(|| Summary {
+            id: 0,
+            time: i64::MIN,
+            finished: false,
+            fingerprint: fingerprint.into(),
+            states: Vec::new(),
+            progress: Vec::new(),
+        });
+        let totals = restored.kept(Catalog::TOTALS)?.pop().map(|(_, totals)| totals);
+        Ok(Coordinator {
+            store,
+            catalog: Arc::clone(&restored.catalog),
+            totals: totals.unwrap_or_default(),
+            report: Report { restored: restored.summary().map(|it| it.id), ..Report::default() },
+            workers_starting: control.wakers.len(),
+            workers_reading: control.wakers.len(),
+            stopping: false,
+            last_barrier: committed.id,
+            next_due: Timestamp::MAX,
+            requests: Vec::new(),
+            in_flight: None,
+            done: false,
+            committed,
+            control,
+            schedule,
+        })
+    }
+
+    /// The report, once the last checkpoint is committed.
+    pub fn outcome(&self) -> Option<Report> {
+        let Totals { records_read, late_records } = self.totals;
+        self.done.then(|| Report { records_read, late_records, ..self.report.clone() })
+    }
+
+    /// Work for another thread, which answers with [`Message::Compacted`].
+    pub fn compaction(&mut self) -> Option<Compaction> {
+        self.store.as_mut().filter(|_| !self.done && self.in_flight.is_none())?.compaction()
+    }
+
+    pub fn handle(&mut self, message: Message) -> Result<()> {
+        match message {
+            Message::Ready => {
+                self.workers_starting -= 1;
+                if self.workers_starting == 0 {
+                    self.schedule_next();
+                    self.control.enter(Phase::Running);
+                }
+            }
+            Message::Exhausted => self.workers_reading -= 1,
+            Message::Block(block) => self.append(block)?,
+            Message::Snapshot(snapshot) => {
+                let workers = self.control.wakers.len();
+                let in_flight = self.in_flight.as_mut().expect("a barrier was sent");
+                let barrier = snapshot.barrier;
+                in_flight.snapshots.push(snapshot);
+                if let Some(all) = self.in_flight.take_if(|it| it.snapshots.len() == workers) {
+                    self.complete(barrier, all)?;
+                }
+            }
+            Message::Compacted(compacted) => {
+                self.store.as_mut().expect("the store offered it").adopt(compacted?);
+            }
+            Message::Failed(error) => return Err(error),
+            Message::Checkpoint(reply) => self.requests.push(reply),
+            Message::Stop => self.stopping = true,
+        }
+        Ok(())
+    }
+
+    /// Sends a barrier if one is due. Returns how long it can wait if no message comes.
+    pub fn poll(&mut self) -> Duration {
+        if self.workers_starting > 0 || self.in_flight.is_some() || self.done {
+            return Duration::MAX;
+        }
+        let wait = self.next_due.since(self.schedule.clock.now());
+        let kind = if self.workers_reading == 0 {
+            BarrierKind::Finish
+        } else if self.stopping {
+            BarrierKind::Stop
+        } else if wait.is_zero() || !self.requests.is_empty() {
+            BarrierKind::Periodic
+        } else {
+            return wait;
+        };
+        self.last_barrier += 1;
+        self.schedule_next();
+        let replies = std::mem::take(&mut self.requests);
+        self.in_flight = Some(InFlight { snapshots: Vec::new(), replies });
+        self.control.request(Barrier { id: self.last_barrier, kind });
+        Duration::MAX
+    }
+
+    fn schedule_next(&mut self) {
+        if self.store.is_some() {
+            self.next_due = self.schedule.clock.now() + self.schedule.interval;
+        }
+    }
+
+    fn append(&mut self, block: Block) -> Result<()> {
+        let store = self.store.as_mut().expect("only a durable job logs");
+        let bytes = block.len();
+        store.append(block)?;
+        self.control.remove_unwritten(bytes);
+        while let Some(block) = store.take_written() {
+            // When there are enough spares, this one is freed.
+            let _ = self.control.spare_blocks.push(block);
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
+        let (mut progress, mut commits) = (Vec::new(), Vec::new());
+        for snapshot in gathered.snapshots {
+            self.totals.records_read += snapshot.counted.records_read;
+            self.totals.late_records += snapshot.counted.late_records;
+            progress.extend(snapshot.progress);
+            for prepare in snapshot.outputs {
+                let prepared = prepare()?;
+                progress.push(prepared.receipt);
+                commits.push(prepared.commit);
+            }
+        }
+        let totals = Snapshot::encode(Catalog::TOTALS, "", &self.totals);
+        progress.push(totals.map_err(|cause| Error::new(ErrorKind::Storage, "").caused_by(cause))?);
+        progress.sort();
+
+        self.report.finished = barrier.kind == BarrierKind::Finish || self.committed.finished;
+        let summary = Summary {
+            finished: self.report.finished,
+            states: self.catalog.states().to_vec(),
+            progress,
+            ..self.committed.clone()
+        };
+        if let Some(store) = &mut self.store {
+            // A finished job that is run again differs only in that it has no receipts.
+            let same = summary == self.committed || self.committed.finished;
+            if !same || store.has_increment() || !commits.is_empty() {
+                let time = self.schedule.clock.now().as_nanos().max(summary.time);
+                self.committed = Summary { id: barrier.id, time, ..summary };
+                store.commit(self.committed.clone())?;
+                self.report.checkpoints += 1;
+            }
+        }
+        commits.into_iter().try_for_each(|commit| commit())?;
+        if let Some(store) = &mut self.store {
+            store.prune()?;
+        }
+        self.done = barrier.kind != BarrierKind::Periodic;
+        let too_late = if self.done { std::mem::take(&mut self.requests) } else { Vec::new() };
+        for reply in gathered.replies.into_iter().chain(too_late) {
+            // The caller may have stopped waiting.
+            let _ = reply.send(());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! Barriers, the coordinator that commits what they cut, and restore.
+//!
+//! One checkpoint is in flight at a time. Operators outlive their input and keep passing
+//! barriers on, so a finished input is always aligned, and a job ends with one last checkpoint.
+
+mod catalog;
+mod control;
+mod coordinator;
+mod restore;
+mod snapshot;
+
+pub(crate) use catalog::{Catalog, StateSpec};
+pub(crate) use control::{Barrier, BarrierKind, Control, Phase};
+pub use coordinator::Report;
+pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
+pub(crate) use restore::{Origin, Restored};
+pub(crate) use snapshot::{Prepared, Snapshot};

@@ -1,0 +1,16 @@
+//! Sources and sinks: the traits that users implement, and the ones that come ready made.
+
+mod collected;
+mod generator;
+mod iter;
+mod pushed;
+mod sink;
+mod source;
+
+pub use collected::Collected;
+pub(crate) use generator::Generator;
+pub(crate) use iter::Iter;
+pub(crate) use pushed::Pushed;
+pub use pushed::{Input, PushError};
+pub use sink::{Sink, Writer};
+pub use source::{Emitter, ReadStatus, Reader, Source};

@@ -1,0 +1,109 @@
+//! The one error type of the engine.
+
+use std::fmt;
+
+/// Any error of user code, such as a source, a sink or a process function.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The result of building, starting or stopping a job.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job could not start, or did not end well. Its message includes the causes.
+pub struct Error(Box<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    context: String,
+    cause: Option<BoxError>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The job is put together wrongly. Nothing was started.
+    InvalidJob,
+    /// The state directory is sound, but not for this job. It was left as it was.
+    IncompatibleState,
+    /// State could not be read or written.
+    Storage,
+    /// An operator, a source or a sink failed or panicked.
+    Operator,
+    /// The job had ended before the call.
+    Ended,
+    /// The operating system refused a thread.
+    System,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, context: impl Into<String>) -> Self {
+        Error(Box::new(Details { kind, context: context.into(), cause: None }))
+    }
+
+    pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
+        self.0.cause = Some(cause.into());
+        self
+    }
+
+    /// Runs user code, and reports its error or panic as a failure of `culprit`.
+    pub(crate) fn contain<T>(
+        culprit: &str,
+        code: impl FnOnce() -> Result<T, BoxError>,
+    ) -> Result<T> {
+        // What a panic leaves half done is never used: the job fails without another checkpoint.
+        let (verb, cause) = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)) {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(cause)) => match cause.downcast::<Error>() {
+                Ok(error) => return Err(*error),
+                Err(cause) => ("failed", cause),
+            },
+            Err(panic) => {
+                let text = panic.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(panic.downcast_ref::<&str>().copied());
+                ("panicked", text.unwrap_or("no message").into())
+            }
+        };
+        Err(Error::new(ErrorKind::Operator, format!("{culprit} {verb}")).caused_by(cause))
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The error behind this one: what user code returned, or a [`StorageError`](crate::StorageError).
+    pub fn cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
+        self.0.cause.as_deref()
+    }
+}
+
+impl From<swiftrill_state::Error> for Error {
+    fn from(cause: swiftrill_state::Error) -> Self {
+        Error::new(ErrorKind::Storage, "").caused_by(cause)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut message = self.0.context.clone();
+        let first = self.cause().map(|cause| cause as &dyn std::error::Error);
+        for cause in std::iter::successors(first, |cause| cause.source()) {
+            // Some errors both print their source and return it.
+            let text = cause.to_string();
+            if !message.contains(&text) {
+                message += if message.is_empty() { "" } else { ": " };
+                message += &text;
+            }
+        }
+        f.write_str(&message)
+    }
+}
+
+/// The same as `Display`, since this is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

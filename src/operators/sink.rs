@@ -1,0 +1,70 @@
+//! Feeds a sink's writer, and ties its output to the checkpoint.
+
+use crate::checkpoint::{Prepared, Snapshot};
+use crate::connectors::{Sink, Writer};
+use crate::error::{BoxError, Error};
+use crate::runtime::{Input, Output, Setup, Stage, Stateful, lock};
+use std::sync::{Arc, Mutex};
+use swiftrill_state::{Saver, StateId};
+
+pub(crate) struct Writing<T, S: Sink<T>> {
+    writer: S::Writer,
+    sink: Arc<Mutex<S>>,
+    label: Arc<str>,
+    state: StateId,
+    worker: usize,
+}
+
+impl<T, S: Sink<T>> Writing<T, S> {
+    /// `id` is what the workers' instances have in common.
+    pub fn open(sink: &Arc<Mutex<S>>, id: usize, setup: &Setup<'_>) -> Result<Self, BoxError> {
+        let (state, host) = (setup.states[0], &setup.host);
+        let recover = || {
+            let pending = setup.restored.kept(state)?.into_iter().map(|(_, receipt)| receipt);
+            lock(sink).recover(pending.collect(), host)
+        };
+        setup.shared(id, recover, |()| ())?;
+        let (writer, label) = (lock(sink).open(host)?, Arc::clone(&setup.label));
+        Ok(Writing { writer, sink: Arc::clone(sink), label, state, worker: host.worker() })
+    }
+}
+
+impl<T: 'static, S: Sink<T>> Stage for Writing<T, S> {
+    type In = T;
+    type Out = Output<()>;
+
+    fn records(
+        &mut self,
+        input: &mut Input<T>,
+        count: usize,
+        _: &mut Self::Out,
+        _: &mut Saver,
+    ) -> Result<(), BoxError> {
+        input.take(count).try_for_each(|record| self.writer.write(record.value))
+    }
+
+    fn is_ready(&mut self) -> Result<bool, BoxError> {
+        self.writer.is_ready()
+    }
+
+    fn state(&mut self) -> Option<&mut dyn Stateful> {
+        Some(self)
+    }
+}
+
+impl<T: 'static, S: Sink<T>> Stateful for Writing<T, S> {
+    fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let Some(output) = self.writer.hand_over(snapshot.barrier.id)? else { return Ok(()) };
+        let (sink, label) = (Arc::clone(&self.sink), Arc::clone(&self.label));
+        let (state, key) = (self.state, self.worker.to_string());
+        snapshot.outputs.push(Box::new(move || {
+            let (encoded, receipt) = Error::contain(&label, || {
+                let receipt = lock(&sink).prepare(output)?;
+                Ok((Snapshot::encode(state, &key, &receipt)?, receipt))
+            })?;
+            let commit = move || Error::contain(&label, || lock(&sink).commit(receipt));
+            Ok(Prepared { receipt: encoded, commit: Box::new(commit) })
+        }));
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! Windows, on two paths that give the same results.
+//!
+//! The sliced path takes tumbling windows with any aggregate, and sliding windows with an
+//! order-free one: a table for each slice of time, and no timer for a key. The general path takes
+//! the rest: each key has its own windows and its own timer.
+
+mod assigners;
+pub(crate) mod combine;
+pub(crate) mod count;
+pub(crate) mod function;
+pub(crate) mod general;
+mod grid;
+mod panes;
+mod slice_map;
+pub(crate) mod sliced;
+mod slices;
+
+pub(crate) use assigners::Assigner;
+pub use assigners::{Session, Sliding, Tumbling, Windows};
+pub(crate) use grid::Grid;
+pub(crate) use panes::Panes;
+
+use crate::runtime::Output;
+use crate::time::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use swiftrill_state::Namespace;
+
+/// A span of event time, which holds its start and not its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Window {
+    /// The first instant in the window.
+    pub start: Timestamp,
+    /// The first instant after it.
+    pub end: Timestamp,
+}
+
+impl Window {
+    /// The last instant in the window. The window fires when the watermark reaches it, and its
+    /// results have it as their time.
+    #[inline]
+    pub fn max_time(self) -> Timestamp {
+        self.end.plus(-1)
+    }
+
+    fn namespace(self) -> Namespace {
+        Namespace { start: self.start.as_nanos(), end: self.end.as_nanos() }
+    }
+
+    fn of_namespace(Namespace { start, end }: Namespace) -> Window {
+        Window { start: Timestamp::from_nanos(start), end: Timestamp::from_nanos(end) }
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}, {})", self.start, self.end)
+    }
+}
+
+/// One firing of one key's window. A record within the allowed lateness fires the window again,
+/// and that result replaces the earlier one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WindowResult<K, V> {
+    /// The key.
+    pub key: K,
+    /// The window.
+    pub window: Window,
+    /// The result over all of the window's records so far.
+    pub value: V,
+}
+
+/// A window operator's results, and its late records.
+pub(crate) type WindowOut<K, V, T> = (Output<WindowResult<K, V>>, Output<T>);
+
+#[inline]
+fn emit<K, V>(out: &mut Output<WindowResult<K, V>>, key: K, window: Window, value: V) {
+    out.push(window.max_time(), WindowResult { key, window, value });
+}
+
+/// The allowed lateness, and the count of the records that came later still.
+pub(crate) struct Lateness {
+    ticks: i64,
+    late_records: u64,
+}
+
+impl Lateness {
+    pub fn new(ticks: i64) -> Self {
+        Lateness { ticks, late_records: 0 }
+    }
+
+    /// The watermark at which a window is discarded.
+    #[inline]
+    fn cleanup_time(&self, window_end: Timestamp) -> Timestamp {
+        window_end.plus(-1).plus(self.ticks)
+    }
+
+    #[inline]
+    fn is_window_late(&self, window_end: Timestamp, watermark: Timestamp) -> bool {
+        self.cleanup_time(window_end) <= watermark
+    }
+
+    /// Deals with a record that no window took. One that merely falls between windows is not late.
+    fn reject<T>(
+        &mut self,
+        time: Timestamp,
+        record: T,
+        watermark: Timestamp,
+        late: &mut Output<T>,
+    ) {
+        if time.plus(self.ticks) <= watermark {
+            self.late_records += 1;
+            late.push(time, record);
+        }
+    }
+
+    fn take_count(&mut self) -> u64 {
+        std::mem::take(&mut self.late_records)
+    }
+}

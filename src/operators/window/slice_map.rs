@@ -1,0 +1,100 @@
+//! Values for disjoint slices of time. Nearly every lookup is for one of the last two found.
+
+use super::Window;
+use crate::time::Timestamp;
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+/// A slice, laid out for a range check of one comparison.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    start: i64,
+    length: u64,
+    slot: usize,
+}
+
+impl Recent {
+    #[inline(always)]
+    fn holds(self, time: Timestamp) -> bool {
+        time.as_nanos().wrapping_sub(self.start).cast_unsigned() < self.length
+    }
+}
+
+pub(super) struct SliceMap<V> {
+    by_start: BTreeMap<Timestamp, usize>,
+    slots: Vec<(Window, V)>,
+    recent: [Cell<Recent>; 2],
+}
+
+impl<V> Default for SliceMap<V> {
+    fn default() -> Self {
+        SliceMap { by_start: BTreeMap::new(), slots: Vec::new(), recent: Default::default() }
+    }
+}
+
+impl<V> SliceMap<V> {
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline(always)]
+    fn slot_at(&self, time: Timestamp) -> Option<usize> {
+        match self.recent.iter().map(Cell::get).find(|recent| recent.holds(time)) {
+            Some(recent) => Some(recent.slot),
+            None => self.search(time),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, time: Timestamp) -> Option<usize> {
+        let (_, &slot) = self.by_start.range(..=time).next_back()?;
+        let Window { start, end } = self.slots[slot].0;
+        let (start, length) = (start.as_nanos(), end.as_nanos().abs_diff(start.as_nanos()));
+        (time < end).then(|| {
+            self.recent[1].set(self.recent[0].replace(Recent { start, length, slot }));
+            slot
+        })
+    }
+
+    #[inline(always)]
+    pub fn at(&self, time: Timestamp) -> Option<&V> {
+        self.slot_at(time).map(|slot| &self.slots[slot].1)
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, time: Timestamp) -> Option<&mut V> {
+        self.entry_at(time).map(|(_, value)| value)
+    }
+
+    #[inline(always)]
+    pub fn entry_at(&mut self, time: Timestamp) -> Option<&mut (Window, V)> {
+        self.slot_at(time).map(|slot| &mut self.slots[slot])
+    }
+
+    /// The slices that start at or after `start`, in order.
+    pub fn from(&self, start: Timestamp) -> impl Iterator<Item = &(Window, V)> {
+        self.by_start.range(start..).map(|(_, slot)| &self.slots[*slot])
+    }
+
+    pub fn first(&self) -> Option<Window> {
+        self.by_start.first_key_value().map(|(_, slot)| self.slots[*slot].0)
+    }
+
+    /// Adds a slice that overlaps no other.
+    pub fn insert(&mut self, slice: Window, value: V) -> &mut V {
+        let slot = self.slots.len();
+        self.by_start.insert(slice.start, slot);
+        self.slots.push((slice, value));
+        &mut self.slots[slot].1
+    }
+
+    pub fn remove(&mut self, start: Timestamp) -> Option<V> {
+        let slot = self.by_start.remove(&start)?;
+        self.recent = Default::default();
+        let (_, value) = self.slots.swap_remove(slot);
+        if let Some((moved, _)) = self.slots.get(slot) {
+            self.by_start.insert(moved.start, slot);
+        }
+        Some(value)
+    }
+}

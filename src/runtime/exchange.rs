@@ -1,0 +1,197 @@
+//! Moves batches between workers. Each exchange has a ring of its own for each pair of workers,
+//! and another that carries the emptied batches back.
+
+use super::gate::Channel;
+use super::{BATCH_RECORDS, Batch, Outputs, Signal, Stamped};
+use crate::time::Timestamp;
+use rtrb::{Consumer, Producer, PushError, RingBuffer};
+use std::collections::VecDeque;
+use std::task::Waker;
+
+/// How many batches may be on their way to one worker, over all senders.
+const INBOUND_BATCHES: usize = 128;
+const MIN_RING_BATCHES: usize = 4;
+
+/// The ends of an exchange's rings, until each worker takes its own.
+pub(super) struct Mesh<T> {
+    pub outboxes: Vec<Option<Outbox<T>>>,
+    pub inlets: Vec<Vec<Inlet<T>>>,
+}
+
+impl<T> Mesh<T> {
+    pub fn new(wakers: &[Waker]) -> Self {
+        let capacity = (INBOUND_BATCHES / wakers.len()).max(MIN_RING_BATCHES);
+        let mut inlets: Vec<Vec<Inlet<T>>> = wakers.iter().map(|_| Vec::new()).collect();
+        let mut outboxes = Vec::new();
+        for (sender, sender_waker) in wakers.iter().enumerate() {
+            let mut lanes = Vec::new();
+            for (receiver, receiver_waker) in wakers.iter().enumerate() {
+                let (full_in, full_out) = RingBuffer::new(capacity);
+                let (empty_in, empty_out) = RingBuffer::new(capacity);
+                // A worker that moves a batch to itself is awake.
+                let remote = |waker: &Waker| (sender != receiver).then(|| waker.clone());
+                let inlet = Inlet { full: full_out, empty: empty_in, sender: remote(sender_waker) };
+                inlets[receiver].push(inlet);
+                lanes.push(Lane {
+                    filling: Batch::default(),
+                    marked: Timestamp::MIN,
+                    held_steps: 0,
+                    waiting: VecDeque::new(),
+                    spare: Vec::new(),
+                    full: full_in,
+                    empty: empty_out,
+                    receiver: remote(receiver_waker),
+                });
+            }
+            let (watermark, is_blocked, has_work) = (Timestamp::MIN, false, false);
+            outboxes.push(Some(Outbox { lanes, watermark, is_blocked, has_work }));
+        }
+        Mesh { outboxes, inlets }
+    }
+}
+
+/// One worker's way to one receiver.
+struct Lane<T> {
+    filling: Batch<T>,
+    /// The last watermark put into this lane.
+    marked: Timestamp,
+    held_steps: usize,
+    /// Sealed batches for which the ring had no room.
+    waiting: VecDeque<Batch<T>>,
+    spare: Vec<Batch<T>>,
+    full: Producer<Batch<T>>,
+    empty: Consumer<Batch<T>>,
+    receiver: Option<Waker>,
+}
+
+impl<T> Lane<T> {
+    #[inline(always)]
+    fn catch_up(&mut self, watermark: Timestamp) {
+        if self.marked != watermark {
+            self.marked = watermark;
+            self.filling.mark(watermark);
+        }
+    }
+
+    fn seal(&mut self) {
+        // The batch that came back last is the likeliest to be in a cache.
+        self.spare.extend(std::iter::from_fn(|| self.empty.pop().ok()));
+        let next = self.spare.pop().unwrap_or_default();
+        self.waiting.push_back(std::mem::replace(&mut self.filling, next));
+        self.held_steps = 0;
+    }
+
+    /// Says whether any batch left.
+    fn send_waiting(&mut self) -> bool {
+        let before = self.waiting.len();
+        while let Some(batch) = self.waiting.pop_front() {
+            if let Err(PushError::Full(batch)) = self.full.push(batch) {
+                self.waiting.push_front(batch);
+                break;
+            }
+        }
+        let sent = self.waiting.len() < before;
+        self.receiver.iter().filter(|_| sent).for_each(Waker::wake_by_ref);
+        sent
+    }
+}
+
+/// One worker's sending end of an exchange. Watermarks and barriers go to every receiver.
+pub(crate) struct Outbox<T> {
+    lanes: Vec<Lane<T>>,
+    /// Lanes take it up when they are next used, so a watermark costs the same for any number.
+    watermark: Timestamp,
+    is_blocked: bool,
+    /// Spares an idle step the walk over the lanes.
+    has_work: bool,
+}
+
+impl<T> Outbox<T> {
+    #[inline]
+    pub fn workers(&self) -> usize {
+        self.lanes.len()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, worker: usize, time: Timestamp, value: T) {
+        self.has_work = true;
+        let lane = &mut self.lanes[worker];
+        lane.catch_up(self.watermark);
+        lane.filling.records.push(Stamped { time, value });
+    }
+}
+
+impl<T: 'static> Outputs for Outbox<T> {
+    #[inline]
+    fn has_room(&mut self) -> bool {
+        !self.is_blocked
+    }
+
+    #[inline]
+    fn mark(&mut self, watermark: Timestamp) {
+        (self.watermark, self.has_work) = (watermark, true);
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        let signal = match signal {
+            Signal::Start(_) => Signal::Start(None),
+            Signal::Barrier(_) => signal,
+            Signal::Reading(_) | Signal::PartitionEnded => return,
+        };
+        self.has_work = true;
+        for lane in &mut self.lanes {
+            lane.catch_up(self.watermark);
+            lane.filling.signal = Some(signal.clone());
+            lane.seal();
+        }
+    }
+
+    fn flush(&mut self, is_streaming: bool) -> bool {
+        if !self.has_work {
+            return false;
+        }
+        // While input streams in, a lane gets the few steps that it needs to fill a batch.
+        let patience = if is_streaming { 2 * self.lanes.len() } else { 0 };
+        let (mut sent, mut holding, mut blocked) = (false, false, false);
+        for lane in &mut self.lanes {
+            lane.catch_up(self.watermark);
+            if !lane.filling.is_empty() {
+                lane.held_steps += 1;
+                if lane.held_steps > patience || lane.filling.records.len() > BATCH_RECORDS * 3 / 4
+                {
+                    lane.seal();
+                } else {
+                    holding = true;
+                }
+            }
+            sent |= lane.send_waiting();
+            blocked |= !lane.waiting.is_empty();
+        }
+        (self.is_blocked, self.has_work) = (blocked, blocked || holding);
+        sent || holding
+    }
+}
+
+/// One worker's end of the ring from one sender.
+pub(crate) struct Inlet<T> {
+    full: Consumer<Batch<T>>,
+    empty: Producer<Batch<T>>,
+    sender: Option<Waker>,
+}
+
+impl<T: 'static> Channel for Inlet<T> {
+    type Record = T;
+
+    #[inline]
+    fn pop(&mut self) -> Option<Batch<T>> {
+        self.full.pop().ok()
+    }
+
+    fn give_back(&mut self, mut batch: Batch<T>) {
+        batch.reset();
+        // If the sender has enough spares, this one is freed.
+        let _ = self.empty.push(batch);
+        // The sender may be waiting for the slot that `pop` has freed.
+        self.sender.iter().for_each(Waker::wake_by_ref);
+    }
+}

@@ -1,0 +1,58 @@
+//! What the engine offers to a source or a sink.
+
+use super::placement::Cpus;
+use crate::checkpoint::{Control, Origin};
+use std::sync::Arc;
+use std::task::Waker;
+use std::thread::JoinHandle;
+
+/// The worker and the job that a source or a sink is running in.
+#[derive(Clone)]
+pub struct Host {
+    pub(super) worker: usize,
+    pub(super) origin: Origin,
+    pub(super) background: Cpus,
+    pub(crate) control: Arc<Control>,
+}
+
+impl Host {
+    /// This worker's number, from 0.
+    pub fn worker(&self) -> usize {
+        self.worker
+    }
+
+    /// How many workers the job has in this run.
+    pub fn workers(&self) -> usize {
+        self.control.wakers.len()
+    }
+
+    /// Wakes this worker if it has parked. Call it after the change that the worker should see.
+    pub fn waker(&self) -> Waker {
+        self.control.wakers[self.worker].clone()
+    }
+
+    /// Starts a thread for blocking work. Unlike one from [`std::thread::spawn`], it does not
+    /// inherit this worker's pinning. Join it when its reader or writer is dropped.
+    pub fn spawn<R: Send + 'static>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> R + Send + 'static,
+    ) -> std::io::Result<JoinHandle<R>> {
+        self.background.spawn(name, work)
+    }
+
+    /// A random number that stays the same for all runs on one state directory.
+    pub fn job_id(&self) -> u64 {
+        self.origin.job_id
+    }
+
+    /// With the job id and a checkpoint id, this names a checkpoint for good.
+    pub fn incarnation(&self) -> u64 {
+        self.origin.incarnation
+    }
+
+    /// Whether the job has a state directory.
+    pub fn is_durable(&self) -> bool {
+        self.origin.is_durable
+    }
+}

@@ -1,0 +1,42 @@
+//! Workers, the queues and rings between their operators, and the threads that run them.
+//!
+//! This module knows no particular operator. Nothing in a worker's step blocks: an operator with
+//! no room for its output returns, and the worker goes on with the others.
+
+mod batch;
+mod edge;
+mod exchange;
+mod gate;
+mod host;
+mod operator;
+mod parker;
+mod placement;
+mod plan;
+mod simulation;
+mod stage;
+mod threads;
+mod worker;
+
+pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, Signal, Stamped};
+pub(crate) use edge::{Input, Output, Outputs};
+pub(crate) use exchange::Outbox;
+pub(crate) use gate::Gate;
+pub use host::Host;
+pub(crate) use operator::{Operator, Stateful, Step, StepContext};
+pub(crate) use plan::{Build, Node, Plan, Port, Settings, Setup};
+pub use simulation::Simulation;
+pub(crate) use stage::{Stage, staged};
+pub use threads::Running;
+pub(crate) use worker::owner_of;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// What the parker is built on. The model checker puts its own in this place.
+mod sync {
+    pub use std::sync::{Condvar, Mutex, atomic};
+}
+
+/// Locks even after a panic in user code, which has failed the job by other means.
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

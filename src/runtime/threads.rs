@@ -1,0 +1,273 @@
+//! Runs a job on threads: one for each worker, and a supervisor that runs the coordinator.
+//!
+//! The supervisor starts and joins every other thread, so when it has ended nothing is left.
+
+use super::Plan;
+use super::parker::Parker;
+use super::placement::{Placement, parallelism};
+use super::plan::Launch;
+use super::worker::Worker;
+use crate::checkpoint::{Control, Coordinator, Message, Phase, Reply, Report};
+use crate::error::{Error, ErrorKind, Result};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::task::{Wake, Waker};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+impl Wake for Parker {
+    fn wake(self: Arc<Self>) {
+        self.unpark();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.unpark();
+    }
+}
+
+/// A job that runs in the background.
+///
+/// Dropping it is the same as [`stop`](Self::stop), except that an error goes unseen.
+#[must_use = "the job stops when this is dropped"]
+pub struct Running {
+    supervisor: Option<JoinHandle<Result<Report>>>,
+    control: Arc<Control>,
+    messages: mpsc::Sender<Message>,
+    is_durable: bool,
+}
+
+impl Running {
+    /// Returns once every worker has restored its state. `takes_all` gives a job that names no
+    /// number of workers one for each CPU.
+    pub(crate) fn start(
+        plan: Plan,
+        mailbox: mpsc::Receiver<Message>,
+        takes_all: bool,
+    ) -> Result<Running> {
+        let workers = plan.settings.workers.unwrap_or(if takes_all { parallelism() } else { 1 });
+        let placement = Placement::claim(workers, plan.settings.pin);
+        let parkers: Vec<Arc<Parker>> = (0..workers).map(|_| Arc::default()).collect();
+        let wakers = parkers.iter().cloned().map(Waker::from).collect();
+        let (plan, background) = (Arc::new(plan), placement.background.clone());
+        let (launch, coordinator) = Launch::open(Arc::clone(&plan), wakers, background.clone())?;
+
+        let (control, messages) = (Arc::clone(&launch.control), plan.messages.clone());
+        let is_durable = launch.restored.origin.is_durable;
+        let supervisor = Supervisor {
+            control: Arc::clone(&control),
+            threads: Vec::new(),
+            cancel_compaction: Arc::default(),
+            coordinator,
+            placement,
+            plan,
+            mailbox,
+        };
+        let (started, has_started) = mpsc::channel();
+        let supervise = move || supervisor.run(launch, parkers, started);
+        let supervisor = Some(background.spawn("swiftrill-io", supervise).map_err(no_thread)?);
+        let mut running = Running { supervisor, control, messages, is_durable };
+        if has_started.recv().is_err() {
+            running.join()?;
+        }
+        Ok(running)
+    }
+
+    /// Takes a checkpoint and waits until it is committed. It covers every push that has returned.
+    ///
+    /// # Errors
+    ///
+    /// If the job has no state directory, or has ended. [`stop`](Self::stop) then tells why.
+    pub fn checkpoint(&self) -> Result<()> {
+        let committed = request_checkpoint(&self.messages, self.is_durable)?;
+        committed.recv().map_err(|_| ended_first())
+    }
+
+    /// Whether the job has ended by itself, at the end of its input or with an error.
+    pub fn has_ended(&self) -> bool {
+        self.control.phase() == Phase::Exiting
+    }
+
+    /// Processes what was pushed, takes a checkpoint and stops. Open windows stay open, and a
+    /// later run on the same state directory goes on with them.
+    ///
+    /// # Errors
+    ///
+    /// The job's error, if it has failed at any time.
+    pub fn stop(mut self) -> Result<Report> {
+        // If the job has ended, `join` tells how.
+        let _ = self.messages.send(Message::Stop);
+        self.join()
+    }
+
+    /// Ends every input where it is, closes every window, fires every timer and finishes. The
+    /// state directory then takes no more input.
+    ///
+    /// # Errors
+    ///
+    /// The job's error, if it has failed at any time.
+    pub fn drain(mut self) -> Result<Report> {
+        self.control.enter(Phase::Draining);
+        self.join()
+    }
+
+    /// Waits for the end of every input. From now on a pushed input also ends when its last
+    /// handle is gone.
+    ///
+    /// # Errors
+    ///
+    /// The job's error, if it has failed at any time.
+    pub fn wait(mut self) -> Result<Report> {
+        self.control.set_awaited();
+        self.join()
+    }
+
+    fn join(&mut self) -> Result<Report> {
+        join(self.supervisor.take().expect("a job is joined once"))?
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.supervisor.is_some() {
+            let _ = self.messages.send(Message::Stop);
+            let _ = self.join();
+        }
+    }
+}
+
+impl std::fmt::Debug for Running {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Running").field("has_ended", &self.has_ended()).finish_non_exhaustive()
+    }
+}
+
+pub(super) fn request_checkpoint(
+    messages: &mpsc::Sender<Message>,
+    is_durable: bool,
+) -> Result<mpsc::Receiver<()>> {
+    if !is_durable {
+        let problem = "a checkpoint needs a state directory: set `Config::state_dir`";
+        return Err(Error::new(ErrorKind::InvalidJob, problem));
+    }
+    let (reply, committed) = mpsc::channel();
+    messages.send(Message::Checkpoint(reply)).map_err(|_| ended_first())?;
+    Ok(committed)
+}
+
+pub(super) fn ended_first() -> Error {
+    Error::new(ErrorKind::Ended, "the job ended before it could take the checkpoint")
+}
+
+fn no_thread(cause: std::io::Error) -> Error {
+    Error::new(ErrorKind::System, "cannot start a thread").caused_by(cause)
+}
+
+fn join<T>(thread: JoinHandle<T>) -> Result<T> {
+    Error::contain("a thread of the job", || {
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+struct Supervisor {
+    coordinator: Coordinator,
+    control: Arc<Control>,
+    threads: Vec<JoinHandle<()>>,
+    cancel_compaction: Arc<AtomicBool>,
+    placement: Placement,
+    plan: Arc<Plan>,
+    mailbox: mpsc::Receiver<Message>,
+}
+
+impl Supervisor {
+    fn run(mut self, launch: Launch, parkers: Vec<Arc<Parker>>, started: Reply) -> Result<Report> {
+        let outcome = Error::contain("the coordinator", || {
+            self.spawn_workers(launch, parkers)?;
+            Ok(self.coordinate(started)?)
+        });
+        self.control.enter(Phase::Exiting);
+        self.cancel_compaction.store(true, Ordering::Relaxed);
+        let joined: Vec<Result<()>> = self.threads.drain(..).map(join).collect();
+        outcome.and_then(|report| joined.into_iter().try_for_each(|it| it).map(|()| report))
+    }
+
+    /// The restored checkpoint is unmapped when the last worker has been built.
+    fn spawn_workers(&mut self, launch: Launch, parkers: Vec<Arc<Parker>>) -> Result<()> {
+        let launch = Arc::new(launch);
+        for (index, parker) in parkers.into_iter().enumerate() {
+            let (launch, messages) = (Arc::clone(&launch), self.plan.messages.clone());
+            let idling =
+                Idling { spin: self.plan.settings.spin, yields: self.placement.is_crowded };
+            let work = move || {
+                let mut worker = None;
+                let ended = Error::contain("a worker", || {
+                    let worker = worker.insert(Worker::build(&launch, index)?);
+                    drop(launch);
+                    Ok(run_worker(worker, &parker, idling)?)
+                });
+                if let Err(error) = ended {
+                    let _ = messages.send(Message::Failed(error));
+                }
+            };
+            let thread = self.placement.of_worker(index).spawn(&format!("swiftrill-{index}"), work);
+            self.threads.push(thread.map_err(no_thread)?);
+        }
+        Ok(())
+    }
+
+    fn coordinate(&mut self, started: Reply) -> Result<Report> {
+        let mut started = Some(started);
+        loop {
+            if let Some(started) = started.take_if(|_| self.control.phase() != Phase::Starting) {
+                let _ = started.send(());
+            }
+            if let Some(report) = self.coordinator.outcome() {
+                return Ok(report);
+            }
+            self.compact_in_background()?;
+            if let Ok(message) = self.mailbox.recv_timeout(self.coordinator.poll()) {
+                self.coordinator.handle(message)?;
+            }
+        }
+    }
+
+    fn compact_in_background(&mut self) -> Result<()> {
+        let Some(compaction) = self.coordinator.compaction() else { return Ok(()) };
+        self.threads.extract_if(.., |thread| thread.is_finished()).try_for_each(join)?;
+        let (cancel, messages) = (Arc::clone(&self.cancel_compaction), self.plan.messages.clone());
+        let compact = move || {
+            let compacted = compaction.run(&cancel).map_err(Error::from);
+            let _ = messages.send(Message::Compacted(compacted));
+        };
+        let thread = self.placement.background.spawn("swiftrill-merge", compact);
+        self.threads.push(thread.map_err(no_thread)?);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Idling {
+    spin: Duration,
+    yields: bool,
+}
+
+fn run_worker(worker: &mut Worker, parker: &Parker, idling: Idling) -> Result<()> {
+    let mut idle_since = None;
+    while !worker.should_exit() {
+        if worker.step()? {
+            idle_since = None;
+        } else if idle_since.get_or_insert_with(Instant::now).elapsed() >= idling.spin {
+            let mut last_look = Ok(false);
+            parker.park_unless(|| {
+                last_look = worker.step();
+                !matches!(last_look, Ok(false)) || worker.should_exit()
+            });
+            last_look?;
+            idle_since = None;
+        } else if idling.yields {
+            std::thread::yield_now();
+        } else {
+            std::hint::spin_loop();
+        }
+    }
+    Ok(())
+}
