@@ -1,0 +1,80 @@
+//! The events that every engine gets, and the checksum over its results.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+#[inline]
+fn mix(x: u64) -> u64 {
+    let x = x.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    let x = (x ^ (x >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let x = (x ^ (x >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    x ^ (x >> 31)
+}
+
+pub struct Event {
+    pub key: u64,
+    pub value: u64,
+    /// In milliseconds.
+    pub time: u64,
+}
+
+/// A million events for each second of event time, up to 99 ms out of order.
+#[derive(Clone, Copy)]
+pub struct Events {
+    pub count: u64,
+    pub keys: u64,
+    pub seed: u64,
+    pub skew: bool,
+}
+
+impl Events {
+    #[inline]
+    pub fn event(&self, i: u64) -> Event {
+        let h = mix(i.wrapping_add(self.seed << 40));
+        let mut u = h >> 32;
+        if self.skew {
+            for _ in 0..3 {
+                u = (u * u) >> 32;
+            }
+        }
+        Event {
+            key: u.wrapping_mul(self.keys) >> 32,
+            value: ((h & 0xFFFF) * 1000) >> 16,
+            time: 1_000_000 + i / 1000 - ((((h >> 16) & 0xFFFF) * 100) >> 16),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Totals {
+    pub results: AtomicU64,
+    pub checksum: AtomicU64,
+}
+
+/// Counts results on one worker, and adds to the totals when that worker drops it.
+#[derive(Clone)]
+pub struct Tally {
+    results: u64,
+    checksum: u64,
+    totals: Arc<Totals>,
+}
+
+impl Tally {
+    pub fn new(totals: &Arc<Totals>) -> Self {
+        Tally { results: 0, checksum: 0, totals: Arc::clone(totals) }
+    }
+
+    #[inline]
+    pub fn add(&mut self, a: u64, b: u64, c: u64) {
+        self.results += 1;
+        self.checksum =
+            self.checksum.wrapping_add(mix(mix(mix(a).wrapping_add(b)).wrapping_add(c)));
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.totals.results.fetch_add(self.results, Relaxed);
+        self.totals.checksum.fetch_add(self.checksum, Relaxed);
+    }
+}
