@@ -39,8 +39,7 @@ impl<T: 'static, I: IntoIterator + 'static, F: FnMut(T) -> I + 'static> Stage fo
         out: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        for _ in 0..count {
-            let Some(Stamped { time, value }) = input.take_one() else { break };
+        for Stamped { time, value } in input.records().take(count) {
             let items = (self.function)(value).into_iter();
             self.expand(time, items, out);
             if self.is_busy() {

@@ -32,14 +32,24 @@ impl<T, K> Keys<T, K> {
         Keys { function: function.duplicate(), keys: Vec::new() }
     }
 
+    /// Finds the keys of the next `count` records.
     #[inline]
-    pub fn take(
-        &mut self,
-        input: &mut Input<T>,
-        count: usize,
-    ) -> impl Iterator<Item = (K, Stamped<T>)> {
+    pub fn look(&mut self, input: &Input<T>, count: usize) -> &[K] {
         self.function.extract(&input.upcoming()[..count], &mut self.keys);
-        self.keys.drain(..).zip(input.take(count))
+        &self.keys
+    }
+
+    /// Takes the records that were looked at.
+    #[inline]
+    pub fn take(&mut self, input: &mut Input<T>) -> impl Iterator<Item = (K, Stamped<T>)> {
+        self.keys.drain(..).zip(input.records())
+    }
+
+    /// Drops the records that were looked at, of which there is at least one.
+    #[inline]
+    pub fn skip(&mut self, input: &mut Input<T>) {
+        input.records().nth(self.keys.len() - 1);
+        self.keys.clear();
     }
 }
 
@@ -86,7 +96,8 @@ impl<T: 'static, K: Key> Stage for KeyBy<T, K> {
         out: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        for (key, Stamped { time, value }) in self.keys.take(input, count) {
+        self.keys.look(input, count);
+        for (key, Stamped { time, value }) in self.keys.take(input) {
             self.router.send(key, time, value, out)?;
         }
         Ok(())

@@ -121,9 +121,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
     ) -> Result<(), BoxError> {
         let probes = self.lookahead.next(input.upcoming(), count, |_| Some(self.table.entries()));
         let watermark = self.watermark.current;
-        for (probe, Stamped { time, value: (key, record) }) in
-            probes.clone().zip(input.take(probes.len()))
-        {
+        for (probe, Stamped { time, value: (key, record) }) in probes.clone().zip(input.records()) {
             let id = self.table.find_or_insert(self.lookahead.probe(probe), key, L::Cell::default);
             let (key, cell) = self.table.touch(id, saver).expect("it was just found");
             self.logic.on_record(Call { key, time, watermark }, record, cell, out)?;

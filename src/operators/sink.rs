@@ -40,7 +40,7 @@ impl<T: 'static, S: Sink<T>> Stage for Writing<T, S> {
         _: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        input.take(count).try_for_each(|record| self.writer.write(record.value))
+        input.records().take(count).try_for_each(|record| self.writer.write(record.value))
     }
 
     fn is_ready(&mut self) -> Result<bool, BoxError> {

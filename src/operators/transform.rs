@@ -31,7 +31,7 @@ where
         out: &mut Output<U>,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        for Stamped { time, value } in input.take(count) {
+        for Stamped { time, value } in input.records().take(count) {
             if let Some(value) = (self.function)(value, time)? {
                 out.push(time, value);
             }

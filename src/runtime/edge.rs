@@ -6,8 +6,9 @@
 use super::{BATCH_RECORDS, Batch, Mark, Signal, Stamped};
 use crate::time::Timestamp;
 use std::cell::RefCell;
-use std::collections::{VecDeque, vec_deque};
+use std::collections::VecDeque;
 use std::rc::Rc;
+use std::vec;
 
 pub(super) const EDGE_BATCHES: usize = 4;
 
@@ -152,15 +153,16 @@ pub(super) enum Next {
 pub(crate) struct Input<T> {
     edge: Edge<T>,
     /// The rest of the batch that is being read piece by piece.
-    records: VecDeque<Stamped<T>>,
+    records: vec::IntoIter<Stamped<T>>,
     marks: VecDeque<Mark>,
     signal: Option<Signal>,
-    taken: usize,
+    batch_len: usize,
 }
 
 impl<T> Input<T> {
     pub(super) fn new(edge: Edge<T>) -> Self {
-        Input { edge, records: VecDeque::new(), marks: VecDeque::new(), signal: None, taken: 0 }
+        let (records, marks, signal, batch_len) = Default::default();
+        Input { edge, records, marks, signal, batch_len }
     }
 
     pub fn pop_batch(&mut self) -> Option<Batch<T>> {
@@ -172,16 +174,16 @@ impl<T> Input<T> {
         self.edge.borrow_mut().spare.push(batch);
     }
 
-    /// A mark or a signal is consumed by this call, and records by [`take`](Self::take).
+    /// A mark or a signal is consumed by this call, and records by [`records`](Self::records).
     #[inline]
     pub(super) fn next(&mut self) -> Option<Next> {
         loop {
+            let left = self.records.len();
+            let taken = self.batch_len - left;
             match self.marks.front() {
-                Some(mark) if mark.after > self.taken => {
-                    return Some(Next::Records(mark.after - self.taken));
-                }
+                Some(mark) if mark.after > taken => return Some(Next::Records(mark.after - taken)),
                 Some(_) => return self.marks.pop_front().map(|mark| Next::Mark(mark.watermark)),
-                None if !self.records.is_empty() => return Some(Next::Records(self.records.len())),
+                None if left > 0 => return Some(Next::Records(left)),
                 None if self.signal.is_some() => return self.signal.take().map(Next::Signal),
                 None => {
                     let batch = self.pop_batch()?;
@@ -192,27 +194,23 @@ impl<T> Input<T> {
     }
 
     fn begin(&mut self, batch: Batch<T>) {
-        let records = std::mem::replace(&mut self.records, batch.records.into()).into();
+        (self.signal, self.batch_len) = (batch.signal, batch.records.len());
+        let spent = std::mem::replace(&mut self.records, batch.records.into_iter());
+        // Collecting an adapter over a vector's iterator gets that vector's buffer back.
+        let records = spent.filter(|_| false).collect();
         let marks = std::mem::replace(&mut self.marks, batch.marks.into()).into();
-        (self.signal, self.taken) = (batch.signal, 0);
         self.recycle(Batch { records, marks, signal: None });
     }
 
     /// The rest of this batch's records, past watermarks too.
     #[inline]
     pub fn upcoming(&self) -> &[Stamped<T>] {
-        // The deque began as a vector and only loses its front, so it never wraps.
-        self.records.as_slices().0
+        self.records.as_slice()
     }
 
+    /// The same, to take them. The caller draws no more than [`next`](Self::next) announced.
     #[inline]
-    pub fn take_one(&mut self) -> Option<Stamped<T>> {
-        self.records.pop_front().inspect(|_| self.taken += 1)
-    }
-
-    #[inline]
-    pub fn take(&mut self, count: usize) -> vec_deque::Drain<'_, Stamped<T>> {
-        self.taken += count;
-        self.records.drain(..count)
+    pub fn records(&mut self) -> &mut vec::IntoIter<Stamped<T>> {
+        &mut self.records
     }
 }

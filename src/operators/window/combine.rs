@@ -4,15 +4,17 @@
 //! ahead of this one, so they are on time there too. Partials leave ahead of the watermark that
 //! closes their slice, and ahead of every barrier, so this operator has no state to checkpoint.
 
-use super::Grid;
 use super::slice_map::SliceMap;
+use super::{Grid, Window};
 use crate::error::{BoxError, Result};
 use crate::operators::Aggregate;
 use crate::operators::key_by::{Keys, Router};
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outbox, Outputs, Setup, Stage, Stamped};
 use crate::time::Timestamp;
-use swiftrill_state::{Key, KeyMap, Prober, Saver};
+use ahash::AHashMap;
+use std::collections::hash_map;
+use swiftrill_state::{Key, Saver};
 
 /// Past these, records of new keys or slices go straight on. Hot keys get in early.
 const MAX_PARTIALS: usize = 1 << 17;
@@ -71,31 +73,76 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
     is_order_free: bool,
     payoff: Payoff,
     partials: Partials<K, A::Accumulator>,
-    prober: Prober,
+    /// The places in the batch of the records that found no partial.
+    misses: Vec<usize>,
     flush: Option<Flush>,
+    /// The slice that is leaving: its last instant, and the partials still to go.
+    leaving: Option<(Timestamp, hash_map::IntoIter<K, A::Accumulator>)>,
 }
 
+/// These maps are capped to stay in cache, where a plain one beats the prefetching kind.
 struct Partials<K, Accumulator> {
-    slices: SliceMap<KeyMap<K, Accumulator>>,
-    spare: Option<KeyMap<K, Accumulator>>,
+    slices: SliceMap<AHashMap<K, Accumulator>>,
     count: usize,
+    /// The size of the last slice to leave. The next will likely need as much room.
+    expected: usize,
     grid: Grid,
     watermark: Timestamp,
 }
 
 impl<K: Key, Accumulator> Partials<K, Accumulator> {
-    #[cold]
-    fn open_slice(&mut self, time: Timestamp) -> Option<&mut KeyMap<K, Accumulator>> {
-        self.grid.check(time).ok().filter(|()| self.slices.len() < MAX_SLICES)?;
-        let slice = self.grid.slice(time).filter(|slice| slice.max_time() > self.watermark)?;
-        Some(self.slices.insert(slice, self.spare.take().unwrap_or_default()))
+    /// Adds each record that has a partial already, and lists the others.
+    #[inline(never)]
+    fn add_hits<T>(
+        &mut self,
+        aggregate: &impl Aggregate<T, Accumulator = Accumulator>,
+        keys: &[K],
+        records: &[Stamped<T>],
+        misses: &mut Vec<usize>,
+    ) {
+        let records = &records[..keys.len()];
+        let mut place = 0;
+        while let Some(first) = records.get(place) {
+            let Some(&mut (slice, ref mut partials)) = self.slices.entry_at(first.time) else {
+                misses.push(place);
+                place += 1;
+                continue;
+            };
+            while let Some(record) = records.get(place).filter(|it| slice.holds(it.time)) {
+                match partials.get_mut(&keys[place]) {
+                    Some(partial) => aggregate.add(partial, &record.value, record.time),
+                    None => misses.push(place),
+                }
+                place += 1;
+            }
+        }
+    }
+
+    /// The partials at `time`, if its slice is open and there is room for one more.
+    fn with_room(&mut self, time: Timestamp) -> Option<&mut AHashMap<K, Accumulator>> {
+        if self.count >= MAX_PARTIALS {
+            return None;
+        }
+        if self.slices.at(time).is_none() {
+            self.grid.check(time).ok().filter(|()| self.slices.len() < MAX_SLICES)?;
+            let slice = self.grid.slice(time).filter(|slice| slice.max_time() > self.watermark)?;
+            self.slices.insert(slice, AHashMap::with_capacity(std::mem::take(&mut self.expected)));
+        }
+        self.slices.at_mut(time)
     }
 
     /// The earliest slice, if `flush` needs it to leave.
     #[inline]
-    fn due(&self, flush: Flush) -> Option<super::Window> {
+    fn due(&self, flush: Flush) -> Option<Window> {
         let first = self.slices.first();
         first.filter(|it| matches!(flush, Flush::Barrier) || it.max_time() <= self.watermark)
+    }
+
+    fn remove(&mut self, slice: Window) -> AHashMap<K, Accumulator> {
+        let partials = self.slices.remove(slice.start).unwrap_or_default();
+        self.count -= partials.len();
+        self.expected = partials.len();
+        partials
     }
 }
 
@@ -118,12 +165,13 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
             payoff: Payoff { tried: 0, missed: 0, pause_left: 0, next_pause: Payoff::FIRST_PAUSE },
             partials: Partials {
                 slices: SliceMap::default(),
-                spare: None,
+                expected: 0,
                 count: 0,
                 grid,
                 watermark,
             },
-            prober: Prober::default(),
+            misses: Vec::new(),
+            leaving: None,
             flush: None,
         })
     }
@@ -140,34 +188,32 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
         out: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        let Combine { keys, router, aggregate, payoff, partials, prober, .. } = self;
+        let Combine { keys, router, aggregate, payoff, partials, misses, .. } = self;
+        let looked_at = keys.look(input, count);
         if !(self.is_order_free && payoff.should_try(count)) {
-            for (key, Stamped { time, value }) in keys.take(input, count) {
+            for (key, Stamped { time, value }) in keys.take(input) {
                 router.send(key, time, Part::Record(value), out)?;
             }
             return Ok(());
         }
-        for (key, Stamped { time, value }) in keys.take(input, count) {
-            let probe = prober.probe(&key);
-            let slice = partials.slices.at_mut(time);
-            if let Some(partial) = slice.and_then(|slice| slice.find_mut(probe, &key)) {
-                aggregate.add(partial, &value, time);
+        partials.add_hits(aggregate, looked_at, input.upcoming(), misses);
+        if misses.is_empty() {
+            keys.skip(input);
+            return Ok(());
+        }
+        payoff.missed += misses.len();
+        let mut misses = misses.drain(..).peekable();
+        for (place, (key, Stamped { time, value })) in keys.take(input).enumerate() {
+            if misses.next_if_eq(&place).is_none() {
                 continue;
             }
-            payoff.missed += 1;
-            let slice = match partials.slices.at_mut(time) {
-                _ if partials.count >= MAX_PARTIALS => None,
-                None => partials.open_slice(time),
-                slice => slice,
-            };
-            if let Some(slice) = slice {
-                let mut partial = aggregate.empty();
-                aggregate.add(&mut partial, &value, time);
-                slice.insert(probe, key, partial);
-                partials.count += 1;
-            } else {
+            let Some(slice) = partials.with_room(time) else {
                 router.send(key, time, Part::Record(value), out)?;
-            }
+                continue;
+            };
+            let before = slice.len();
+            aggregate.add(slice.entry(key).or_insert_with(|| aggregate.empty()), &value, time);
+            partials.count += slice.len() - before;
         }
         Ok(())
     }
@@ -190,23 +236,17 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
     }
 
     fn resume(&mut self, out: &mut Self::Out, _: &mut Saver) -> Result<(), BoxError> {
-        let Combine { partials, router, flush, .. } = self;
-        let Some(slice) = flush.and_then(|flush| partials.due(flush)) else {
-            *flush = None;
-            out.mark(partials.watermark);
-            return Ok(());
-        };
-        let map = partials.slices.at_mut(slice.start).expect("it is the first");
-        let mut failure = None;
-        let is_empty = map.drain_some(BATCH_RECORDS, |key, partial| {
-            partials.count -= 1;
-            if let Err(error) = router.send(key, slice.max_time(), Part::Partial(partial), out) {
-                failure = Some(error);
+        let Combine { partials, router, flush, leaving, .. } = self;
+        if let Some((time, rest)) = leaving.as_mut().filter(|(_, rest)| rest.len() > 0) {
+            for (key, partial) in rest.take(BATCH_RECORDS) {
+                router.send(key, *time, Part::Partial(partial), out)?;
             }
-        });
-        if is_empty {
-            partials.spare = partials.slices.remove(slice.start);
+        } else if let Some(slice) = flush.and_then(|flush| partials.due(flush)) {
+            *leaving = Some((slice.max_time(), partials.remove(slice).into_iter()));
+        } else {
+            (*flush, *leaving) = (None, None);
+            out.mark(partials.watermark);
         }
-        failure.map_or(Ok(()), Err)
+        Ok(())
     }
 }

@@ -43,6 +43,11 @@ impl Window {
         self.end.plus(-1)
     }
 
+    #[inline]
+    fn holds(self, time: Timestamp) -> bool {
+        self.start <= time && time < self.end
+    }
+
     fn namespace(self) -> Namespace {
         Namespace { start: self.start.as_nanos(), end: self.end.as_nanos() }
     }

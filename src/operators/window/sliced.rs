@@ -218,8 +218,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
     ) -> Result<(), BoxError> {
         let probes =
             self.lookahead.next(input.upcoming(), count, |time| self.slices.entries_at(time));
-        for (index, Stamped { time, value: (mut key, part) }) in
-            probes.clone().zip(input.take(probes.len()))
+        for (index, Stamped { time, value: (mut key, part) }) in probes.clone().zip(input.records())
         {
             let probe = self.lookahead.probe(index);
             if time > self.watermark.current {
