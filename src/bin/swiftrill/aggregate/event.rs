@@ -1,0 +1,135 @@
+//! What the job keeps of a row: its time, its key and the values that are aggregated.
+//!
+//! With a short key and up to two values, decoding a row allocates nothing.
+
+use super::decimal::Decimal;
+use super::number::{self, DecimalMark};
+use super::query::{Query, TIME_FIELD};
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use swiftrill::files::{Cell, KeptRow, Row};
+use swiftrill::{BoxError, Timestamp};
+
+/// Separates the parts of a key. JSON text on one line never has it.
+pub const KEY_SEPARATOR: char = '\n';
+
+/// The order of first and last: by time, and then as in the input.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub time: Timestamp,
+    file: usize,
+    offset: u64,
+}
+
+#[derive(Clone)]
+pub enum Value {
+    Missing,
+    Number(Decimal),
+    Json(CompactString),
+}
+
+#[derive(Clone)]
+pub struct Event {
+    pub place: Place,
+    /// The JSON text of each key field.
+    pub key: CompactString,
+    /// One for each of the query's inputs.
+    pub values: SmallVec<[Value; 2]>,
+    /// The whole row, if it is wanted should it be late.
+    pub row: Option<KeptRow>,
+}
+
+impl Event {
+    #[inline]
+    pub fn decode(query: &Query, row: &Row<'_>) -> Result<Self, BoxError> {
+        let args = &query.args;
+        let time = read_field(row, TIME_FIELD, |cell| {
+            let text = cell.text()?;
+            if text.is_empty() {
+                return Err("the row has no time".into());
+            }
+            query.times.read(&text).map_err(|problem| bad_value(&text, problem))
+        })?;
+        let mut key = CompactString::default();
+        for (index, &field) in query.key_fields.iter().enumerate() {
+            if index > 0 {
+                key.push(KEY_SEPARATOR);
+            }
+            read_field(row, field, |cell| push_json(&mut key, cell))?;
+        }
+        let mut values = SmallVec::with_capacity(query.inputs.len());
+        for input in &query.inputs {
+            values.push(read_field(row, input.field, |cell| match cell {
+                Cell::Missing | Cell::Text("") => Ok(Value::Missing),
+                _ if input.is_number => read_number(cell, args.decimal),
+                _ => read_any(cell, args.decimal).map(Value::Json),
+            })?);
+        }
+        let (file, offset) = row.place();
+        let row = (args.late.is_some() && args.max_delay.is_some()).then(|| row.keep());
+        Ok(Event { place: Place { time, file, offset }, key, values, row })
+    }
+}
+
+#[inline]
+fn read_field<T>(
+    row: &Row<'_>,
+    field: usize,
+    read: impl FnOnce(Cell<'_>) -> Result<T, BoxError>,
+) -> Result<T, BoxError> {
+    read(row.get(field)).map_err(|cause| row.error(field, cause))
+}
+
+#[cold]
+fn bad_value(text: &str, problem: &str) -> BoxError {
+    const MOST_CHARS: usize = 80;
+    match text.char_indices().nth(MOST_CHARS) {
+        Some((end, _)) => format!("{:?}... {problem}", &text[..end]).into(),
+        None => format!("{text:?} {problem}").into(),
+    }
+}
+
+#[inline]
+fn read_number(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<Value, BoxError> {
+    // A JSON number has a point, whatever the strings around it have.
+    let mark = mark.filter(|_| !matches!(cell, Cell::Json(json) if !json.starts_with('"')));
+    let text = cell.text()?;
+    if text.is_empty() {
+        return Ok(Value::Missing);
+    }
+    number::read(&text, mark).map(Value::Number).map_err(|problem| bad_value(&text, problem))
+}
+
+/// A value for first or last. A CSV cell is a number if that loses nothing: `007` stays text.
+fn read_any(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<CompactString, BoxError> {
+    if let Cell::Text(text) = cell {
+        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let is_padded = matches!(digits, [b'0', b'0'..=b'9', ..]);
+        if digits.first().is_some_and(u8::is_ascii_digit) && !is_padded {
+            let is_plain = mark != Some(DecimalMark::Comma) && Decimal::parse(text).is_ok();
+            if is_plain && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+                return Ok(text.into());
+            }
+            if let Some(Ok(number)) = mark.map(|mark| number::read(text, Some(mark))) {
+                return Ok(number.to_json());
+            }
+        }
+    }
+    let mut json = CompactString::default();
+    push_json(&mut json, cell)?;
+    Ok(json)
+}
+
+/// Appends a cell as JSON, with one spelling for each string, so that equal keys are equal text.
+#[inline]
+fn push_json(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
+    let needs_escape = |byte| matches!(byte, ..b' ' | b'"' | b'\\');
+    match cell {
+        Cell::Missing => out.push_str("null"),
+        Cell::Text(text) if !text.bytes().any(needs_escape) => out.extend(["\"", text, "\""]),
+        Cell::Json(json) if !json.starts_with('"') || !json.contains('\\') => out.push_str(json),
+        _ => out.push_str(&serde_json::to_string(&cell.text()?)?),
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! Splits CSV text into records and cells.
+//!
+//! A bare cell is a slice of the text, without the spaces around it. A quoted cell is read by
+//! `csv_core`, which accepts anything, and is then checked: a stray quote must be an error, or it
+//! would swallow the rows after it.
+
+use super::text::after_line_break;
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use std::borrow::Cow;
+use std::fmt;
+
+#[derive(Debug)]
+pub(super) enum BadQuote {
+    Unclosed,
+    TextAfterClosing,
+}
+
+impl fmt::Display for BadQuote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            BadQuote::Unclosed => "a quote opens a cell, and none closes it",
+            BadQuote::TextAfterClosing => {
+                "a quoted cell goes on after its closing quote; a quote inside a cell must be doubled"
+            }
+        })
+    }
+}
+
+impl std::error::Error for BadQuote {}
+
+pub(super) struct Splitter {
+    delimiter: u8,
+    /// Built for the first quoted cell, since that takes longer than splitting many rows.
+    quoted: Option<Box<Reader>>,
+    unescaped: Vec<u8>,
+}
+
+impl Splitter {
+    pub fn new(delimiter: u8) -> Self {
+        Splitter { delimiter, quoted: None, unescaped: Vec::new() }
+    }
+
+    /// Splits the first record of `text` into `cells`. Returns its length, with its line break.
+    #[inline]
+    pub fn split<'a>(
+        &mut self,
+        text: &'a str,
+        cells: &mut Vec<Cow<'a, str>>,
+    ) -> Result<usize, BadQuote> {
+        let bytes = text.as_bytes();
+        cells.clear();
+        let mut at = 0;
+        loop {
+            while bytes.get(at) == Some(&b' ') {
+                at += 1;
+            }
+            if bytes.get(at) == Some(&b'"') {
+                let (cell, len) = self.quoted_cell(&text[at..])?;
+                cells.push(cell);
+                at += len;
+            } else {
+                let end = at + bare_len(&bytes[at..], self.delimiter);
+                cells.push(Cow::Borrowed(text[at..end].trim_ascii_end()));
+                at = end;
+            }
+            match bytes.get(at) {
+                None => return Ok(at),
+                Some(&byte) if byte == self.delimiter => at += 1,
+                Some(_) => return Ok(after_line_break(bytes, at)),
+            }
+        }
+    }
+
+    /// How much of `lines` is left without a last record whose quote is still open.
+    pub fn whole_records(&mut self, lines: &str) -> usize {
+        let (mut at, mut cells) = (0, Vec::new());
+        while let Some(quote) = memchr::memchr(b'"', &lines.as_bytes()[at..]) {
+            let before = &lines.as_bytes()[at..at + quote];
+            at += memchr::memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1);
+            match self.split(&lines[at..], &mut cells) {
+                Ok(len) => at += len,
+                Err(BadQuote::Unclosed) => return at,
+                // Whoever parses the block reports this, after any error in an earlier row.
+                Err(BadQuote::TextAfterClosing) => break,
+            }
+        }
+        lines.len()
+    }
+
+    /// Reads the cell that `text` opens with a quote. Returns its length up to the separator.
+    fn quoted_cell<'a>(&mut self, text: &'a str) -> Result<(Cow<'a, str>, usize), BadQuote> {
+        let build = || Box::new(ReaderBuilder::new().delimiter(self.delimiter).build());
+        let reader = self.quoted.get_or_insert_with(build);
+        reader.reset();
+        let (mut read, mut written) = (0, 0);
+        let len = loop {
+            if written == self.unescaped.len() {
+                self.unescaped.resize((written * 2).max(256), 0);
+            }
+            let (result, input, output) =
+                reader.read_field(&text.as_bytes()[read..], &mut self.unescaped[written..]);
+            read += input;
+            written += output;
+            match result {
+                ReadFieldResult::OutputFull => {}
+                ReadFieldResult::Field { .. } if input > 0 => break read - 1,
+                _ => break read,
+            }
+        };
+        let raw = text[..len].trim_end_matches(' ');
+        let quotes = raw.bytes().filter(|&byte| byte == b'"').count();
+        let content_len = written - (len - raw.len());
+        let inner = raw[1..].strip_suffix('"');
+        match inner {
+            Some(inner) if quotes == 2 => Ok((Cow::Borrowed(inner), len)),
+            // Each quote within was doubled if the reader dropped half of them.
+            Some(inner) if quotes % 2 == 0 && content_len + quotes / 2 - 1 == inner.len() => {
+                let content = String::from_utf8_lossy(&self.unescaped[..content_len]);
+                Ok((Cow::Owned(content.into_owned()), len))
+            }
+            _ if len == text.len() && quotes % 2 == 1 => Err(BadQuote::Unclosed),
+            _ => Err(BadQuote::TextAfterClosing),
+        }
+    }
+}
+
+/// Where the first delimiter or line break is. Cells are too short for a call to `memchr3` to
+/// pay, so this looks at a word at a time.
+#[inline]
+fn bare_len(bytes: &[u8], delimiter: u8) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let stops = [delimiter, b'\n', b'\r'];
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let found = stops.iter().fold(0, |found, &stop| {
+            let zeroed = word ^ (ONES * u64::from(stop));
+            found | (zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7))
+        });
+        if found != 0 {
+            return index * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + tail.iter().position(|byte| stops.contains(byte)).unwrap_or(tail.len())
+}
+
+pub(super) fn is_blank(cells: &[Cow<'_, str>]) -> bool {
+    cells.iter().all(|cell| cell.is_empty())
+}

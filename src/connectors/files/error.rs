@@ -1,0 +1,37 @@
+//! The shapes of this connector's messages: each starts with the place it is about.
+
+use crate::BoxError;
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+pub(super) fn in_file(path: &Path, cause: impl Display) -> BoxError {
+    format!("{}: {cause}", path.display()).into()
+}
+
+pub(super) fn at_line(path: &Path, line: u64, cause: impl Display) -> BoxError {
+    format!("{}, line {line}: {cause}", path.display()).into()
+}
+
+pub(super) fn in_field(name: impl Display, cause: impl Display) -> BoxError {
+    format!("field `{name}`: {cause}").into()
+}
+
+/// For `map_err` on a file operation.
+pub(super) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> BoxError {
+    move |cause| format!("cannot {action} {}: {cause}", path.display()).into()
+}
+
+/// Lists field names, short enough to read even if they came from something that is no header.
+pub(super) fn list(names: impl IntoIterator<Item: AsRef<str>>) -> String {
+    const MOST_NAMES: usize = 100;
+    const MOST_CHARS: usize = 60;
+    let mut names = names.into_iter();
+    let mut shown = Vec::new();
+    for name in names.by_ref().take(MOST_NAMES) {
+        let name: String = name.as_ref().chars().take(MOST_CHARS).collect();
+        shown.push(format!("`{}`", name.replace(char::is_control, "\u{fffd}")));
+    }
+    shown.extend(names.next().map(|_| "and more".to_owned()));
+    shown.join(", ")
+}

@@ -1,0 +1,165 @@
+//! One row of a file, as the closure that decodes it sees it.
+//!
+//! A row borrows the text of its block, so looking at it allocates nothing.
+
+use super::cells::Splitter;
+use super::error::in_field;
+use super::header::Header;
+use super::json::{self, JsonStr};
+use super::layout::Layout;
+use super::text::{Block, line_len};
+use crate::BoxError;
+use serde::de::{Deserialize, DeserializeOwned, Deserializer};
+use serde::ser::{Error as _, Serialize, Serializer};
+use serde_json::value::RawValue;
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A block, with the file that it is from.
+pub(super) struct Page {
+    pub layout: Arc<Layout>,
+    pub block: Block,
+}
+
+/// The value of one field of a [`Row`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cell<'a> {
+    /// A JSON field that is null or absent.
+    Missing,
+    /// A CSV cell, which may be empty.
+    Text(&'a str),
+    /// Any other JSON value, as it is written: a string still has its quotes and escapes.
+    Json(&'a str),
+}
+
+impl<'a> Cell<'a> {
+    /// The content of a JSON string, nothing for a missing value, and any other as it is written.
+    ///
+    /// # Errors
+    ///
+    /// If a JSON string has an escape that stands for no character.
+    #[inline]
+    pub fn text(self) -> Result<Cow<'a, str>, BoxError> {
+        match self {
+            Cell::Missing => Ok(Cow::Borrowed("")),
+            Cell::Json(json) if json.starts_with('"') => {
+                Ok(serde_json::from_str::<JsonStr<'a>>(json)?.0)
+            }
+            Cell::Text(text) | Cell::Json(text) => Ok(Cow::Borrowed(text)),
+        }
+    }
+}
+
+/// A row of a CSV file or a line of a JSON Lines file. See [`Rows`](super::Rows).
+pub struct Row<'a> {
+    pub(super) page: &'a Arc<Page>,
+    pub(super) span: Range<usize>,
+    pub(super) content: Content<'a>,
+}
+
+pub(super) enum Content<'a> {
+    /// Every cell, and a buffer to deserialize them from.
+    Csv { header: &'a Header, cells: &'a [Cow<'a, str>], record: &'a RefCell<csv::StringRecord> },
+    /// The wanted fields.
+    Json(&'a [Cell<'a>]),
+}
+
+impl<'a> Row<'a> {
+    /// The value of the `field`th of the fields that were asked for.
+    ///
+    /// # Panics
+    ///
+    /// If there were not that many.
+    #[inline]
+    pub fn get(&self, field: usize) -> Cell<'a> {
+        match self.content {
+            Content::Csv { header, cells, .. } => header.columns[field]
+                .and_then(|column| cells.get(column))
+                .map_or(Cell::Missing, |cell| Cell::Text(cell)),
+            Content::Json(values) => values[field],
+        }
+    }
+
+    /// An error about the `field`th field. The source adds the file and the line.
+    ///
+    /// # Panics
+    ///
+    /// If not that many fields were asked for.
+    pub fn error(&self, field: usize, cause: impl Display) -> BoxError {
+        in_field(&self.page.layout.request.fields.names[field], cause)
+    }
+
+    /// The index of the row's file and the row's offset in it, which sort as the input does.
+    #[inline]
+    pub fn place(&self) -> (usize, u64) {
+        (self.page.layout.index, self.page.block.start.offset + self.span.start as u64)
+    }
+
+    /// Keeps the whole row without copying it. The text around it stays in memory meanwhile.
+    pub fn keep(&self) -> KeptRow {
+        KeptRow { page: Arc::clone(self.page), start: self.span.start }
+    }
+
+    pub(super) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
+        let Content::Csv { header, cells, record } = self.content else {
+            return json::deserialize(self.page.block.text[self.span.clone()].trim_ascii_end());
+        };
+        let mut record = record.borrow_mut();
+        record.clear();
+        record.extend(cells);
+        record.deserialize(Some(&header.serde_names)).map_err(|error| {
+            let csv::ErrorKind::Deserialize { err, .. } = error.kind() else {
+                return error.into();
+            };
+            // The error has no column when it comes from a field's own `Deserialize`.
+            let column = err.field().map(|at| at as usize).or_else(|| {
+                let name = record.deserialize::<Failing<T>>(Some(&header.serde_names)).ok()?.0?;
+                header.serde_names.iter().position(|other| other == name)
+            });
+            match column.and_then(|at| header.names.get(at).zip(cells.get(at))) {
+                Some((name, cell)) => {
+                    in_field(name, format_args!("cannot read {cell:?}: {}", err.kind()))
+                }
+                None => err.kind().to_string().into(),
+            }
+        })
+    }
+}
+
+/// The name of the field at which a record fails to deserialize as a `T`.
+struct Failing<T>(Option<String>, PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Failing<T> {
+    fn deserialize<D: Deserializer<'de>>(record: D) -> Result<Self, D::Error> {
+        let error = serde_path_to_error::deserialize::<_, T>(record).err();
+        Ok(Failing(error.map(|error| error.path().to_string()), PhantomData))
+    }
+}
+
+/// A whole [`Row`], which serializes as a JSON object with the row's own field names.
+///
+/// A JSON line comes out as it went in. CSV cells come out as strings.
+#[derive(Clone)]
+pub struct KeptRow {
+    page: Arc<Page>,
+    start: usize,
+}
+
+impl Serialize for KeptRow {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let text = &self.page.block.text[self.start..];
+        let Some(header) = &self.page.layout.header else {
+            let line = &text[..line_len(text.as_bytes())];
+            let json: &RawValue = serde_json::from_str(line).map_err(S::Error::custom)?;
+            return json.serialize(serializer);
+        };
+        let mut cells = Vec::new();
+        Splitter::new(header.delimiter).split(text, &mut cells).map_err(S::Error::custom)?;
+        while cells.len() > header.named_width && cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        serializer.collect_map(header.names.iter().zip(cells))
+    }
+}

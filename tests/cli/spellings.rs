@@ -1,0 +1,105 @@
+use crate::{Sandbox, field};
+
+const TIME_QUERY: &str = "a.csv --time t --tumble 1ms --workers 1";
+const SUM_QUERY: &str = "a.csv --time t --tumble 1h --sum n --workers 1";
+
+fn with_time(time: &str) -> Sandbox {
+    Sandbox::with(&[("a.csv", &format!("t;n\n{time};1\n"))])
+}
+
+fn with_number(number: &str) -> Sandbox {
+    Sandbox::with(&[("a.csv", &format!("t;n\n2024-01-01;{number}\n"))])
+}
+
+#[test]
+fn times_with_one_meaning_are_read() {
+    let afternoon = "2019-03-14T14:05:00Z";
+    for (time, flags, expected) in [
+        ("2019-03-14T14:05:00Z", "--zone Asia/Tokyo", afternoon),
+        ("2019-03-14T15:05:00+01:00", "", afternoon),
+        ("2019-03-14 14:05", "", afternoon),
+        ("2019-03-14 14:05:00 UTC", "--zone Asia/Tokyo", afternoon),
+        ("2019-03-14 09:05:00 -0500", "", afternoon),
+        ("2019-03-14 10:05:00", "--zone America/New_York", afternoon),
+        ("2019-03-14 9:05:00", "--zone -05:00", afternoon),
+        ("2019/3/14 14:05:00", "", afternoon),
+        ("14/03/2019 14:05", "", afternoon),
+        ("3/14/2019 2:05:00 PM", "", afternoon),
+        ("14 Mar 2019 14:05:00", "", afternoon),
+        ("March 14, 2019 2:05pm", "", afternoon),
+        ("14/Mar/2019:07:05:00 -0700", "", afternoon),
+        ("Thu, 14 Mar 2019 14:05:00 GMT", "", afternoon),
+        ("1552572300000", "", afternoon),
+        ("1.5525723e12", "", afternoon),
+        ("1552572300", "--epoch s", afternoon),
+        ("1552572300000000000", "--epoch ns", afternoon),
+        ("1552572300.25", "--epoch s", "2019-03-14T14:05:00.25Z"),
+        ("03.04.2019", "", "2019-04-03T00:00:00Z"),
+        ("03/04/2019", "--date-order dmy", "2019-04-03T00:00:00Z"),
+        ("03/04/2019", "--date-order mdy", "2019-03-04T00:00:00Z"),
+        ("2019-11-03 01:30:00", "--zone America/New_York --dst earlier", "2019-11-03T05:30:00Z"),
+        ("2019-11-03 01:30:00", "--zone America/New_York --dst later", "2019-11-03T06:30:00Z"),
+    ] {
+        let lines = with_time(time).run(&format!("{TIME_QUERY} {flags}")).0;
+        assert_eq!(field(&lines[0], "window_start"), expected, "{time}");
+    }
+}
+
+#[test]
+fn a_doubtful_time_names_the_way_out() {
+    for (time, flags, expected) in [
+        ("03/04/2019", "", "--date-order dmy"),
+        ("14/03/2019", "--date-order mdy", "no date under --date-order mdy"),
+        ("14/03/19", "", "a year of four digits"),
+        ("1552572300", "", "--epoch s"),
+        ("1552572300000000", "", "--epoch us"),
+        ("43538.58", "", "day number"),
+        ("2019-11-03 01:30:00", "--zone America/New_York", "happens twice"),
+        ("2019-03-10 02:30:00", "--zone America/New_York", "never happens"),
+        ("2019-03-14 14:05:00 CST", "", "is not a time"),
+        ("2019-02-30", "", "is not a time"),
+        ("9999-12-31", "", "outside the years"),
+    ] {
+        with_time(time).fails(&format!("{TIME_QUERY} {flags}"), 1, expected);
+    }
+}
+
+#[test]
+fn milliseconds_from_zero_are_read_with_a_warning() {
+    let (lines, stderr) = with_time("5000").run(TIME_QUERY);
+    assert_eq!(field(&lines[0], "window_start"), "1970-01-01T00:00:05Z");
+    assert!(stderr.contains("--epoch ms"), "{stderr}");
+}
+
+#[test]
+fn numbers_are_read_by_their_decimal_mark() {
+    for (number, flags, expected) in [
+        ("1,234.5", "", "1234.5"),
+        ("1 234.5", "", "1234.5"),
+        ("1.234", "", "1.234"),
+        ("1,234", "--decimal point", "1234"),
+        ("1,234", "--decimal comma", "1.234"),
+        ("1.234", "--decimal comma", "1234"),
+        ("-1.234.567,5", "--decimal comma", "-1234567.5"),
+        ("1\u{a0}234,5", "--decimal comma", "1234.5"),
+    ] {
+        let values = with_number(number).values(&format!("{SUM_QUERY} {flags}"));
+        assert_eq!(values, [format!("{{\"sum_n\":{expected}}}")], "{number}");
+    }
+}
+
+#[test]
+fn a_doubtful_number_names_the_way_out() {
+    for (number, flags, expected) in [
+        ("1,234", "", "may mark thousands or decimals"),
+        ("12,5", "", "pass --decimal comma"),
+        ("1.234,5", "", "pass --decimal comma"),
+        ("12.5", "--decimal comma", "not a number under --decimal comma"),
+        ("0,125", "--decimal point", "not a number under --decimal point"),
+        ("NaN", "", "is not a number"),
+        ("-", "", "is not a number"),
+        ("1e999999999", "", "exponent beyond"),
+    ] {
+        with_number(number).fails(&format!("{SUM_QUERY} {flags}"), 1, expected);
+    }
+}

@@ -1,0 +1,148 @@
+use crate::{Order, assert_says, order, utf16, write};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use swiftrill::files::{Cell, Csv, FileSource, JsonLines, Rows};
+use swiftrill::{Config, Error, Job};
+use tempfile::tempdir;
+
+fn read<T: Send + 'static>(source: FileSource<T>) -> Result<Vec<T>, Error> {
+    let job = Job::new(Config::new().workers(2));
+    let records = job.source("files", source).collect();
+    job.run().map(|_| records.take())
+}
+
+fn read_csv(content: impl AsRef<[u8]>) -> Result<Vec<Order>, Error> {
+    let dir = tempdir().unwrap();
+    read(Csv::from_files([write(&dir, "in.csv", content)]))
+}
+
+#[test]
+fn csv_as_people_save_it_reads_as_the_clean_file() {
+    let clean = "item,cents\nthé,350\ncake,420\n";
+    let saved: [Vec<u8>; _] = [
+        clean.into(),
+        utf16(clean),
+        format!("\u{feff}{clean}").into(),
+        clean.trim_end().into(),
+        clean.replace('\n', "\r\n").into(),
+        clean.replace('\n', "\r").into(),
+        clean.replace(',', ";").into(),
+        clean.replace(',', "\t").into(),
+        clean.replace(',', " , ").into(),
+        clean.replace('\n', ",\n").into(),
+        clean.replace('\n', "\n\n  \n,\n").into(),
+        format!("Orders, 12\" plates, cups\n\"Q1\" only,\n\n{clean}").into(),
+        format!("sep=,\n{clean}").into(),
+        "CENTS ,Note, Item\n350,,thé\n420,x,cake\n".into(),
+        "\"item\",\"cents\"\r\n\"thé\", \"350\"\r\n\"cake\" ,\"420\"".into(),
+    ];
+    for content in saved {
+        let shown = String::from_utf8_lossy(&content).into_owned();
+        let orders = read_csv(content).unwrap_or_else(|error| panic!("{shown:?}: {error}"));
+        assert_eq!(orders, [order("thé", 350), order("cake", 420)], "{shown:?}");
+    }
+}
+
+#[test]
+fn quoted_line_breaks_survive_wherever_a_block_ends() {
+    let item = |n: u64| format!(" \"{n}\",\r\n{}\n", "é".repeat(n as usize % 300));
+    let orders: Vec<_> = (0..3000).map(|n| order(&item(n), n)).collect();
+    let rows = orders.iter().map(|o| format!("{},\"{}\"\r\n", o.cents, o.item.replace('"', "\"\"")));
+    assert_eq!(read_csv(format!("cents,item\r\n{}", rows.collect::<String>())).unwrap(), orders);
+}
+
+#[test]
+fn a_bad_row_is_named_with_its_line_and_cause() {
+    for (content, expected) in [
+        ("item,cents\n\"a\nb\",1\n\nc,x\n", "in.csv, line 5: field `cents`: cannot read \"x\""),
+        ("item,cents\ra,1\rb\r", "line 3: the header has 2 cells, this row has 1"),
+        ("item,cents\na,1,234\n", "line 2: the header has 2 cells, this row has 3"),
+        ("cents,item\n1,\"a\n2,b\n", "line 2: a quote opens a cell, and none closes it"),
+        ("cents,item\n1,\"a\n2,\"b\n", "line 2: a quoted cell goes on after its closing quote"),
+        ("a,b\n1,2\n", "line 1: the header has no `item`, `cents`; it has `a`, `b`"),
+        ("item,price\na,2\n", "line 2: missing field `cents`"),
+        ("item,cents,cents\na,1,2\n", "columns 2 and 3 are both named `cents`"),
+        ("cake,1\nitem,cents\ntea,2\n", "line 1: this row looks like data"),
+    ] {
+        assert_says(read_csv(content), expected);
+    }
+    assert_says(read_csv(b"item,cents\na,1\nth\xe9,2\n"), "line 3: this is not UTF-8");
+}
+
+#[test]
+fn errors_of_serde_types_name_the_field() {
+    #[derive(Deserialize)]
+    struct Visit {
+        #[serde(rename = "from")]
+        _from: std::net::IpAddr,
+    }
+    let dir = tempdir().unwrap();
+    let csv = write(&dir, "in.csv", "n,From\n1,nowhere\n");
+    assert_says(read(Csv::from_files::<Visit>([csv])), "line 2: field `From`");
+    let json = write(&dir, "in.jsonl", "{\"from\":\"::1\"}\r\n\r\n{\"from\":7}\r\n");
+    assert_says(read(JsonLines::from_files::<Visit>([json])), "line 3: field `from`");
+}
+
+#[test]
+fn a_map_takes_every_column() {
+    let dir = tempdir().unwrap();
+    let rows = read(Csv::from_files([write(&dir, "in.csv", "a;b\n1;2\n")])).unwrap();
+    let expected: BTreeMap<String, u8> = [("a".into(), 1), ("b".into(), 2)].into();
+    assert_eq!(vec![expected], rows as Vec<BTreeMap<_, _>>);
+}
+
+#[test]
+fn a_named_encoding_is_decoded() {
+    let dir = tempdir().unwrap();
+    let path = write(&dir, "in.csv", b"item,cents\nth\xe9,2\n");
+    let files = || Csv::from_files::<Order>([&path]);
+    assert_eq!(read(files().encoding("windows-1252")).unwrap(), [order("thé", 2)]);
+    assert_says(read(files().encoding("klingon")), "unknown encoding `klingon`");
+}
+
+#[test]
+fn a_record_over_the_limit_is_refused() {
+    let dir = tempdir().unwrap();
+    for len in [200, 1 << 20] {
+        let path = write(&dir, "in.csv", format!("item,cents\na,1\n{},2\n", "x".repeat(len)));
+        let files = Csv::from_files::<Order>([path]).max_record_bytes(100);
+        assert_says(read(files), "line 3: the record is longer than the limit of 100 bytes");
+    }
+}
+
+#[test]
+fn files_that_cannot_be_read_stop_the_start() {
+    let dir = tempdir().unwrap();
+    let path = write(&dir, "in.csv", "item,cents\n");
+    let respelled = dir.path().join("./in.csv");
+    assert_says(read(Csv::from_files::<Order>([path, respelled])), "given twice");
+    assert_says(read(Csv::from_files::<Order>([dir.path()])), "not a file");
+    assert_says(read(Csv::from_files::<Order>([dir.path().join("no.csv")])), "cannot read");
+}
+
+#[test]
+fn more_files_than_a_process_may_open_are_read() {
+    let dir = tempdir().unwrap();
+    let file = |n| write(&dir, &format!("{n}.csv"), format!("item,cents\na,{n}\n"));
+    let mut paths: Vec<_> = (0..1500).map(file).collect();
+    paths.push(write(&dir, "empty.csv", ""));
+    let mut orders = read(Csv::from_files::<Order>(paths)).unwrap();
+    orders.sort();
+    assert_eq!(orders, (0..1500).map(|n| order("a", n)).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_dynamic_field_may_be_missing_from_some_rows_but_not_from_all() {
+    let dir = tempdir().unwrap();
+    let path = write(&dir, "in.log", "{\"a\":1}\n{\"a\":2,\"b\":null}\n{\"b\":[3]}\n");
+    let present = |field| Rows::from_files([&path], [field], |row| Ok(row.get(0) != Cell::Missing));
+    assert_eq!(read(present("b")).unwrap(), [false, false, true]);
+    assert_says(read(present("c")), "has `c`; the rows have `a`, `b`");
+}
+
+#[test]
+fn a_decoder_that_panics_fails_the_job() {
+    let dir = tempdir().unwrap();
+    let rows = Rows::from_files::<()>([write(&dir, "in.csv", "a\n1\n")], ["a"], |_| panic!("bug"));
+    assert_says(read(rows), "decoding a row panicked");
+}
