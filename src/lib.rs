@@ -46,6 +46,8 @@ pub use api::{
     WindowOutputs, Windowed,
 };
 pub use checkpoint::Report;
+#[cfg(feature = "files")]
+pub use connectors::files;
 pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };

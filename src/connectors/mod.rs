@@ -1,6 +1,8 @@
 //! Sources and sinks: the traits that users implement, and the ones that come ready made.
 
 mod collected;
+#[cfg(feature = "files")]
+pub mod files;
 mod generator;
 mod iter;
 mod pushed;

@@ -55,7 +55,8 @@ impl Sandbox {
 
     fn names_in(&self, dir: &str) -> Vec<String> {
         let entries = fs::read_dir(self.0.path().join(dir)).into_iter().flatten();
-        let mut names: Vec<_> = entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }

@@ -33,7 +33,8 @@ fn events(random: &mut Random) -> Sandbox {
 fn check_kills(seed: u64, window: &str) -> Sandbox {
     let mut random = Random(seed);
     let sandbox = events(&mut random);
-    let query = format!("a.csv b.jsonl --time t --key k --count --sum n --first n --last t {window}");
+    let query =
+        format!("a.csv b.jsonl --time t --key k --count --sum n --first n --last t {window}");
     let started = Instant::now();
     let (expected, summary) = sandbox.run(&format!("{query} --late expected-late --workers 1"));
     let mut patience = started.elapsed() / 4;
@@ -53,7 +54,10 @@ fn check_kills(seed: u64, window: &str) -> Sandbox {
         patience += patience / 10 + Duration::from_millis(1);
     }
     assert!(sandbox.committed("out") == expected, "the results differ");
-    assert!(sandbox.committed("late") == sandbox.committed("expected-late"), "the late rows differ");
+    assert!(
+        sandbox.committed("late") == sandbox.committed("expected-late"),
+        "the late rows differ"
+    );
 
     let names = || [sandbox.names_in("out"), sandbox.names_in("late")].concat();
     let before = names();
@@ -100,6 +104,10 @@ fn state_is_for_one_query_on_one_input() {
         sandbox.fails(&format!("{other} {common}"), 1, "--tumble 1h --count");
     }
     sandbox.write("a.csv", "t,n\n2024-01-02,1\n");
-    sandbox.fails(&format!("a.csv --tumble 1h --out out {common}"), 1, "a.csv: the file has changed");
+    sandbox.fails(
+        &format!("a.csv --tumble 1h --out out {common}"),
+        1,
+        "a.csv: the file has changed",
+    );
     assert_eq!(sandbox.committed("out"), before);
 }

@@ -19,7 +19,9 @@ fn a_result_has_the_window_the_keys_and_each_aggregate() {
              --max price --min price --sum price --count --workers {workers}"
         ));
         let window = |start, end| {
-            format!(r#""window_start":"2024-01-01T{start}:00Z","window_end":"2024-01-01T{end}:00Z""#)
+            format!(
+                r#""window_start":"2024-01-01T{start}:00Z","window_end":"2024-01-01T{end}:00Z""#
+            )
         };
         let (first, second) = (window("10:00", "10:05"), window("10:05", "10:10"));
         let expected = [
@@ -89,17 +91,25 @@ fn json_values_keep_their_types_and_nulls_are_skipped() {
 
 #[test]
 fn ties_go_by_the_order_of_the_files() {
-    let files = [("a.csv", "t,v\n2024-01-01,a1\n2024-01-01,a2\n"), ("b.csv", "v;t\nb;2024-01-01\n")];
+    let files =
+        [("a.csv", "t,v\n2024-01-01,a1\n2024-01-01,a2\n"), ("b.csv", "v;t\nb;2024-01-01\n")];
     let sandbox = Sandbox::with(&files);
     let query = "--time t --tumble 1h --first v --last v --workers 2";
-    assert_eq!(sandbox.values(&format!("a.csv b.csv {query}")), [r#"{"first_v":"a1","last_v":"b"}"#]);
-    assert_eq!(sandbox.values(&format!("b.csv a.csv {query}")), [r#"{"first_v":"b","last_v":"a2"}"#]);
+    assert_eq!(
+        sandbox.values(&format!("a.csv b.csv {query}")),
+        [r#"{"first_v":"a1","last_v":"b"}"#]
+    );
+    assert_eq!(
+        sandbox.values(&format!("b.csv a.csv {query}")),
+        [r#"{"first_v":"b","last_v":"a2"}"#]
+    );
 }
 
 #[test]
 fn a_row_is_late_by_its_own_file_and_is_kept_whole() {
     let csv = "t,Other Field\n1000,a\n25000,b\n2000,\"c,\nd\"\n";
-    let json = "{\"t\":3000}\n{\"t\":14999}\n{\"t\":4000}\n{\"t\":15000}\n{\"t\": 5000, \"x\": [1]}\n";
+    let json =
+        "{\"t\":3000}\n{\"t\":14999}\n{\"t\":4000}\n{\"t\":15000}\n{\"t\": 5000, \"x\": [1]}\n";
     let files = [("a.csv", csv), ("b.jsonl", json), ("c.csv", "t\n0\n"), ("d.csv", "t\n")];
     for workers in [1, 2, 4] {
         let sandbox = Sandbox::with(&files);

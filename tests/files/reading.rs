@@ -47,7 +47,8 @@ fn csv_as_people_save_it_reads_as_the_clean_file() {
 fn quoted_line_breaks_survive_wherever_a_block_ends() {
     let item = |n: u64| format!(" \"{n}\",\r\n{}\n", "é".repeat(n as usize % 300));
     let orders: Vec<_> = (0..3000).map(|n| order(&item(n), n)).collect();
-    let rows = orders.iter().map(|o| format!("{},\"{}\"\r\n", o.cents, o.item.replace('"', "\"\"")));
+    let rows =
+        orders.iter().map(|o| format!("{},\"{}\"\r\n", o.cents, o.item.replace('"', "\"\"")));
     assert_eq!(read_csv(format!("cents,item\r\n{}", rows.collect::<String>())).unwrap(), orders);
 }
 

@@ -32,7 +32,10 @@ impl Sink<Order> for NeverCommits {
         Sink::<Order>::open(&mut self.0, host)
     }
 
-    fn prepare(&mut self, part: <Self::Writer as Writer<Order>>::Output) -> Result<Receipt, BoxError> {
+    fn prepare(
+        &mut self,
+        part: <Self::Writer as Writer<Order>>::Output,
+    ) -> Result<Receipt, BoxError> {
         Sink::<Order>::prepare(&mut self.0, part)
     }
 

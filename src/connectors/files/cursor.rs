@@ -122,7 +122,15 @@ impl<T: Send + 'static> Cursor<T> {
             waker: host.waker(),
         });
         let (blocks_ordered, blocks_received, blocks) = (0, 0, VecDeque::new());
-        Ok(Cursor { feed, reading, blocks_ordered, blocks_received, blocks, buffered: 0, received_to })
+        Ok(Cursor {
+            feed,
+            reading,
+            blocks_ordered,
+            blocks_received,
+            blocks,
+            buffered: 0,
+            received_to,
+        })
     }
 
     /// Whether `records` are at hand, or else all that the file has left. If not, the worker is

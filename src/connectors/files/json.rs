@@ -20,9 +20,10 @@ pub(super) fn for_each_field<'a>(
     visit: impl FnMut(&str, &'a str),
 ) -> Result<(), BoxError> {
     let mut parser = Deserializer::from_str(line);
-    parser.deserialize_map(EachField(visit)).and_then(|()| parser.end()).map_err(|e| {
-        format!("{}; each line must be one whole JSON object", describe(&e)).into()
-    })
+    parser
+        .deserialize_map(EachField(visit))
+        .and_then(|()| parser.end())
+        .map_err(|e| format!("{}; each line must be one whole JSON object", describe(&e)).into())
 }
 
 struct EachField<F>(F);

@@ -25,7 +25,8 @@ impl<T> Parsed<T> {
     /// Parses a block into about `expected` records.
     pub fn new(page: Page, decode: &Decode<T>, expected: usize) -> Result<Self, BoxError> {
         let page = Arc::new(page);
-        let (mut records, mut starts) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+        let (mut records, mut starts) =
+            (Vec::with_capacity(expected), Vec::with_capacity(expected));
         let take = |row: &Row<'_>| {
             let options = &page.layout.request.text;
             if row.span.len() > options.max_record_bytes {

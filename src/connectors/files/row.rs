@@ -9,13 +9,12 @@ use super::json::{self, JsonStr};
 use super::layout::Layout;
 use super::text::{Block, line_len};
 use crate::BoxError;
-use serde::de::{Deserialize, DeserializeOwned, Deserializer};
+use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -115,11 +114,8 @@ impl<'a> Row<'a> {
             let csv::ErrorKind::Deserialize { err, .. } = error.kind() else {
                 return error.into();
             };
-            // The error has no column when it comes from a field's own `Deserialize`.
-            let column = err.field().map(|at| at as usize).or_else(|| {
-                let name = record.deserialize::<Failing<T>>(Some(&header.serde_names)).ok()?.0?;
-                header.serde_names.iter().position(|other| other == name)
-            });
+            let column = err.field().map(|at| at as usize);
+            let column = column.or_else(|| failing_column::<T>(header, &record, err));
             match column.and_then(|at| header.names.get(at).zip(cells.get(at))) {
                 Some((name, cell)) => {
                     in_field(name, format_args!("cannot read {cell:?}: {}", err.kind()))
@@ -130,14 +126,23 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The name of the field at which a record fails to deserialize as a `T`.
-struct Failing<T>(Option<String>, PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Failing<T> {
-    fn deserialize<D: Deserializer<'de>>(record: D) -> Result<Self, D::Error> {
-        let error = serde_path_to_error::deserialize::<_, T>(record).err();
-        Ok(Failing(error.map(|error| error.path().to_string()), PhantomData))
+/// An error from a field's own `Deserialize` has no column. It is the last of the fewest columns
+/// that fail in the same way.
+fn failing_column<T: DeserializeOwned>(
+    header: &Header,
+    record: &csv::StringRecord,
+    error: &csv::DeserializeError,
+) -> Option<usize> {
+    if error.kind().to_string().starts_with("missing field") {
+        return None;
     }
+    let columns: Vec<usize> = (0..record.len()).collect();
+    let column = columns.partition_point(|last| {
+        let names: csv::StringRecord = header.serde_names.iter().take(last + 1).collect();
+        let failure = record.deserialize::<T>(Some(&names)).err().map(csv::Error::into_kind);
+        !matches!(failure, Some(csv::ErrorKind::Deserialize { err, .. }) if err == *error)
+    });
+    (column < record.len()).then_some(column)
 }
 
 /// A whole [`Row`], which serializes as a JSON object with the row's own field names.

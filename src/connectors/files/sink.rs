@@ -152,12 +152,16 @@ impl JobFiles {
         let path = lock_path(dir, &stem);
         let lock = File::create(&path).map_err(cannot("write to", dir))?;
         match lock.try_lock() {
-            Ok(()) => {
-                Ok(JobFiles { dir: dir.to_owned(), stem, is_durable: host.is_durable(), _lock: lock })
-            }
-            Err(TryLockError::WouldBlock) => {
-                Err(in_file(dir, "another sink of this job writes here; give each its own directory"))
-            }
+            Ok(()) => Ok(JobFiles {
+                dir: dir.to_owned(),
+                stem,
+                is_durable: host.is_durable(),
+                _lock: lock,
+            }),
+            Err(TryLockError::WouldBlock) => Err(in_file(
+                dir,
+                "another sink of this job writes here; give each its own directory",
+            )),
             Err(TryLockError::Error(error)) => Err(cannot("lock", &path)(error)),
         }
     }

@@ -258,6 +258,7 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
 
 #[cfg(not(unix))]
 fn identity(metadata: &Metadata) -> (u64, u64) {
-    let created = metadata.created().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
+    let created =
+        metadata.created().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
     created.map_or((0, 0), |age| (age.as_secs(), age.subsec_nanos().into()))
 }

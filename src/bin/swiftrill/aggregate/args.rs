@@ -150,7 +150,8 @@ fn positive(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn size_and_slide(text: &str) -> Result<(Duration, Duration), &'static str> {
-    let (size, slide) = text.split_once('/').ok_or("expected a size and a slide, such as 10m/1m")?;
+    let (size, slide) =
+        text.split_once('/').ok_or("expected a size and a slide, such as 10m/1m")?;
     let (size, slide) = (positive(size)?, positive(slide)?);
     if slide > size {
         return Err("the size comes first, as in 10m/1m; a slide longer than it would skip rows");

@@ -26,7 +26,10 @@ const POWERS_OF_TEN: [i128; 39] = {
 #[derive(Clone)]
 pub enum Decimal {
     /// `units` divided by ten to the power of `scale`.
-    Small { units: i128, scale: u8 },
+    Small {
+        units: i128,
+        scale: u8,
+    },
     Big(Box<BigDecimal>),
 }
 
@@ -87,7 +90,9 @@ impl Decimal {
     fn from_parts(units: &str, scale: i64) -> Result<Self, BadDecimal> {
         let small = units.parse().ok().and_then(|units| match u8::try_from(scale) {
             Ok(scale) => Some(Decimal::Small { units, scale }),
-            Err(_) => Some(Decimal::Small { units: shift(units, (-scale).try_into().ok()?)?, scale: 0 }),
+            Err(_) => {
+                Some(Decimal::Small { units: shift(units, (-scale).try_into().ok()?)?, scale: 0 })
+            }
         });
         let big = || {
             let units: BigInt = units.parse().map_err(|_| BadDecimal::Malformed)?;
@@ -129,7 +134,9 @@ impl Decimal {
 
     fn to_big(&self) -> Cow<'_, BigDecimal> {
         match self {
-            &Decimal::Small { units, scale } => Cow::Owned(BigDecimal::new(units.into(), scale.into())),
+            &Decimal::Small { units, scale } => {
+                Cow::Owned(BigDecimal::new(units.into(), scale.into()))
+            }
             Decimal::Big(big) => Cow::Borrowed(big),
         }
     }
@@ -189,7 +196,11 @@ impl Decimal {
 
 #[inline]
 fn shift(units: i128, places: u8) -> Option<i128> {
-    if places == 0 { Some(units) } else { units.checked_mul(*POWERS_OF_TEN.get(usize::from(places))?) }
+    if places == 0 {
+        Some(units)
+    } else {
+        units.checked_mul(*POWERS_OF_TEN.get(usize::from(places))?)
+    }
 }
 
 /// Stored as its digits, so that state can be read without this type.

@@ -98,7 +98,9 @@ fn events(job: &Job, query: &Arc<Query>) -> Stream<Event> {
         files = files.encoding(encoding);
     }
     let Some(delay) = args.max_delay else {
-        return job.source("files", files).event_time(|e: &Event| e.place.time, Watermarks::at_end());
+        return job
+            .source("files", files)
+            .event_time(|e: &Event| e.place.time, Watermarks::at_end());
     };
     let watermarks = Watermarks::explicit(move |m: &Merged<Event>| Some(m.watermark(delay)));
     job.source("files", files.merged_by(|event| event.place.time))

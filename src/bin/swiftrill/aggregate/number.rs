@@ -33,8 +33,10 @@ fn read_grouped(text: &str, mark: Option<DecimalMark>) -> Result<Decimal, &'stat
         Some(DecimalMark::Comma) => (as_comma(), "is not a number under --decimal comma"),
         None if text.contains('.') || !text.contains(',') => (as_point(), DECIMAL_COMMA),
         None if as_point().is_ok() => {
-            return Err("has a comma that may mark thousands or decimals; pass --decimal point for \
-                        thousands, or --decimal comma");
+            return Err(
+                "has a comma that may mark thousands or decimals; pass --decimal point for \
+                        thousands, or --decimal comma",
+            );
         }
         None => (Err(BadDecimal::Malformed), DECIMAL_COMMA),
     };

@@ -125,7 +125,8 @@ impl Query {
     /// Everything that decides what is written and where, in one spelling.
     pub fn fingerprint(&self) -> Result<String, BoxError> {
         let args = &self.args;
-        let show = |duration| SignedDuration::try_from(duration).map(|signed| format!("{signed:#}"));
+        let show =
+            |duration| SignedDuration::try_from(duration).map(|signed| format!("{signed:#}"));
         let mut text = "aggregate".to_owned();
         for file in &args.files {
             write!(text, " {:?}", resolve(file).display().to_string())?;

@@ -106,8 +106,10 @@ impl TimeReader {
             // Samples often count from zero, so this gets a warning and not an error.
             ..100_000_000 if nanos % NANOS_PER_MILLI == 0 => self.met_small_number.call_once(|| ()),
             ..100_000_000 => {
-                return Err("may be a spreadsheet's day number; save the column as dates, or give \
-                            its unit with --epoch");
+                return Err(
+                    "may be a spreadsheet's day number; save the column as dates, or give \
+                            its unit with --epoch",
+                );
             }
             100_000_000..10_000_000_000 => {
                 return Err("is within months of 1970 as epoch milliseconds, and looks like \
@@ -159,7 +161,8 @@ impl TimeReader {
             Ok((self.read_date(parts, has_dots)?.to_datetime(time), offset))
         });
         read.or_else(|problem| {
-            let zoned = rfc2822::parse(text).ok().filter(|_| ends_in_offset(text)).ok_or(problem)?;
+            let zoned =
+                rfc2822::parse(text).ok().filter(|_| ends_in_offset(text)).ok_or(problem)?;
             Ok((zoned.datetime(), Some(zoned.offset())))
         })
     }
