@@ -117,3 +117,15 @@ fn two_sinks_of_a_job_cannot_share_a_directory() {
     }
     assert_says(job.run(), "another sink of this job writes here");
 }
+
+#[test]
+fn existing_output_is_never_overwritten() {
+    let dir = tempdir().unwrap();
+    let (paths, out) = (two_files(&dir), dir.path().join("out"));
+    crash_before_commit(&dir, &paths, &out);
+    let hidden = out.join(&names_in(&out)[0]);
+    let prepared = fs::read(&hidden).unwrap();
+    copy(durable(&dir, 2), &paths, JsonLines::to_dir(&out)).unwrap();
+    fs::write(hidden, prepared).unwrap();
+    assert_says(copy(durable(&dir, 2), &paths, JsonLines::to_dir(&out)), "never overwritten");
+}

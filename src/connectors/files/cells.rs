@@ -6,6 +6,7 @@
 
 use super::text::after_line_break;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use memchr::{memchr, memchr3, memrchr2};
 use std::borrow::Cow;
 use std::fmt;
 
@@ -28,6 +29,41 @@ impl fmt::Display for BadQuote {
 
 impl std::error::Error for BadQuote {}
 
+/// The cells of one record.
+#[derive(Default)]
+pub(super) struct Cells<'a> {
+    /// A record with no quotes, and where each of its cells ends. Only those asked for are cut out.
+    line: &'a str,
+    ends: Vec<usize>,
+    /// The cells of any other record.
+    unquoted: Vec<Cow<'a, str>>,
+}
+
+impl Cells<'_> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.ends.len() + self.unquoted.len()
+    }
+
+    #[inline]
+    pub fn get(&self, column: usize) -> Option<&str> {
+        let Some(&end) = self.ends.get(column) else {
+            return self.unquoted.get(column).map(|cell| &**cell);
+        };
+        let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
+        Some(self.line[start..end].trim_ascii())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).filter_map(|column| self.get(column))
+    }
+
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        (0..self.len()).all(|column| self.get(column).is_none_or(str::is_empty))
+    }
+}
+
 pub(super) struct Splitter {
     delimiter: u8,
     /// Built for the first quoted cell, since that takes longer than splitting many rows.
@@ -42,13 +78,27 @@ impl Splitter {
 
     /// Splits the first record of `text` into `cells`. Returns its length, with its line break.
     #[inline]
-    pub fn split<'a>(
+    pub fn split<'a>(&mut self, text: &'a str, cells: &mut Cells<'a>) -> Result<usize, BadQuote> {
+        let bytes = text.as_bytes();
+        cells.ends.clear();
+        cells.unquoted.clear();
+        let (end, len) = match memchr3(b'\n', b'\r', b'"', bytes) {
+            Some(at) if bytes[at] == b'"' => return self.split_quoted(text, &mut cells.unquoted),
+            Some(at) => (at, after_line_break(bytes, at)),
+            None => (bytes.len(), bytes.len()),
+        };
+        cells.line = &text[..end];
+        find_all(self.delimiter, &bytes[..end], &mut cells.ends);
+        cells.ends.push(end);
+        Ok(len)
+    }
+
+    fn split_quoted<'a>(
         &mut self,
         text: &'a str,
         cells: &mut Vec<Cow<'a, str>>,
     ) -> Result<usize, BadQuote> {
         let bytes = text.as_bytes();
-        cells.clear();
         let mut at = 0;
         loop {
             while bytes.get(at) == Some(&b' ') {
@@ -59,8 +109,9 @@ impl Splitter {
                 cells.push(cell);
                 at += len;
             } else {
-                let end = at + bare_len(&bytes[at..], self.delimiter);
-                cells.push(Cow::Borrowed(text[at..end].trim_ascii_end()));
+                let stop = memchr3(self.delimiter, b'\n', b'\r', &bytes[at..]);
+                let end = stop.map_or(bytes.len(), |len| at + len);
+                cells.push(Cow::Borrowed(text[at..end].trim_ascii()));
                 at = end;
             }
             match bytes.get(at) {
@@ -73,10 +124,10 @@ impl Splitter {
 
     /// How much of `lines` is left without a last record whose quote is still open.
     pub fn whole_records(&mut self, lines: &str) -> usize {
-        let (mut at, mut cells) = (0, Vec::new());
-        while let Some(quote) = memchr::memchr(b'"', &lines.as_bytes()[at..]) {
+        let (mut at, mut cells) = (0, Cells::default());
+        while let Some(quote) = memchr(b'"', &lines.as_bytes()[at..]) {
             let before = &lines.as_bytes()[at..at + quote];
-            at += memchr::memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1);
+            at += memrchr2(b'\n', b'\r', before).map_or(0, |end| end + 1);
             match self.split(&lines[at..], &mut cells) {
                 Ok(len) => at += len,
                 Err(BadQuote::Unclosed) => return at,
@@ -124,26 +175,27 @@ impl Splitter {
     }
 }
 
-/// Where the first delimiter or line break is. Cells are too short for a call to `memchr3` to
-/// pay, so this looks at a word at a time.
+/// Appends the places of `byte`. Cells are too short for a call to `memchr` each to pay, so this
+/// looks at a word at a time.
 #[inline]
-fn bare_len(bytes: &[u8], delimiter: u8) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let stops = [delimiter, b'\n', b'\r'];
+fn find_all(byte: u8, bytes: &[u8], places: &mut Vec<usize>) {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
     let (words, tail) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let found = stops.iter().fold(0, |found, &stop| {
-            let zeroed = word ^ (ONES * u64::from(stop));
-            found | (zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7))
-        });
-        if found != 0 {
-            return index * 8 + found.trailing_zeros() as usize / 8;
+    let mut start = 0;
+    for word in words {
+        let differs = u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8]);
+        // The top bit of each byte that is zero in `differs`.
+        let mut found = !(((differs & LOW_BITS) + LOW_BITS) | differs | LOW_BITS);
+        while found != 0 {
+            places.push(start + found.trailing_zeros() as usize / 8);
+            found &= found - 1;
         }
+        start += 8;
     }
-    words.len() * 8 + tail.iter().position(|byte| stops.contains(byte)).unwrap_or(tail.len())
-}
-
-pub(super) fn is_blank(cells: &[Cow<'_, str>]) -> bool {
-    cells.iter().all(|cell| cell.is_empty())
+    for &other in tail {
+        if other == byte {
+            places.push(start);
+        }
+        start += 1;
+    }
 }

@@ -3,12 +3,11 @@
 //! The header is the row that names the most of the wanted fields, under whichever delimiter makes
 //! it do so. Nothing is guessed from the look of the data.
 
-use super::cells::{Splitter, is_blank};
+use super::cells::{Cells, Splitter};
 use super::error::{at_line, list};
 use super::layout::Fields;
 use super::text::{Block, line_len};
 use crate::BoxError;
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::Path;
@@ -31,14 +30,14 @@ pub(super) struct Header {
     pub end: usize,
 }
 
-struct Candidate<'a> {
+struct Candidate {
     delimiter: u8,
     start: usize,
     end: usize,
-    cells: Vec<Cow<'a, str>>,
+    cells: Vec<String>,
 }
 
-impl Candidate<'_> {
+impl Candidate {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
@@ -49,7 +48,7 @@ impl Header {
     pub fn find(path: &Path, head: &Block, fields: &Fields) -> Result<Option<Self>, BoxError> {
         let rows_above = if fields.names.is_empty() { 0 } else { MOST_ROWS_ABOVE };
         let wanted: Vec<String> = fields.names.iter().map(|name| fold(name)).collect();
-        let rows: Vec<Candidate<'_>> = DELIMITERS
+        let rows: Vec<Candidate> = DELIMITERS
             .iter()
             .flat_map(|&delimiter| candidates(&head.text, delimiter).take(rows_above + 1))
             .collect();
@@ -64,11 +63,11 @@ impl Header {
             }
             return Err(at_line(path, 1, "there is no header row, or a quote in it is not closed"));
         };
-        let fail = |row: &Candidate<'_>, cause| at_line(path, head.line_at(row.start), cause);
+        let fail = |row: &Candidate, cause| at_line(path, head.line_at(row.start), cause);
         let header = Header::new(best, fields).map_err(|cause| fail(best, cause))?;
 
         // A title may be skipped, but data may not, and sorting a file moves its header down.
-        let looks_like_data = |row: &&Candidate<'_>| {
+        let looks_like_data = |row: &&Candidate| {
             (row.delimiter, row.cells.len()) == (best.delimiter, best.cells.len())
                 && row.start < best.start
                 && row.filled() > 1
@@ -82,7 +81,7 @@ impl Header {
         Ok(Some(header))
     }
 
-    fn new(row: &Candidate<'_>, fields: &Fields) -> Result<Self, String> {
+    fn new(row: &Candidate, fields: &Fields) -> Result<Self, String> {
         let cells = &row.cells;
         let columns: Vec<Option<usize>> =
             fields.names.iter().map(|name| column_of(name, cells)).collect::<Result<_, _>>()?;
@@ -136,18 +135,19 @@ impl Header {
 }
 
 /// The rows of `text` that are not blank. A title need not be well-formed CSV.
-fn candidates(text: &str, delimiter: u8) -> impl Iterator<Item = Candidate<'_>> {
+fn candidates(text: &str, delimiter: u8) -> impl Iterator<Item = Candidate> {
     let mut splitter = Splitter::new(delimiter);
     let mut end = 0;
     std::iter::from_fn(move || {
         while end < text.len() {
-            let (start, mut cells) = (end, Vec::new());
+            let (start, mut cells) = (end, Cells::default());
             let Ok(len) = splitter.split(&text[start..], &mut cells) else {
                 end += line_len(&text.as_bytes()[start..]);
                 continue;
             };
             end += len;
-            if !is_blank(&cells) {
+            if !cells.is_blank() {
+                let cells = cells.iter().map(str::to_owned).collect();
                 return Some(Candidate { delimiter, start, end, cells });
             }
         }
@@ -156,7 +156,7 @@ fn candidates(text: &str, delimiter: u8) -> impl Iterator<Item = Candidate<'_>> 
 }
 
 /// The column spelled exactly as `name`, or else the one that differs only in case and spacing.
-fn column_of(name: &str, cells: &[Cow<'_, str>]) -> Result<Option<usize>, String> {
+fn column_of(name: &str, cells: &[String]) -> Result<Option<usize>, String> {
     let mut found: Vec<usize> = (0..cells.len()).filter(|&at| cells[at] == name).collect();
     if found.is_empty() {
         let folded = fold(name);

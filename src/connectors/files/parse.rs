@@ -1,6 +1,6 @@
 //! Turns one block of text into records. Blocks do not depend on each other, so any thread may.
 
-use super::cells::{Splitter, is_blank};
+use super::cells::{Cells, Splitter};
 use super::error::at_line;
 use super::header::Header;
 use super::json;
@@ -68,10 +68,10 @@ fn csv_rows(
 ) -> Result<(), BoxError> {
     let text = page.block.text.as_str();
     let mut splitter = Splitter::new(header.delimiter);
-    let (mut cells, record) = (Vec::new(), RefCell::default());
+    let (mut cells, record) = (Cells::default(), RefCell::default());
     while *at < text.len() {
         let end = *at + splitter.split(&text[*at..], &mut cells)?;
-        if !is_blank(&cells) {
+        if !cells.is_blank() {
             header.check_width(cells.len())?;
             let content = Content::Csv { header, cells: &cells, record: &record };
             take(&Row { page, span: *at..end, content })?;

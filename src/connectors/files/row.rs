@@ -2,7 +2,7 @@
 //!
 //! A row borrows the text of its block, so looking at it allocates nothing.
 
-use super::cells::Splitter;
+use super::cells::{Cells, Splitter};
 use super::error::in_field;
 use super::header::Header;
 use super::json::{self, JsonStr};
@@ -62,7 +62,7 @@ pub struct Row<'a> {
 
 pub(super) enum Content<'a> {
     /// Every cell, and a buffer to deserialize them from.
-    Csv { header: &'a Header, cells: &'a [Cow<'a, str>], record: &'a RefCell<csv::StringRecord> },
+    Csv { header: &'a Header, cells: &'a Cells<'a>, record: &'a RefCell<csv::StringRecord> },
     /// The wanted fields.
     Json(&'a [Cell<'a>]),
 }
@@ -78,7 +78,7 @@ impl<'a> Row<'a> {
         match self.content {
             Content::Csv { header, cells, .. } => header.columns[field]
                 .and_then(|column| cells.get(column))
-                .map_or(Cell::Missing, |cell| Cell::Text(cell)),
+                .map_or(Cell::Missing, Cell::Text),
             Content::Json(values) => values[field],
         }
     }
@@ -109,7 +109,7 @@ impl<'a> Row<'a> {
         };
         let mut record = record.borrow_mut();
         record.clear();
-        record.extend(cells);
+        record.extend(cells.iter());
         record.deserialize(Some(&header.serde_names)).map_err(|error| {
             let csv::ErrorKind::Deserialize { err, .. } = error.kind() else {
                 return error.into();
@@ -162,9 +162,10 @@ impl Serialize for KeptRow {
             let json: &RawValue = serde_json::from_str(line).map_err(S::Error::custom)?;
             return json.serialize(serializer);
         };
-        let mut cells = Vec::new();
+        let mut cells = Cells::default();
         Splitter::new(header.delimiter).split(text, &mut cells).map_err(S::Error::custom)?;
-        while cells.len() > header.named_width && cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        serializer.collect_map(header.names.iter().zip(cells))
+        let columns = header.names.iter().zip(cells.iter()).enumerate();
+        let kept = columns.filter(|(at, (_, cell))| *at < header.named_width || !cell.is_empty());
+        serializer.collect_map(kept.map(|(_, entry)| entry))
     }
 }

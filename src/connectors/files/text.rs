@@ -221,7 +221,7 @@ pub(super) fn line_len(bytes: &[u8]) -> usize {
 /// Steps over the LF, CRLF or CR at `at`.
 #[inline]
 pub(super) fn after_line_break(bytes: &[u8], at: usize) -> usize {
-    at + 1 + usize::from(bytes[at..].starts_with(b"\r\n"))
+    at + 1 + usize::from(matches!(bytes[at..], [b'\r', b'\n', ..]))
 }
 
 fn count_lines(bytes: &[u8]) -> u64 {

@@ -127,7 +127,11 @@ fn push_json(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
     let needs_escape = |byte| matches!(byte, ..b' ' | b'"' | b'\\');
     match cell {
         Cell::Missing => out.push_str("null"),
-        Cell::Text(text) if !text.bytes().any(needs_escape) => out.extend(["\"", text, "\""]),
+        Cell::Text(text) if !text.bytes().any(needs_escape) => {
+            out.push('"');
+            out.push_str(text);
+            out.push('"');
+        }
         Cell::Json(json) if !json.starts_with('"') || !json.contains('\\') => out.push_str(json),
         _ => out.push_str(&serde_json::to_string(&cell.text()?)?),
     }

@@ -8,9 +8,7 @@ use compact_str::CompactString;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DecimalMark {
-    /// 1,234.5
     Point,
-    /// 1.234,5
     Comma,
 }
 

@@ -23,9 +23,7 @@ pub enum Dst {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum DateOrder {
-    /// Day first
     Dmy,
-    /// Month first
     Mdy,
 }
 
@@ -66,12 +64,9 @@ impl TimeReader {
         {
             return self.read_epoch(&number);
         }
-        let (civil, offset) = match Pieces::parse(text) {
-            Ok(pieces) if pieces.time_zone_annotation().is_none() || pieces.offset().is_some() => {
-                let time = pieces.time().unwrap_or(Time::midnight());
-                (pieces.date().to_datetime(time), pieces.to_numeric_offset())
-            }
-            _ => self.read_other_spelling(text)?,
+        let (civil, offset) = match read_usual_spelling(text) {
+            Some(read) => read,
+            None => self.read_iso_or_other(text)?,
         };
         let offset = offset.map_or_else(|| self.local_offset(civil), Ok)?;
         let instant = offset.to_timestamp(civil).map_err(|_| OUT_OF_RANGE)?;
@@ -81,7 +76,7 @@ impl TimeReader {
     /// What the user should know about the times that were read.
     pub fn warning(&self) -> Option<&'static str> {
         self.met_small_number.is_completed().then_some(
-            "some times are small numbers, and were read as milliseconds into January 1970; \
+            "some times are small numbers, and were read as milliseconds around the 1970s; \
              --epoch ms confirms that, or names another unit",
         )
     }
@@ -115,6 +110,8 @@ impl TimeReader {
                 return Err("is within months of 1970 as epoch milliseconds, and looks like \
                             seconds; pass --epoch s, or --epoch ms");
             }
+            // 201903141405 falls in 1976, but is more likely a date and a time run together.
+            10_000_000_000..300_000_000_000 => self.met_small_number.call_once(|| ()),
             _ => {}
         }
         in_range(Some(nanos))
@@ -140,6 +137,16 @@ impl TimeReader {
         match self.dst.ok_or(problem)? {
             Dst::Earlier => Ok(before.max(after)),
             Dst::Later => Ok(before.min(after)),
+        }
+    }
+
+    fn read_iso_or_other(&self, text: &str) -> Read<(DateTime, Option<Offset>)> {
+        match Pieces::parse(text) {
+            Ok(pieces) if pieces.time_zone_annotation().is_none() || pieces.offset().is_some() => {
+                let time = pieces.time().unwrap_or(Time::midnight());
+                Ok((pieces.date().to_datetime(time), pieces.to_numeric_offset()))
+            }
+            _ => self.read_other_spelling(text),
         }
     }
 
@@ -192,6 +199,30 @@ impl TimeReader {
         };
         found.ok_or(NOT_A_TIME)
     }
+}
+
+/// Reads `2023-10-27 14:05:23` and `2023-10-27T14:05:23Z` by position. The general parser gives
+/// the same, but would be the largest cost of a row.
+#[inline]
+fn read_usual_spelling(text: &str) -> Option<(DateTime, Option<Offset>)> {
+    let (bytes, offset) = match text.as_bytes().split_first_chunk::<19>()? {
+        (bytes, []) => (bytes, None),
+        (bytes, [b'Z']) => (bytes, Some(Offset::UTC)),
+        _ => return None,
+    };
+    if !matches!(
+        bytes,
+        [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', ..]
+    ) {
+        return None;
+    }
+    let pair = |at: usize| {
+        let (tens, ones) = (bytes[at].wrapping_sub(b'0'), bytes[at + 1].wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
+    };
+    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
+    let civil = DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0);
+    Some((civil.ok()?, offset))
 }
 
 /// Whether a zone at the end of `text` is a plain one. Names such as CST mean several.
