@@ -119,11 +119,15 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         out: &mut L::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
-        let probes = self.lookahead.next(input.upcoming(), count, |_| Some(self.table.entries()));
+        if self.lookahead.left() == 0 {
+            let keys = input.upcoming().iter().take(4 * BATCH_RECORDS).map(|it| &it.value.0);
+            self.lookahead.begin(keys, |_| Some(self.table.entries()));
+        }
         let watermark = self.watermark.current;
-        for (probe, Stamped { time, value: (key, record) }) in probes.clone().zip(input.records()) {
-            let id = self.table.find_or_insert(self.lookahead.probe(probe), key, L::Cell::default);
-            let (key, cell) = self.table.touch(id, saver).expect("it was just found");
+        let count = count.min(self.lookahead.left());
+        for Stamped { time, value: (key, record) } in input.records().take(count) {
+            let probe = self.lookahead.advance(|_| Some(self.table.entries()));
+            let (id, key, cell) = self.table.touch_key(probe, key, L::Cell::default, saver);
             self.logic.on_record(Call { key, time, watermark }, record, cell, out)?;
             if let Some((alarm, Some(earliest))) = self.logic.timer(cell, watermark) {
                 self.timers.schedule(id, alarm, earliest);

@@ -1,59 +1,61 @@
-//! Hashes a batch of keys and prefetches their entries before the first of them is needed.
+//! Keeps a batch's table lookups in flight ahead of the record being processed.
 //!
-//! The cache misses of a batch then overlap. A prefetch is only a hint, so it runs past watermarks.
+//! The batch is hashed first. Then each record starts the load of a later record's index bucket,
+//! and of a nearer one's entry, so the cache misses overlap with each other and with the work. A
+//! prefetch is only a hint, so it runs past watermarks.
 
-use crate::runtime::{BATCH_RECORDS, Stamped};
-use crate::time::Timestamp;
 use std::hash::Hash;
-use std::ops::Range;
 use swiftrill_state::{KeyMap, Probe, Prober};
+
+/// How many lookups ahead an entry is loaded. Its bucket is loaded twice as far ahead.
+const DISTANCE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Lookahead {
     pub prober: Prober,
     probes: Vec<Probe>,
-    used: usize,
+    next: usize,
 }
 
 impl Lookahead {
-    /// The numbers of the probes for the first of the `upcoming` records, at most `count`. The
-    /// caller must take exactly those records. `map_at` gives the map for a record of that time.
+    /// How many of the keys given to `begin` have not had their turn.
     #[inline]
-    pub fn next<'a, K: Eq + Hash + 'a, M, V: 'a>(
-        &mut self,
-        upcoming: &[Stamped<(K, M)>],
-        count: usize,
-        map_at: impl Fn(Timestamp) -> Option<&'a KeyMap<K, V>>,
-    ) -> Range<usize> {
-        if self.used == self.probes.len() {
-            let batch = upcoming.iter().take(BATCH_RECORDS);
-            self.prepare(batch.map(|record| (&record.value.0, map_at(record.time))));
-        }
-        let first = self.used;
-        self.used = (first + count).min(self.probes.len());
-        first..self.used
+    pub fn left(&self) -> usize {
+        self.probes.len() - self.next
     }
 
-    /// Replaces the probes with one for each lookup, numbered from zero.
+    /// Starts on a batch. `map_of(n)` is the map in which the `n`-th key will be looked up.
     #[inline]
-    pub fn prepare<'k, 'm, K: Eq + Hash + 'k + 'm, V: 'm>(
+    pub fn begin<'k, 'm, K: Eq + Hash + 'k + 'm, V: 'm>(
         &mut self,
-        lookups: impl Iterator<Item = (&'k K, Option<&'m KeyMap<K, V>>)> + Clone,
+        keys: impl Iterator<Item = &'k K>,
+        map_of: impl Fn(usize) -> Option<&'m KeyMap<K, V>>,
     ) {
-        self.used = 0;
+        self.next = 0;
         self.probes.clear();
-        self.probes.extend(lookups.clone().map(|(key, map)| {
-            let probe = self.prober.probe(key);
-            map.inspect(|map| map.prefetch_index(probe));
-            probe
-        }));
-        for ((_, map), probe) in lookups.zip(&mut self.probes) {
-            map.inspect(|map| map.prefetch_entry(probe));
+        self.probes.extend(keys.map(|key| self.prober.probe(key)));
+        for (place, probe) in self.probes.iter().take(2 * DISTANCE).enumerate() {
+            map_of(place).inspect(|map| map.prefetch_index(*probe));
+        }
+        for (place, probe) in self.probes.iter_mut().take(DISTANCE).enumerate() {
+            map_of(place).inspect(|map| map.prefetch_entry(probe));
         }
     }
 
+    /// The probe for the next key. `map_of(n)` is the map for the key `n` places after that.
     #[inline(always)]
-    pub fn probe(&self, number: usize) -> Probe {
-        self.probes[number]
+    pub fn advance<'m, K: Eq + Hash + 'm, V: 'm>(
+        &mut self,
+        map_of: impl Fn(usize) -> Option<&'m KeyMap<K, V>>,
+    ) -> Probe {
+        let rest = &mut self.probes[self.next..];
+        self.next += 1;
+        if let Some(probe) = rest.get(2 * DISTANCE) {
+            map_of(2 * DISTANCE).inspect(|map| map.prefetch_index(*probe));
+        }
+        if let Some(probe) = rest.get_mut(DISTANCE) {
+            map_of(DISTANCE).inspect(|map| map.prefetch_entry(probe));
+        }
+        rest[0]
     }
 }

@@ -165,9 +165,9 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         };
         let (ids, rest) = next_ids(entries, from);
         let parts = ids.filter_map(|id| entries.get(id));
-        self.merge_lookahead.prepare(parts.clone().map(|(key, _)| (key, Some(&self.merged))));
-        for (number, (key, Held(part))) in parts.enumerate() {
-            let probe = self.merge_lookahead.probe(number);
+        self.merge_lookahead.begin(parts.clone().map(|(key, _)| key), |_| Some(&self.merged));
+        for (key, Held(part)) in parts {
+            let probe = self.merge_lookahead.advance(|_| Some(&self.merged));
             if let Some(whole) = self.merged.find_mut(probe, key) {
                 self.aggregate.merge(whole, part);
             } else {
@@ -216,11 +216,18 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
         out: &mut Self::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
-        let probes =
-            self.lookahead.next(input.upcoming(), count, |time| self.slices.entries_at(time));
-        for (index, Stamped { time, value: (mut key, part) }) in probes.clone().zip(input.records())
-        {
-            let probe = self.lookahead.probe(index);
+        if self.lookahead.left() == 0 {
+            let batch = input.upcoming();
+            let keys = batch.iter().take(4 * BATCH_RECORDS).map(|it| &it.value.0);
+            self.lookahead.begin(keys, |place| self.slices.entries_at(batch[place].time));
+        }
+        for _ in 0..count.min(self.lookahead.left()) {
+            // A neighbour's slice is a good enough guess for a hint.
+            let Some(Stamped { time, value: (mut key, part) }) = input.records().next() else {
+                break;
+            };
+            let map = self.slices.entries_at(time);
+            let probe = self.lookahead.advance(|_| map);
             if time > self.watermark.current {
                 match self.slices.accumulator(time, probe, key, || self.aggregate.empty(), saver) {
                     Ok(held) => {

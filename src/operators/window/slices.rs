@@ -93,8 +93,7 @@ impl<K: Key, A: Stored> Slices<K, A> {
         if !table.has_changes() {
             self.changed.insert(slice.start);
         }
-        let id = table.find_or_insert(probe, key, || Held(empty()));
-        Ok(&mut table.touch(id, saver).expect("it was just found").1.0)
+        Ok(&mut table.touch_key(probe, key, || Held(empty()), saver).2.0)
     }
 
     /// Works on getting rid of the first slice. Nothing else may use it until it has gone.

@@ -93,6 +93,20 @@ impl<K: Key, C: Save> Table<K, C> {
         self.entries.get_mut(id)
     }
 
+    /// The entry of `key`, to change it. It gets the cell `empty()` if it has none.
+    #[inline(always)]
+    pub fn touch_key(
+        &mut self,
+        probe: Probe,
+        key: K,
+        empty: impl FnOnce() -> C,
+        saver: &mut Saver,
+    ) -> (EntryId, &K, &mut C) {
+        let id = self.find_or_insert(probe, key, empty);
+        let (key, cell) = self.touch(id, saver).expect("it was just found");
+        (id, key, cell)
+    }
+
     /// The entry at `id`, for a change that the log has already or has no use for.
     #[inline]
     pub fn get_unlogged(&mut self, id: EntryId) -> Option<(&K, &mut C)> {
