@@ -126,6 +126,8 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         if self.slices.at(time).is_none() {
             self.grid.check(time).ok().filter(|()| self.slices.len() < MAX_SLICES)?;
             let slice = self.grid.slice(time).filter(|slice| slice.max_time() > self.watermark)?;
+            // A partial travels at this time, which the receiver checks as it would a record's.
+            self.grid.check(slice.max_time()).ok()?;
             self.slices.insert(slice, AHashMap::with_capacity(std::mem::take(&mut self.expected)));
         }
         self.slices.at_mut(time)
