@@ -19,7 +19,8 @@ impl Parker {
     /// Sleeps until [`unpark`](Self::unpark), unless `find_work` finds some. It may also return
     /// for no reason. Only one thread parks.
     pub fn park_unless(&self, find_work: impl FnOnce() -> bool) {
-        self.is_drowsy.store(true, Ordering::Relaxed);
+        // A store would do, but loom cannot order one against a waker's swap.
+        self.is_drowsy.swap(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
         if !find_work() {
             let mut is_woken = self.is_woken.lock().unwrap_or_else(PoisonError::into_inner);
