@@ -8,8 +8,8 @@ const BATCH: usize = 256;
 
 fn count_batch(map: &mut KeyMap<u64, u64>, prober: &Prober, keys: &[u64; BATCH]) {
     let mut probes = keys.map(|key| prober.probe(&key));
-    probes.iter().for_each(|probe| map.prefetch_index(*probe));
-    probes.iter_mut().for_each(|probe| map.prefetch_entry(probe));
+    map.prefetch_buckets(&probes);
+    map.prefetch_entries(&mut probes);
     for (key, probe) in keys.iter().zip(probes) {
         match map.find_mut(probe, key) {
             Some(count) => *count += 1,

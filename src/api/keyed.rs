@@ -122,10 +122,12 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     ) -> Stream<U> {
         let mut kinds = Vec::new();
         S::kinds(&mut kinds);
-        if kinds.contains(&Timers::KIND) {
-            let mistake =
-                format!("the timers of `{name}` need an `on_timer`: implement `KeyedProcess`");
-            self.stream.graph.mistake(mistake);
+        if kinds.len() > 1 || kinds.contains(&Timers::KIND) {
+            self.stream.graph.mistake(format!(
+                "a closure cannot name several states or handle timers: implement `KeyedProcess` \
+                 for `{name}`"
+            ));
+            return self.rolling(name, ProcessFn::new(on_record));
         }
         self.process(name, ProcessFn::new(on_record))
     }

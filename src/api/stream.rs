@@ -160,6 +160,7 @@ impl<T: Send + 'static> Stream<T> {
     }
 
     /// Replaces each record with any number. They are drawn only as fast as the job takes them.
+    /// A checkpoint or a stop waits for the iterator in hand to end.
     pub fn flat_map<I>(self, expand: impl FnMut(T) -> I + Clone + Send + 'static) -> Stream<I::Item>
     where
         I: IntoIterator<Item: Send> + 'static,
@@ -250,10 +251,10 @@ impl<T: Send + 'static> Stream<T> {
     /// Writes to a [`Sink`], whose output commits with the checkpoints.
     pub fn sink(self, name: &str, sink: impl Sink<T>) {
         self.graph.claim(name);
-        let (sink, id) = (Arc::new(Mutex::new(sink)), self.graph.port::<()>().id());
+        let sink = Arc::new(Mutex::new(sink));
         let states = vec![StateSpec::new(name, "sink")];
         drop(self.then(&format!("sink `{name}`"), states, move |input, out, setup| {
-            Ok(staged(input, Writing::open(&sink, id, setup)?, out))
+            Ok(staged(input, Writing::open(&sink, setup)?, out))
         }));
     }
 }

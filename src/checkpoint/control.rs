@@ -58,7 +58,7 @@ impl Control {
         }
     }
 
-    fn wake_all(&self) {
+    pub fn wake_all(&self) {
         self.wakers.iter().for_each(Waker::wake_by_ref);
     }
 

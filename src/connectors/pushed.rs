@@ -110,7 +110,7 @@ impl<T> Input<T> {
         outcome
     }
 
-    /// Ends this input for good, for every handle. Its watermark goes to the end of time once the
+    /// Ends this input for every handle, and for later runs. Its watermark goes to the end of time once the
     /// queued records are read. To pause a job instead, [`stop`](crate::Running::stop) it.
     pub fn close(&self) {
         self.0.close();

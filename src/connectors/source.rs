@@ -69,8 +69,9 @@ pub trait Source: Send + 'static {
         host: &Host,
     ) -> Result<Self::Reader, BoxError>;
 
-    /// Whether records arrive as they happen, and cannot be read again. A job refuses to start
-    /// with a live source that has ended, rather than fail on the first record.
+    /// Whether records arrive as they happen, and cannot be read again. A job with a live source
+    /// refuses to start on finished state, rather than fail on the first record. A live partition
+    /// that has ended is wound down as soon as it is opened.
     fn is_live(&self) -> bool {
         false
     }

@@ -2,6 +2,7 @@
 //!
 //! It replaces the watermarks of its input, except the one that ends it.
 
+use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
 use crate::runtime::{
@@ -21,6 +22,7 @@ pub(crate) struct EventTime<T, F> {
     restored: HashMap<String, Timestamp>,
     /// The end may come ahead of the start, which makes the watermarks anew.
     has_ended: bool,
+    pace: Pace,
     state: StateId,
     input: Input<T>,
     out: Output<T>,
@@ -34,7 +36,9 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         setup: &Setup<'_>,
     ) -> Result<Self, BoxError> {
         let (state, host) = (setup.states[0], &setup.host);
+        let posts = setup.shared(|| Ok(Pace::posts(host.workers())), |posts| Arc::clone(posts))?;
         Ok(EventTime {
+            pace: Pace::new(posts, host),
             partitions: [format!("worker {} of {}", host.worker(), host.workers())].into(),
             watermarks: Lowest::new(vec![Timestamp::MIN]),
             restored: setup.restored.kept(state)?.into_iter().collect(),
@@ -129,14 +133,20 @@ fn stamp<T>(
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
     fn step(&mut self, _: &mut StepContext) -> Result<Step, BoxError> {
         let mut worked = false;
-        while self.out.has_room()
-            && let Some(mut batch) = self.input.pop_batch()
-        {
+        while self.out.has_room() && !self.pace.must_wait() {
+            let Some(mut batch) = self.input.pop_batch() else {
+                if !worked {
+                    self.pace.ran_dry();
+                }
+                break;
+            };
             worked = true;
             self.handle(&mut batch)?;
+            self.pace.count(batch.records.len(), self.watermarks.lowest());
             let signal = batch.signal.clone();
             self.input.recycle(self.out.forward(batch));
             if let Some(Signal::Barrier(barrier)) = signal {
+                self.pace.barrier_passed(barrier.id);
                 return Ok(Step::Barrier(barrier));
             }
         }

@@ -1,4 +1,4 @@
-//! Turns each record into any number. The iterator is resumed as room allows, so it may be endless.
+//! Turns each record into any number. The iterator is resumed as room allows.
 
 use crate::error::BoxError;
 use crate::runtime::{BATCH_RECORDS, Input, Output, Stage, Stamped};

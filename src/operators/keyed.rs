@@ -119,20 +119,26 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         out: &mut L::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
-        if self.lookahead.left() == 0 {
-            let keys = input.upcoming().iter().take(4 * BATCH_RECORDS).map(|it| &it.value.0);
-            self.lookahead.begin(keys, |_| Some(self.table.entries()));
+        let KeyedStage { logic, table, timers, lookahead, .. } = self;
+        if lookahead.left() == 0 {
+            lookahead.begin(input.upcoming().iter().map(|it| &it.value.0));
         }
         let watermark = self.watermark.current;
-        let count = count.min(self.lookahead.left());
-        for Stamped { time, value: (key, record) } in input.records().take(count) {
-            let probe = self.lookahead.advance(|_| Some(self.table.entries()));
-            let (id, key, cell) = self.table.touch_key(probe, key, L::Cell::default, saver);
-            self.logic.on_record(Call { key, time, watermark }, record, cell, out)?;
-            if let Some((alarm, Some(earliest))) = self.logic.timer(cell, watermark) {
-                self.timers.schedule(id, alarm, earliest);
-            } else if cell.is_vacant() {
-                self.table.release_if_vacant(id);
+        for Stamped { time, value: (key, record) } in
+            input.records().take(count.min(lookahead.left()))
+        {
+            let probe = lookahead.advance(Some(table.entries()));
+            let vacated = table.update(probe, key, L::Cell::default, saver, |id, key, cell| {
+                logic.on_record(Call { key, time, watermark }, record, cell, out)?;
+                if let Some((alarm, Some(earliest))) = logic.timer(cell, watermark) {
+                    timers.schedule(id, alarm, earliest);
+                }
+                Ok::<_, BoxError>(cell.is_vacant().then_some(id))
+            })?;
+            vacated.into_iter().for_each(|id| table.release_if_vacant(id));
+            // One record may emit any number, so a batch of them can be far too many.
+            if out.is_flooded() {
+                break;
             }
         }
         Ok(())
@@ -161,6 +167,9 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
                 break;
             };
             self.ring(time, id, out, saver)?;
+            if out.is_flooded() {
+                break;
+            }
         }
         Ok(())
     }

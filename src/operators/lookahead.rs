@@ -1,14 +1,13 @@
 //! Keeps a batch's table lookups in flight ahead of the record being processed.
 //!
-//! The batch is hashed first. Then each record starts the load of a later record's index bucket,
-//! and of a nearer one's entry, so the cache misses overlap with each other and with the work. A
-//! prefetch is only a hint, so it runs past watermarks.
+//! The batch is hashed first. Then, before each group of records, the entries of the next group
+//! and the index buckets of the one after are prefetched, so the cache misses overlap with each
+//! other and with the work. A prefetch is only a hint, so it runs past watermarks.
 
 use std::hash::Hash;
 use swiftrill_state::{KeyMap, Probe, Prober};
 
-/// How many lookups ahead an entry is loaded. Its bucket is loaded twice as far ahead.
-const DISTANCE: usize = 16;
+const GROUP: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Lookahead {
@@ -24,38 +23,34 @@ impl Lookahead {
         self.probes.len() - self.next
     }
 
-    /// Starts on a batch. `map_of(n)` is the map in which the `n`-th key will be looked up.
+    /// Starts on a batch of keys.
     #[inline]
-    pub fn begin<'k, 'm, K: Eq + Hash + 'k + 'm, V: 'm>(
-        &mut self,
-        keys: impl Iterator<Item = &'k K>,
-        map_of: impl Fn(usize) -> Option<&'m KeyMap<K, V>>,
-    ) {
+    pub fn begin<'k, K: Hash + 'k>(&mut self, keys: impl Iterator<Item = &'k K>) {
         self.next = 0;
         self.probes.clear();
         self.probes.extend(keys.map(|key| self.prober.probe(key)));
-        for (place, probe) in self.probes.iter().take(2 * DISTANCE).enumerate() {
-            map_of(place).inspect(|map| map.prefetch_index(*probe));
-        }
-        for (place, probe) in self.probes.iter_mut().take(DISTANCE).enumerate() {
-            map_of(place).inspect(|map| map.prefetch_entry(probe));
-        }
     }
 
-    /// The probe for the next key. `map_of(n)` is the map for the key `n` places after that.
+    /// The probe for the next key. `map` is where the keys after it will likely be looked up.
     #[inline(always)]
-    pub fn advance<'m, K: Eq + Hash + 'm, V: 'm>(
-        &mut self,
-        map_of: impl Fn(usize) -> Option<&'m KeyMap<K, V>>,
-    ) -> Probe {
-        let rest = &mut self.probes[self.next..];
+    pub fn advance<K: Eq + Hash, V>(&mut self, map: Option<&KeyMap<K, V>>) -> Probe {
+        if self.next.is_multiple_of(GROUP) {
+            map.inspect(|map| self.prefetch(map));
+        }
         self.next += 1;
-        if let Some(probe) = rest.get(2 * DISTANCE) {
-            map_of(2 * DISTANCE).inspect(|map| map.prefetch_index(*probe));
+        self.probes[self.next - 1]
+    }
+
+    #[inline(never)]
+    fn prefetch<K: Eq + Hash, V>(&mut self, map: &KeyMap<K, V>) {
+        let mut groups = self.probes[self.next..].chunks_mut(GROUP);
+        let [now, next, later] = std::array::from_fn(|_| groups.next().unwrap_or_default());
+        if self.next == 0 {
+            map.prefetch_buckets(now);
+            map.prefetch_buckets(next);
+            map.prefetch_entries(now);
         }
-        if let Some(probe) = rest.get_mut(DISTANCE) {
-            map_of(DISTANCE).inspect(|map| map.prefetch_entry(probe));
-        }
-        rest[0]
+        map.prefetch_entries(next);
+        map.prefetch_buckets(later);
     }
 }

@@ -7,6 +7,7 @@ pub(crate) mod flat_map;
 pub(crate) mod key_by;
 pub(crate) mod keyed;
 mod lookahead;
+mod pace;
 pub(crate) mod process;
 pub(crate) mod rolling;
 pub(crate) mod sink;

@@ -16,14 +16,13 @@ pub(crate) struct Writing<T, S: Sink<T>> {
 }
 
 impl<T, S: Sink<T>> Writing<T, S> {
-    /// `id` is what the workers' instances have in common.
-    pub fn open(sink: &Arc<Mutex<S>>, id: usize, setup: &Setup<'_>) -> Result<Self, BoxError> {
+    pub fn open(sink: &Arc<Mutex<S>>, setup: &Setup<'_>) -> Result<Self, BoxError> {
         let (state, host) = (setup.states[0], &setup.host);
         let recover = || {
             let pending = setup.restored.kept(state)?.into_iter().map(|(_, receipt)| receipt);
             lock(sink).recover(pending.collect(), host)
         };
-        setup.shared(id, recover, |()| ())?;
+        setup.shared(recover, |()| ())?;
         let (writer, label) = (lock(sink).open(host)?, Arc::clone(&setup.label));
         Ok(Writing { writer, sink: Arc::clone(sink), label, state, worker: host.worker() })
     }

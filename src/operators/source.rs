@@ -37,11 +37,18 @@ pub(crate) fn build<S: Source>(
     setup: &mut Setup<'_>,
 ) -> Build {
     let worker = setup.host.worker();
-    let hand =
-        setup.shared(port.id(), || deal(source, setup), |all| std::mem::take(&mut all[worker]))?;
+    let hand = setup.shared(|| deal(source, setup), |all| std::mem::take(&mut all[worker]))?;
     let mut partitions = Vec::new();
     for (name, position, has_ended) in hand {
-        let reader = source.open(&name, position, &setup.host)?;
+        let mut reader = source.open(&name, position, &setup.host)?;
+        if has_ended && source.is_live() {
+            // It stays closed, and must refuse records from the moment that the job has started.
+            let mut early = Vec::new();
+            reader.wind_down(&mut Emitter::new(&mut early))?;
+            if !early.is_empty() {
+                return Err(after_the_end(setup).into());
+            }
+        }
         partitions.push(Partition { name, reader, has_ended, owed: 0 });
     }
     let mut out = setup.output(port);
@@ -81,11 +88,11 @@ fn deal<S: Source<Reader: Reader<Position = P>>, P: swiftrill_state::Stored>(
     setup: &Setup<'_>,
 ) -> Result<Vec<Vec<Dealt<P>>>, BoxError> {
     let kept: Vec<(String, Bookmark<P>)> = setup.restored.kept(setup.states[0])?;
-    let all_ended = !kept.is_empty() && kept.iter().all(|(_, mark)| mark.has_ended)
-        || setup.restored.is_finished();
-    if all_ended && source.is_live() {
+    let is_finished = setup.restored.is_finished();
+    if is_finished && source.is_live() {
         return Err(after_the_end(setup).into());
     }
+    let all_ended = is_finished || !kept.is_empty() && kept.iter().all(|(_, mark)| mark.has_ended);
     let restored: Vec<String> = kept.iter().map(|(name, _)| name.clone()).collect();
     let mut bookmarks: HashMap<_, _> = kept.into_iter().collect();
     let mut hands: Vec<Vec<_>> = (0..setup.host.workers()).map(|_| Vec::new()).collect();

@@ -6,7 +6,7 @@ use crate::time::Timestamp;
 use std::sync::Arc;
 
 /// About how many records an operator handles at a time.
-pub(crate) const BATCH_RECORDS: usize = 256;
+pub(crate) const BATCH_RECORDS: usize = 512;
 
 /// A record and its event time, which is `Timestamp::MIN` until it is given one.
 #[derive(Clone)]

@@ -10,7 +10,9 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::vec;
 
-pub(super) const EDGE_BATCHES: usize = 4;
+pub(super) const EDGE_BATCHES: usize = 3;
+/// A batch of this many records fills an edge by itself.
+const FLOOD_RECORDS: usize = 2 * EDGE_BATCHES * BATCH_RECORDS;
 
 pub(super) struct Queue<T> {
     waiting: VecDeque<Batch<T>>,
@@ -26,6 +28,11 @@ pub(super) fn new_edge<T>() -> Edge<T> {
 /// Everything that an operator writes to, as far as it is not records.
 pub(crate) trait Outputs: 'static {
     fn has_room(&mut self) -> bool;
+    /// Whether so much was emitted since the last `has_room` that it is time to ask again.
+    #[inline]
+    fn is_flooded(&self) -> bool {
+        false
+    }
     fn mark(&mut self, watermark: Timestamp);
     fn signal(&mut self, signal: Signal);
     /// Ends a step, and says whether that did, or will soon do, any work of its own.
@@ -97,7 +104,16 @@ impl<T: 'static> Outputs for Output<T> {
         if self.batch.records.len() >= BATCH_RECORDS {
             self.seal();
         }
-        self.edges.iter().all(|edge| edge.borrow().waiting.len() < EDGE_BATCHES)
+        self.edges.iter().all(|edge| {
+            let waiting = &edge.borrow().waiting;
+            waiting.len() < EDGE_BATCHES
+                && waiting.back().is_none_or(|last| last.records.len() < FLOOD_RECORDS)
+        })
+    }
+
+    #[inline]
+    fn is_flooded(&self) -> bool {
+        self.batch.records.len() >= FLOOD_RECORDS
     }
 
     #[inline]
@@ -122,6 +138,11 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
     #[inline]
     fn has_room(&mut self) -> bool {
         self.0.has_room() && self.1.has_room()
+    }
+
+    #[inline]
+    fn is_flooded(&self) -> bool {
+        self.0.is_flooded() || self.1.is_flooded()
     }
 
     #[inline]

@@ -7,10 +7,14 @@ use crate::time::Timestamp;
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 use std::collections::VecDeque;
 use std::task::Waker;
+use swiftrill_state::prefetch_for_write;
 
 /// How many batches may be on their way to one worker, over all senders.
-const INBOUND_BATCHES: usize = 128;
+const INBOUND_BATCHES: usize = 64;
 const MIN_RING_BATCHES: usize = 4;
+/// Under load a batch leaves at this size, which spreads the receiver's first cache misses thin.
+const SEALED_RECORDS: usize = BATCH_RECORDS * 3 / 2;
+const CLAIM_AHEAD_BYTES: usize = 2048;
 
 /// The ends of an exchange's rings, until each worker takes its own.
 pub(super) struct Mesh<T> {
@@ -73,12 +77,19 @@ impl<T> Lane<T> {
         }
     }
 
+    /// A recycled batch is in the receiver's cache, and a write would wait for each line of it.
+    #[inline(always)]
+    fn claim_ahead(&self, bytes: usize) {
+        prefetch_for_write(self.filling.records.as_ptr_range().end.wrapping_byte_add(bytes));
+    }
+
     fn seal(&mut self) {
         // The batch that came back last is the likeliest to be in a cache.
         self.spare.extend(std::iter::from_fn(|| self.empty.pop().ok()));
         let next = self.spare.pop().unwrap_or_default();
         self.waiting.push_back(std::mem::replace(&mut self.filling, next));
         self.held_steps = 0;
+        (0..CLAIM_AHEAD_BYTES).step_by(64).for_each(|bytes| self.claim_ahead(bytes));
     }
 
     /// Says whether any batch left.
@@ -117,6 +128,7 @@ impl<T> Outbox<T> {
         self.has_work = true;
         let lane = &mut self.lanes[worker];
         lane.catch_up(self.watermark);
+        lane.claim_ahead(CLAIM_AHEAD_BYTES);
         lane.filling.records.push(Stamped { time, value });
     }
 }
@@ -151,14 +163,13 @@ impl<T: 'static> Outputs for Outbox<T> {
             return false;
         }
         // While input streams in, a lane gets the few steps that it needs to fill a batch.
-        let patience = if is_streaming { 2 * self.lanes.len() } else { 0 };
+        let patience = if is_streaming { 2 * self.lanes.len().max(8) } else { 0 };
         let (mut sent, mut holding, mut blocked) = (false, false, false);
         for lane in &mut self.lanes {
             lane.catch_up(self.watermark);
             if !lane.filling.is_empty() {
                 lane.held_steps += 1;
-                if lane.held_steps > patience || lane.filling.records.len() > BATCH_RECORDS * 3 / 4
-                {
+                if lane.held_steps > patience || lane.filling.records.len() > SEALED_RECORDS {
                     lane.seal();
                 } else {
                     holding = true;

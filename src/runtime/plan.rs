@@ -79,11 +79,6 @@ impl<T> Port<T> {
         Port { id, fan_out: Arc::new(Mutex::new(FanOut { consumers: 0, copy: None })) }
     }
 
-    /// Unique in the job.
-    pub fn id(&self) -> usize {
-        self.id
-    }
-
     pub fn allow_fan_out(&self, copy: fn(&T) -> T) {
         lock(&self.fan_out).copy = Some(copy);
     }
@@ -96,13 +91,19 @@ impl<T> Port<T> {
     }
 }
 
+#[derive(PartialEq, Eq, Hash)]
+enum Owner {
+    Node(usize),
+    Port(usize),
+}
+
 /// One run of a plan, while its workers are being built.
 pub(super) struct Launch {
     pub plan: Arc<Plan>,
     pub restored: Restored,
     pub control: Arc<Control>,
     background: Cpus,
-    shared: Mutex<HashMap<usize, Box<dyn Any + Send>>>,
+    shared: Mutex<HashMap<Owner, Box<dyn Any + Send>>>,
 }
 
 impl Launch {
@@ -141,6 +142,7 @@ pub(crate) struct Setup<'a> {
     pub states: Arc<[StateId]>,
     /// A source adds itself here.
     pub sources: usize,
+    pub(super) node: usize,
     launch: &'a Launch,
     /// For each port, the edges that no consumer has taken yet.
     edges: HashMap<usize, Box<dyn Any>>,
@@ -152,7 +154,7 @@ impl<'a> Setup<'a> {
         let (control, background) = (Arc::clone(control), background.clone());
         let host = Host { worker, origin: restored.origin, background, control };
         let (label, states, edges) = Default::default();
-        Setup { host, restored, label, states, sources: 0, launch, edges }
+        Setup { host, restored, label, states, sources: 0, node: 0, launch, edges }
     }
 
     pub fn output<T: 'static>(&mut self, port: &Port<T>) -> Output<T> {
@@ -169,19 +171,27 @@ impl<'a> Setup<'a> {
         )
     }
 
-    /// Lends what all workers of this run share under `id`. The first to ask makes it.
+    /// Lends what all workers' instances of this node share. The first to ask makes it.
     pub fn shared<S: Send + 'static, R>(
         &self,
-        id: usize,
+        make: impl FnOnce() -> Result<S, BoxError>,
+        borrow: impl FnOnce(&mut S) -> R,
+    ) -> Result<R, BoxError> {
+        self.shared_by(Owner::Node(self.node), make, borrow)
+    }
+
+    fn shared_by<S: Send + 'static, R>(
+        &self,
+        owner: Owner,
         make: impl FnOnce() -> Result<S, BoxError>,
         borrow: impl FnOnce(&mut S) -> R,
     ) -> Result<R, BoxError> {
         let mut all = lock(&self.launch.shared);
-        let shared = match all.entry(id) {
+        let shared = match all.entry(owner) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(Box::new(make()?)),
         };
-        Ok(borrow(shared.downcast_mut().expect("an id has one type")))
+        Ok(borrow(shared.downcast_mut().expect("an owner shares one type")))
     }
 
     /// This worker's sending end of the exchange that feeds `port`.
@@ -200,6 +210,6 @@ impl<'a> Setup<'a> {
         take: impl FnOnce(&mut Mesh<T>, usize) -> R,
     ) -> Result<R, BoxError> {
         let make = || Ok(Mesh::new(&self.host.control.wakers));
-        self.shared(port.id, make, |mesh| take(mesh, self.host.worker))
+        self.shared_by(Owner::Port(port.id), make, |mesh| take(mesh, self.host.worker))
     }
 }

@@ -57,6 +57,7 @@ impl Worker {
         for node in &launch.plan.nodes {
             let states: Arc<[_]> = node.states.iter().map(|spec| catalog.id(&spec.name)).collect();
             (setup.label, setup.states) = (Arc::clone(&node.label), Arc::clone(&states));
+            setup.node = instances.len();
             let operator = Error::contain(&node.label, || lock(&node.factory)(&mut setup))?;
             instances.push(Instance { label: Arc::clone(&node.label), states, operator });
         }

@@ -68,6 +68,10 @@ impl Lowest {
         &self.inputs
     }
 
+    pub fn lowest(&self) -> Timestamp {
+        self.reported
+    }
+
     /// The watermark of the input being read.
     pub fn current(&self) -> Timestamp {
         self.inputs[self.reading]

@@ -22,4 +22,7 @@ pub use log::{
     Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
 };
 pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
-pub use table::{EntryId, EntryWriter, KeyMap, Probe, Prober, Save, SaveFailure, Saver, Table};
+pub use table::{
+    EntryId, EntryWriter, KeyMap, Probe, Prober, Save, SaveFailure, Saver, Table,
+    prefetch_for_write,
+};

@@ -31,10 +31,10 @@ fn check_key_map<K: Copy + Eq + Hash + std::fmt::Debug>(most_keys: u32, key_of: 
                 // A batch is probed ahead, so its guesses go stale as the map changes.
                 let batch = [(); 8].map(|()| {
                     let number = random.u32(..keys);
-                    let mut probe = prober.probe(&key_of(number));
-                    map.prefetch_index(probe);
-                    map.prefetch_entry(&mut probe);
-                    (number, probe)
+                    let mut probes = [prober.probe(&key_of(number))];
+                    map.prefetch_buckets(&probes);
+                    map.prefetch_entries(&mut probes);
+                    (number, probes[0])
                 });
                 for (number, probe) in batch {
                     let (key, found) = (key_of(number), map.find(probe, &key_of(number)));

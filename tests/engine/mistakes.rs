@@ -66,12 +66,11 @@ fn a_closure_cannot_have_timers_or_unnamed_parts() {
     }
     check(
         |times| in_order(times).key_by(|_| ()).process_fn("p", ignore::<Timers>),
-        "the timers of `p` need an `on_timer`: implement `KeyedProcess`",
+        "a closure cannot name several states or handle timers: implement `KeyedProcess` for `p`",
     );
     check(
         |times| times.key_by(|_| ()).process_fn("p", ignore::<(ValueState<u8>, ValueState<u8>)>),
-        "the state of `p` has 2 part(s), so its STATE_NAMES must be as many different names, and \
-         they are [\"state\"]",
+        "a closure cannot name several states or handle timers: implement `KeyedProcess` for `p`",
     );
 }
 

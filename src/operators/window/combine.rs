@@ -12,7 +12,7 @@ use crate::operators::key_by::{Keys, Router};
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outbox, Outputs, Setup, Stage, Stamped};
 use crate::time::Timestamp;
-use ahash::AHashMap;
+use foldhash::{HashMap, HashMapExt};
 use std::collections::hash_map;
 use swiftrill_state::{Key, Saver};
 
@@ -73,8 +73,8 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
     is_order_free: bool,
     payoff: Payoff,
     partials: Partials<K, A::Accumulator>,
-    /// The places in the batch of the records that found no partial.
-    misses: Vec<usize>,
+    /// The places in the batch of the records that could not be combined.
+    refused: Vec<usize>,
     flush: Option<Flush>,
     /// The slice that is leaving: its last instant, and the partials still to go.
     leaving: Option<(Timestamp, hash_map::IntoIter<K, A::Accumulator>)>,
@@ -82,7 +82,7 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
 
 /// These maps are capped to stay in cache, where a plain one beats the prefetching kind.
 struct Partials<K, Accumulator> {
-    slices: SliceMap<AHashMap<K, Accumulator>>,
+    slices: SliceMap<HashMap<K, Accumulator>>,
     count: usize,
     /// The size of the last slice to leave. The next will likely need as much room.
     expected: usize,
@@ -91,46 +91,52 @@ struct Partials<K, Accumulator> {
 }
 
 impl<K: Key, Accumulator> Partials<K, Accumulator> {
-    /// Adds each record that has a partial already, and lists the others.
+    /// Adds the records to their partials, and lists the places of those that can have none.
     #[inline(never)]
-    fn add_hits<T>(
+    fn combine<T>(
         &mut self,
         aggregate: &impl Aggregate<T, Accumulator = Accumulator>,
         keys: &[K],
         records: &[Stamped<T>],
-        misses: &mut Vec<usize>,
+        refused: &mut Vec<usize>,
     ) {
         let records = &records[..keys.len()];
         let mut place = 0;
         while let Some(first) = records.get(place) {
+            if self.slices.at(first.time).is_none() {
+                self.open_slice(first.time);
+            }
             let Some(&mut (slice, ref mut partials)) = self.slices.entry_at(first.time) else {
-                misses.push(place);
+                refused.push(place);
                 place += 1;
                 continue;
             };
-            while let Some(record) = records.get(place).filter(|it| slice.holds(it.time)) {
-                match partials.get_mut(&keys[place]) {
-                    Some(partial) => aggregate.add(partial, &record.value, record.time),
-                    None => misses.push(place),
-                }
-                place += 1;
+            place += add_run(aggregate, slice, partials, &keys[place..], &records[place..]);
+            let Some(record) = records.get(place).filter(|it| slice.holds(it.time)) else {
+                continue;
+            };
+            if self.count < MAX_PARTIALS {
+                let partial = partials.entry(keys[place].clone()).or_insert(aggregate.empty());
+                aggregate.add(partial, &record.value, record.time);
+                self.count += 1;
+            } else {
+                refused.push(place);
             }
+            place += 1;
         }
     }
 
-    /// The partials at `time`, if its slice is open and there is room for one more.
-    fn with_room(&mut self, time: Timestamp) -> Option<&mut AHashMap<K, Accumulator>> {
-        if self.count >= MAX_PARTIALS {
-            return None;
-        }
-        if self.slices.at(time).is_none() {
-            self.grid.check(time).ok().filter(|()| self.slices.len() < MAX_SLICES)?;
-            let slice = self.grid.slice(time).filter(|slice| slice.max_time() > self.watermark)?;
+    /// Does nothing if the watermark has closed the slice at `time`, or there is no room.
+    fn open_slice(&mut self, time: Timestamp) {
+        if self.count < MAX_PARTIALS
+            && self.slices.len() < MAX_SLICES
+            && self.grid.check(time).is_ok()
+            && let Some(slice) = self.grid.slice(time).filter(|it| it.max_time() > self.watermark)
             // A partial travels at this time, which the receiver checks as it would a record's.
-            self.grid.check(slice.max_time()).ok()?;
-            self.slices.insert(slice, AHashMap::with_capacity(std::mem::take(&mut self.expected)));
+            && self.grid.check(slice.max_time()).is_ok()
+        {
+            self.slices.insert(slice, HashMap::with_capacity(std::mem::take(&mut self.expected)));
         }
-        self.slices.at_mut(time)
     }
 
     /// The earliest slice, if `flush` needs it to leave.
@@ -140,12 +146,28 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         first.filter(|it| matches!(flush, Flush::Barrier) || it.max_time() <= self.watermark)
     }
 
-    fn remove(&mut self, slice: Window) -> AHashMap<K, Accumulator> {
+    fn remove(&mut self, slice: Window) -> HashMap<K, Accumulator> {
         let partials = self.slices.remove(slice.start).unwrap_or_default();
         self.count -= partials.len();
         self.expected = partials.len();
         partials
     }
+}
+
+/// Adds records while they lie in `slice` and find a partial, and says how many did.
+#[inline(never)]
+fn add_run<K: Key, T, A: Aggregate<T>>(
+    aggregate: &A,
+    slice: Window,
+    partials: &mut HashMap<K, A::Accumulator>,
+    keys: &[K],
+    records: &[Stamped<T>],
+) -> usize {
+    let mut add = |key, Stamped { time, value }: &Stamped<T>| {
+        slice.holds(*time)
+            && partials.get_mut(key).map(|it| aggregate.add(it, value, *time)).is_some()
+    };
+    keys.iter().zip(records).position(|(key, record)| !add(key, record)).unwrap_or(keys.len())
 }
 
 impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
@@ -172,7 +194,7 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
                 grid,
                 watermark,
             },
-            misses: Vec::new(),
+            refused: Vec::new(),
             leaving: None,
             flush: None,
         })
@@ -190,7 +212,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
         out: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        let Combine { keys, router, aggregate, payoff, partials, misses, .. } = self;
+        let Combine { keys, router, aggregate, payoff, partials, refused, .. } = self;
         let looked_at = keys.look(input, count);
         if !(self.is_order_free && payoff.should_try(count)) {
             for (key, Stamped { time, value }) in keys.take(input) {
@@ -198,24 +220,18 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
             }
             return Ok(());
         }
-        partials.add_hits(aggregate, looked_at, input.upcoming(), misses);
-        if misses.is_empty() {
+        let held = partials.count;
+        partials.combine(aggregate, looked_at, input.upcoming(), refused);
+        payoff.missed += partials.count - held + refused.len();
+        if refused.is_empty() {
             keys.skip(input);
             return Ok(());
         }
-        payoff.missed += misses.len();
-        let mut misses = misses.drain(..).peekable();
+        let mut refused = refused.drain(..).peekable();
         for (place, (key, Stamped { time, value })) in keys.take(input).enumerate() {
-            if misses.next_if_eq(&place).is_none() {
-                continue;
-            }
-            let Some(slice) = partials.with_room(time) else {
+            if refused.next_if_eq(&place).is_some() {
                 router.send(key, time, Part::Record(value), out)?;
-                continue;
-            };
-            let before = slice.len();
-            aggregate.add(slice.entry(key).or_insert_with(|| aggregate.empty()), &value, time);
-            partials.count += slice.len() - before;
+            }
         }
         Ok(())
     }

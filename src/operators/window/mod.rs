@@ -10,6 +10,7 @@ pub(crate) mod count;
 pub(crate) mod function;
 pub(crate) mod general;
 mod grid;
+mod merger;
 mod panes;
 mod slice_map;
 pub(crate) mod sliced;
@@ -45,7 +46,9 @@ impl Window {
 
     #[inline]
     fn holds(self, time: Timestamp) -> bool {
-        self.start <= time && time < self.end
+        // One comparison, where the obvious way takes two.
+        let offset = |time: Timestamp| time.as_nanos().wrapping_sub(self.start.as_nanos()) as u64;
+        offset(time) < offset(self.end)
     }
 
     fn namespace(self) -> Namespace {

@@ -4,6 +4,7 @@
 //! it fires. A slice lives until its last window's cleanup, and leaves the log as one record.
 
 use super::combine::Part;
+use super::merger::{Merger, next_batch};
 use super::slices::{Held, Slices};
 use super::{Grid, Lateness, Window, WindowOut, emit};
 use crate::checkpoint::Snapshot;
@@ -13,21 +14,16 @@ use crate::operators::lookahead::Lookahead;
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outputs, Setup, Stage, Stamped, Stateful};
 use crate::time::Timestamp;
-use swiftrill_state::{CodecError, EntryId, Key, KeyMap, Probe, Record, Saver};
+use swiftrill_state::{CodecError, EntryId, Key, Probe, Record, Saver, Table};
+
+type Message<K, T, A> = (K, Part<T, <A as Aggregate<T>>::Accumulator>);
 
 /// How far the work for a watermark has got.
 enum Closing {
     /// Looking for the next window to fire or slice to discard.
     Next,
-    /// Merging `window`, from entry `from` of the first slice at or after `slice`.
-    Merging {
-        window: Window,
-        slice: Timestamp,
-        from: EntryId,
-    },
-    EmittingMerged {
-        window: Window,
-    },
+    Merging(Window),
+    EmittingMerged(Window),
     /// Firing a window that has only the one slice.
     Emitting {
         window: Window,
@@ -47,8 +43,7 @@ pub(crate) struct Sliced<K, T, A: Aggregate<T>> {
     /// No watermark below this has anything to do.
     next_due: Timestamp,
     closing: Option<Closing>,
-    merged: KeyMap<K, A::Accumulator>,
-    merge_lookahead: Lookahead,
+    merger: Merger<K, A::Accumulator>,
     lookahead: Lookahead,
 }
 
@@ -70,8 +65,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
             watermark,
             next_due: Timestamp::MIN,
             closing: None,
-            merged: KeyMap::new(),
-            merge_lookahead: Lookahead::default(),
+            merger: Merger::new(),
             lookahead: Lookahead::default(),
         })
     }
@@ -81,7 +75,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
     fn add_unusual(
         &mut self,
         probe: Probe,
-        Stamped { time, value: (key, part) }: Stamped<(K, Part<T, A::Accumulator>)>,
+        Stamped { time, value: (key, part) }: Stamped<Message<K, T, A>>,
         (results, late): &mut WindowOut<K, A::Output, T>,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
@@ -97,12 +91,21 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         if self.slices.open(slice) {
             self.next_due = Timestamp::MIN;
         }
+        self.merger.invalidate(time);
         let has_fired = |window: &Window| window.max_time() <= watermark;
         let mut fired = self.grid.windows(time).take_while(has_fired).peekable();
         let fired_key = fired.peek().map(|_| key.clone());
         let aggregate = &self.aggregate;
-        let held = self.slices.accumulator(time, probe, key, || aggregate.empty(), saver);
-        add(aggregate, held.ok().expect("the slice was just opened"), &part, time);
+        let (_, table) = self.slices.table_at(time).expect("the slice was just opened");
+        table.update(
+            probe,
+            key,
+            || Held(aggregate.empty()),
+            saver,
+            |_, _, Held(held)| {
+                add(aggregate, held, &part, time);
+            },
+        );
 
         let Some(key) = fired_key else { return Ok(()) };
         for window in fired.filter(|window| !self.lateness.is_window_late(window.end, watermark)) {
@@ -153,43 +156,42 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         let mut slices = self.slices.within(window).map(|(slice, _)| slice.start);
         let slice = slices.next().expect("the window has a slice");
         Some(match slices.next() {
-            Some(_) => Closing::Merging { window, slice, from: 0 },
+            Some(_) => {
+                self.merger.begin(window, &self.grid);
+                Closing::Merging(window)
+            }
             None => Closing::Emitting { window, slice, from: 0 },
         })
     }
-
-    fn merge_some(&mut self, window: Window, slice: Timestamp, from: EntryId) -> Closing {
-        let Some((slice, entries)) = self.slices.within(Window { start: slice, ..window }).next()
-        else {
-            return Closing::EmittingMerged { window };
-        };
-        let (ids, rest) = next_ids(entries, from);
-        let parts = ids.filter_map(|id| entries.get(id));
-        self.merge_lookahead.begin(parts.clone().map(|(key, _)| key), |_| Some(&self.merged));
-        for (key, Held(part)) in parts {
-            let probe = self.merge_lookahead.advance(|_| Some(&self.merged));
-            if let Some(whole) = self.merged.find_mut(probe, key) {
-                self.aggregate.merge(whole, part);
-            } else {
-                let mut whole = self.aggregate.empty();
-                self.aggregate.merge(&mut whole, part);
-                self.merged.insert(probe, key.clone(), whole);
-            }
-        }
-        match rest {
-            Some(from) => Closing::Merging { window, slice: slice.start, from },
-            None => Closing::Merging { window, slice: slice.end, from: 0 },
-        }
-    }
 }
 
-/// A batch of ids from `from` on, and where the next one starts.
-fn next_ids<K: Key, V>(
-    entries: &KeyMap<K, V>,
-    from: EntryId,
-) -> (std::ops::Range<EntryId>, Option<EntryId>) {
-    let end = from.saturating_add(BATCH_RECORDS as EntryId).min(entries.id_bound());
-    (from..end, (end < entries.id_bound()).then_some(end))
+/// Adds records to one slice's table while they lie in `span` and more than `left_after` remain.
+#[inline(never)]
+fn add_run<K: Key, T, A: Aggregate<T>>(
+    aggregate: &A,
+    records: &mut std::vec::IntoIter<Stamped<Message<K, T, A>>>,
+    left_after: usize,
+    span: Window,
+    table: &mut Table<K, Held<A::Accumulator>>,
+    lookahead: &mut Lookahead,
+    saver: &mut Saver,
+) {
+    for _ in left_after..records.len() {
+        if !records.as_slice().first().is_some_and(|next| span.holds(next.time)) {
+            return;
+        }
+        let Some(Stamped { time, value: (key, part) }) = records.next() else { return };
+        let probe = lookahead.advance(Some(table.entries()));
+        table.update(
+            probe,
+            key,
+            || Held(aggregate.empty()),
+            saver,
+            |_, _, Held(held)| {
+                add(aggregate, held, &part, time);
+            },
+        );
+    }
 }
 
 #[inline(always)]
@@ -206,7 +208,7 @@ fn add<T, A: Aggregate<T>>(
 }
 
 impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
-    type In = (K, Part<T, A::Accumulator>);
+    type In = Message<K, T, A>;
     type Out = WindowOut<K, A::Output, T>;
 
     fn records(
@@ -217,27 +219,32 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
         if self.lookahead.left() == 0 {
-            let batch = input.upcoming();
-            let keys = batch.iter().take(4 * BATCH_RECORDS).map(|it| &it.value.0);
-            self.lookahead.begin(keys, |place| self.slices.entries_at(batch[place].time));
+            self.lookahead.begin(input.upcoming().iter().map(|it| &it.value.0));
         }
-        for _ in 0..count.min(self.lookahead.left()) {
-            // A neighbour's slice is a good enough guess for a hint.
-            let Some(Stamped { time, value: (mut key, part) }) = input.records().next() else {
-                break;
-            };
-            let map = self.slices.entries_at(time);
-            let probe = self.lookahead.advance(|_| map);
-            if time > self.watermark.current {
-                match self.slices.accumulator(time, probe, key, || self.aggregate.empty(), saver) {
-                    Ok(held) => {
-                        add(&self.aggregate, held, &part, time);
-                        continue;
-                    }
-                    Err(unused) => key = unused,
-                }
+        let count = count.min(self.lookahead.left());
+        let left_after = input.upcoming().len() - count;
+        while let Some(first) =
+            input.upcoming().first().filter(|_| input.upcoming().len() > left_after)
+        {
+            let slice =
+                self.slices.table_at(first.time).filter(|_| first.time > self.watermark.current);
+            if let Some((slice, table)) = slice {
+                // What is ahead of the watermark is in no window that has fired.
+                let span =
+                    Window { start: slice.start.max(self.watermark.current.plus(1)), ..slice };
+                add_run(
+                    &self.aggregate,
+                    input.records(),
+                    left_after,
+                    span,
+                    table,
+                    &mut self.lookahead,
+                    saver,
+                );
+            } else if let Some(record) = input.records().next() {
+                let probe = self.lookahead.advance(self.slices.entries_at(record.time));
+                self.add_unusual(probe, record, out, saver)?;
             }
-            self.add_unusual(probe, Stamped { time, value: (key, part) }, out, saver)?;
         }
         Ok(())
     }
@@ -262,27 +269,35 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
     fn resume(&mut self, out: &mut Self::Out, saver: &mut Saver) -> Result<(), BoxError> {
         self.closing = match self.closing {
             None | Some(Closing::Next) => self.close_next(out, saver),
-            Some(Closing::Merging { window, slice, from }) => {
-                Some(self.merge_some(window, slice, from))
+            Some(Closing::Merging(window)) => {
+                let is_done = self.merger.merge_some(&self.slices, &self.aggregate);
+                Some(if is_done {
+                    Closing::EmittingMerged(window)
+                } else {
+                    Closing::Merging(window)
+                })
             }
-            Some(Closing::EmittingMerged { window }) => {
+            Some(Closing::EmittingMerged(window)) => {
                 let mut failure = None;
-                let is_done = self.merged.drain_some(BATCH_RECORDS, |key, whole| {
+                let is_done = self.merger.whole.drain_some(BATCH_RECORDS, |key, Held(whole)| {
                     match self.aggregate.result(&whole) {
                         Ok(value) => emit(&mut out.0, key, window, value),
                         Err(error) => failure = Some(error),
                     }
                 });
                 failure.map_or(Ok(()), Err)?;
-                Some(if is_done { Closing::Next } else { Closing::EmittingMerged { window } })
+                Some(if is_done { Closing::Next } else { Closing::EmittingMerged(window) })
             }
-            Some(Closing::Emitting { window, slice, from }) => {
+            Some(Closing::Emitting { window, slice, mut from }) => {
                 let entries = self.slices.entries_at(slice).expect("it outlives its windows");
-                let (ids, rest) = next_ids(entries, from);
-                for (key, Held(whole)) in ids.filter_map(|id| entries.get(id)) {
+                for (key, Held(whole)) in next_batch(entries, &mut from) {
                     emit(&mut out.0, key.clone(), window, self.aggregate.result(whole)?);
                 }
-                Some(rest.map_or(Closing::Next, |from| Closing::Emitting { window, slice, from }))
+                Some(if from == 0 {
+                    Closing::Next
+                } else {
+                    Closing::Emitting { window, slice, from }
+                })
             }
         };
         Ok(())

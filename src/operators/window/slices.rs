@@ -6,8 +6,8 @@ use crate::time::Timestamp;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use swiftrill_state::{
-    CodecError, EntryWriter, Key, KeyMap, Probe, Prober, Record, Save, Saver, StateId, Stored,
-    Table, decode_key, decode_value,
+    CodecError, EntryWriter, Key, KeyMap, Prober, Record, Save, Saver, StateId, Stored, Table,
+    decode_key, decode_value,
 };
 
 /// A key's accumulator in one slice. It goes only when the slice does.
@@ -77,23 +77,14 @@ impl<K: Key, A: Stored> Slices<K, A> {
         is_new
     }
 
-    /// The accumulator to change for `key` at `time`, or the key back if that slice is not open.
-    #[inline(always)]
-    pub fn accumulator(
-        &mut self,
-        time: Timestamp,
-        probe: Probe,
-        key: K,
-        empty: impl FnOnce() -> A,
-        saver: &mut Saver,
-    ) -> Result<&mut A, K> {
-        let Some((slice, Slice { table, .. })) = self.slices.entry_at(time) else {
-            return Err(key);
-        };
+    /// The slice at `time` and its table, to change that.
+    #[inline]
+    pub fn table_at(&mut self, time: Timestamp) -> Option<(Window, &mut Table<K, Held<A>>)> {
+        let (slice, Slice { table, .. }) = self.slices.entry_at(time)?;
         if !table.has_changes() {
             self.changed.insert(slice.start);
         }
-        Ok(&mut table.touch_key(probe, key, || Held(empty()), saver).2.0)
+        Some((*slice, table))
     }
 
     /// Works on getting rid of the first slice. Nothing else may use it until it has gone.

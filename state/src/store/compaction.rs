@@ -65,7 +65,7 @@ impl Compaction {
     /// Writes and syncs the compacted segment. It blocks, and looks at `cancel`
     /// between blocks and between key groups.
     ///
-    /// It holds the records of as many key groups at a time as fit in twice the
+    /// It holds the records of as many key groups at a time as fit in half the
     /// store's compaction floor or an eighth of the log, whichever is more, up to
     /// 512 MiB. A single group that is larger is held whole.
     ///
@@ -80,9 +80,8 @@ impl Compaction {
             false => Ok(()),
         };
         let log_bytes = total_bytes(&inputs);
-        let pass_bytes = (log_bytes / TARGET_PASSES)
-            .max(floor_bytes.saturating_mul(2))
-            .clamp(MIN_PASS_BYTES, MAX_PASS_BYTES);
+        let pass_bytes =
+            (log_bytes / TARGET_PASSES).max(floor_bytes / 2).clamp(MIN_PASS_BYTES, MAX_PASS_BYTES);
         // Right if the groups are even. If they are not, a pass narrows itself.
         let all = u64::from(ALL_GROUPS.end);
         let width = (all * pass_bytes / log_bytes.max(1)).clamp(1, all) as u16;

@@ -36,7 +36,7 @@ use retention::Retention;
 
 /// A segment is closed by the first commit that finds it this long.
 const SEGMENT_BYTES: u64 = 256 << 20;
-const DEFAULT_COMPACTION_FLOOR_BYTES: u64 = 32 << 20;
+const DEFAULT_COMPACTION_FLOOR_BYTES: u64 = 128 << 20;
 
 /// The one writer of a state directory.
 ///

@@ -24,6 +24,11 @@ impl IdSet {
         self.words.push(1 << (id % 64));
     }
 
+    #[inline(always)]
+    pub fn contains(&self, id: u32) -> bool {
+        self.words.get(id as usize / 64).is_some_and(|word| word & (1 << (id % 64)) != 0)
+    }
+
     /// Says whether `id` was there.
     #[inline(always)]
     pub fn remove(&mut self, id: u32) -> bool {

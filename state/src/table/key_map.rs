@@ -19,6 +19,14 @@ pub struct Probe {
     guess: EntryId,
 }
 
+impl Probe {
+    /// The id that the key had when it was prefetched, or else one that no entry has.
+    #[inline(always)]
+    pub(super) fn guess(self) -> EntryId {
+        self.guess
+    }
+}
+
 /// Starts lookups for every [`KeyMap`].
 #[derive(Clone)]
 pub struct Prober(ahash::RandomState);
@@ -46,8 +54,8 @@ impl Prober {
 /// let (prober, mut counts) = (Prober::default(), KeyMap::new());
 /// let words = ["to", "be", "or", "not", "to", "be"];
 /// let mut probes = words.map(|word| prober.probe(&word));
-/// probes.iter().for_each(|probe| counts.prefetch_index(*probe));
-/// probes.iter_mut().for_each(|probe| counts.prefetch_entry(probe));
+/// counts.prefetch_buckets(&probes);
+/// counts.prefetch_entries(&mut probes);
 /// for (word, probe) in words.into_iter().zip(probes) {
 ///     let id = counts.find(probe, &word).unwrap_or_else(|| counts.insert(probe, word, 0));
 ///     *counts.get_mut(id).unwrap().1 += 1;
@@ -87,19 +95,20 @@ impl<K: Eq + Hash, V> KeyMap<K, V> {
         self.entries.end()
     }
 
-    /// The first pass over a batch.
-    #[inline(always)]
-    pub fn prefetch_index(&self, probe: Probe) {
-        self.index.prefetch(probe.hash);
+    /// Starts loading the index buckets that these lookups need.
+    #[inline]
+    pub fn prefetch_buckets(&self, probes: &[Probe]) {
+        probes.iter().for_each(|probe| self.index.prefetch(probe.hash));
     }
 
-    /// The second pass over a batch.
-    #[inline(always)]
-    pub fn prefetch_entry(&self, probe: &mut Probe) {
-        if let Some(id) = self.index.find(probe.hash, |_| true) {
-            probe.guess = id;
-            self.entries.prefetch(id);
+    /// Reads those buckets, and starts loading the entries that they point to.
+    #[inline]
+    pub fn prefetch_entries(&self, probes: &mut [Probe]) {
+        for probe in probes.iter_mut() {
+            probe.guess = self.index.find(probe.hash, |_| true).unwrap_or(EntryId::MAX);
         }
+        // The tighter this loop, the more page walks the processor has in flight.
+        probes.iter().for_each(|probe| self.entries.prefetch(probe.guess));
     }
 
     /// Starts loading the entry at `id`.

@@ -26,6 +26,18 @@ fn prefetch_line(address: *const i8) {
     }
 }
 
+/// Starts taking over the cache line at `address`, which need not be valid, in order to write it.
+#[inline(always)]
+pub fn prefetch_for_write<T>(address: *const T) {
+    // SAFETY: It neither faults nor writes, and an x86-64 that lacks it takes it as a no-op.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch_line(address.cast());
+}
+
 /// An empty vector for `capacity` items that will be read in no order.
 ///
 /// A large one asks for huge pages: with small ones nearly every probe also misses the TLB.

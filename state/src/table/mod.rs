@@ -12,6 +12,7 @@ mod saver;
 mod slab;
 
 pub use key_map::{EntryId, KeyMap, Probe, Prober};
+pub use memory::prefetch_for_write;
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
 use crate::{Key, Namespace, StateId};
@@ -93,18 +94,29 @@ impl<K: Key, C: Save> Table<K, C> {
         self.entries.get_mut(id)
     }
 
-    /// The entry of `key`, to change it. It gets the cell `empty()` if it has none.
+    /// Lets `change` at the entry of `key`, which gets the cell `empty()` if it has none.
     #[inline(always)]
-    pub fn touch_key(
+    pub fn update<R>(
         &mut self,
         probe: Probe,
         key: K,
         empty: impl FnOnce() -> C,
         saver: &mut Saver,
-    ) -> (EntryId, &K, &mut C) {
-        let id = self.find_or_insert(probe, key, empty);
-        let (key, cell) = self.touch(id, saver).expect("it was just found");
-        (id, key, cell)
+        change: impl FnOnce(EntryId, &K, &mut C) -> R,
+    ) -> R {
+        let guess = probe.guess();
+        let guessed = if self.unsaved.contains(guess) { None } else { self.entries.get_mut(guess) };
+        let (id, (key, cell)) = match guessed.filter(|(held, _)| **held == key) {
+            Some(entry) => {
+                self.changed.insert(guess);
+                (guess, entry)
+            }
+            None => {
+                let id = self.find_or_insert(probe, key, empty);
+                (id, self.touch(id, saver).expect("it was just found"))
+            }
+        };
+        change(id, key, cell)
     }
 
     /// The entry at `id`, for a change that the log has already or has no use for.
