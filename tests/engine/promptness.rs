@@ -29,7 +29,7 @@ fn check(rounds: &[(i64, i64)], build: impl Fn(Keyed<usize, (usize, i64)>) -> St
             assert_eq!(seen, [due; KEYS], "{workers} workers");
         }
         running.stop().unwrap();
-        assert_eq!(results.take(), [], "nothing more is due");
+        assert_eq!(results.take(), [0; 0], "nothing more is due");
     }
 }
 
