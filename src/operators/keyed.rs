@@ -5,13 +5,17 @@ use super::lookahead::Lookahead;
 use super::watermark::KeptWatermark;
 use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
-use crate::runtime::{BATCH_RECORDS, Input, Outputs, Setup, Stage, Stamped, Stateful};
+use crate::runtime::{Input, Outputs, Setup, Stage, Stamped, Stateful};
 use crate::time::{Alarm, TimerQueue, Timestamp};
+use smallvec::SmallVec;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use swiftrill_state::{
     Cell, Change, CodecError, EntryId, Key, Record, Save, Saver, StateId, Table, decode_key,
 };
+
+/// Few enough that their entries, prefetched together, stay in the first-level cache.
+const TIMERS_AT_A_TIME: usize = 128;
 
 /// The key that logic is called for, and the time of the record or timer.
 pub(crate) struct Call<'a, K> {
@@ -103,7 +107,6 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         if let Some((alarm, Some(earliest))) = self.logic.timer(cell, time) {
             self.timers.schedule(id, alarm, earliest);
         }
-        self.table.release_if_vacant(id);
         Ok(())
     }
 }
@@ -159,17 +162,22 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
     }
 
     fn resume(&mut self, out: &mut L::Out, saver: &mut Saver) -> Result<(), BoxError> {
-        for _ in 0..BATCH_RECORDS {
-            let prefetch = |id| self.table.entries().prefetch_id(id);
-            let Some((time, id)) = self.timers.pop_due(self.watermark.current, prefetch) else {
-                self.is_firing = false;
-                out.mark(self.watermark.current);
-                break;
-            };
+        let watermark = self.watermark.current;
+        for id in self.timers.due(watermark).take(TIMERS_AT_A_TIME) {
+            self.table.entries().prefetch_id(id);
+        }
+        let mut rung = SmallVec::<[EntryId; TIMERS_AT_A_TIME]>::new();
+        while rung.len() < TIMERS_AT_A_TIME
+            && !out.is_flooded()
+            && let Some((time, id)) = self.timers.pop_due(watermark)
+        {
             self.ring(time, id, out, saver)?;
-            if out.is_flooded() {
-                break;
-            }
+            rung.push(id);
+        }
+        self.table.release_vacant(rung.iter().copied());
+        self.is_firing = self.timers.has_due(watermark);
+        if !self.is_firing {
+            out.mark(watermark);
         }
         Ok(())
     }

@@ -55,23 +55,19 @@ impl TimerQueue {
         self.0.first_key_value().is_some_and(|(time, _)| *time <= watermark)
     }
 
-    /// Takes an earliest item if `watermark` has reached it. `soon` is told of an entry that will
-    /// come up shortly.
+    /// The entries that are due at `watermark`, in the order in which they come up.
+    pub fn due(&self, watermark: Timestamp) -> impl Iterator<Item = EntryId> {
+        self.0.range(..=watermark).flat_map(|(_, ids)| ids.iter().rev().copied())
+    }
+
+    /// Takes an earliest item if `watermark` has reached it.
     #[inline]
-    pub fn pop_due(
-        &mut self,
-        watermark: Timestamp,
-        soon: impl FnOnce(EntryId),
-    ) -> Option<(Timestamp, EntryId)> {
-        const LOOKAHEAD: usize = 12;
+    pub fn pop_due(&mut self, watermark: Timestamp) -> Option<(Timestamp, EntryId)> {
         let mut earliest = self.0.first_entry().filter(|entry| *entry.key() <= watermark)?;
-        let time = *earliest.key();
-        let ids = earliest.get_mut();
-        let id = ids.pop()?;
-        match ids.get(ids.len().saturating_sub(LOOKAHEAD)) {
-            Some(later) => soon(*later),
-            None => drop(earliest.remove()),
+        let item = (*earliest.key(), earliest.get_mut().pop()?);
+        if earliest.get().is_empty() {
+            earliest.remove();
         }
-        Some((time, id))
+        Some(item)
     }
 }

@@ -6,6 +6,7 @@
 
 use super::Window;
 use crate::time::{Alarm, Timestamp};
+use smallvec::SmallVec;
 use swiftrill_state::{
     Cell, Change, CodecError, EntryWriter, MapState, Save, decode_key, decode_value,
 };
@@ -13,13 +14,16 @@ use swiftrill_state::{
 pub(super) struct Pane<C> {
     pub start: Timestamp,
     pub contents: C,
-    /// The namespace that it is logged in, once it is.
-    home: Option<Box<Window>>,
+    /// The namespace that it is logged in, or `NOWHERE`.
+    home: Window,
 }
+
+/// No window is empty. An `Option` would make every pane a word longer.
+const NOWHERE: Window = Window { start: Timestamp::MIN, end: Timestamp::MIN };
 
 impl<C: Default> Pane<C> {
     pub fn starting(start: Timestamp) -> Self {
-        Pane { start, contents: C::default(), home: None }
+        Pane { start, contents: C::default(), home: NOWHERE }
     }
 }
 
@@ -27,16 +31,12 @@ pub(crate) struct Panes<C> {
     pub(super) by_end: MapState<Timestamp, Pane<C>>,
     pub(super) alarm: Alarm,
     /// The homes of the panes that have gone since the last save.
-    #[expect(
-        clippy::box_collection,
-        reason = "it is nearly always absent, and there is one for each key"
-    )]
-    vacated: Option<Box<Vec<Window>>>,
+    vacated: SmallVec<[Window; 1]>,
 }
 
 impl<C> Default for Panes<C> {
     fn default() -> Self {
-        Panes { by_end: MapState::default(), alarm: Alarm::default(), vacated: None }
+        Panes { by_end: MapState::default(), alarm: Alarm::default(), vacated: SmallVec::new() }
     }
 }
 
@@ -49,32 +49,34 @@ impl<C> Panes<C> {
 
     /// Lets go of a pane that was taken out and will not be put back.
     pub(super) fn discard(&mut self, pane: Pane<C>) {
-        if let Some(home) = pane.home {
-            self.vacated.get_or_insert_default().push(*home);
+        if pane.home != NOWHERE {
+            self.vacated.push(pane.home);
         }
     }
 }
 
 impl<C: Cell> Save for Panes<C> {
     fn save(&mut self, out: &mut EntryWriter<'_>) {
-        for home in self.vacated.take().into_iter().flat_map(|homes| *homes) {
+        for home in std::mem::take(&mut self.vacated) {
             out.within(home.namespace()).delete();
         }
         self.by_end.take_changes(|end, pane| {
             let Some(pane) = pane else { return };
             let window = Window { start: pane.start, end: *end };
-            let home = **pane.home.get_or_insert_with(|| Box::new(window));
-            let mut out = out.within(home.namespace());
+            if pane.home == NOWHERE {
+                pane.home = window;
+            }
+            let mut out = out.within(pane.home.namespace());
             pane.contents.save(&mut out);
-            if window != home {
-                out.set_element(&(), Some(&window));
+            if window != pane.home {
+                out.set_element(&(), Some(&(window.start, window.end)));
             }
         });
     }
 
     #[inline]
     fn is_vacant(&self) -> bool {
-        self.by_end.is_empty() && self.vacated.is_none()
+        self.by_end.is_empty() && self.vacated.is_empty()
     }
 }
 
@@ -88,15 +90,15 @@ impl<C: Cell> Cell for Panes<C> {
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
         let Some(home) = change.namespace.map(Window::of_namespace) else { return Ok(()) };
         self.by_end.load_with(|by_end| {
-            let is_home = |(_, pane): &(_, &Pane<C>)| pane.home.as_deref() == Some(&home);
+            let is_home = |(_, pane): &(_, &Pane<C>)| pane.home == home;
             let mut end =
                 by_end.first_from(&home.end).filter(is_home).map_or(home.end, |(end, _)| *end);
-            let new = || Pane { home: Some(Box::new(home)), ..Pane::starting(home.start) };
+            let new = || Pane { home, ..Pane::starting(home.start) };
             let mut pane = by_end.remove(&end).unwrap_or_else(new);
             match (change.element, change.value) {
                 (None, None) => return Ok(()),
                 (Some(element), Some(bounds)) if decode_key::<Option<u64>>(element)?.is_none() => {
-                    Window { start: pane.start, end } = decode_value(bounds)?;
+                    (pane.start, end) = decode_value(bounds)?;
                 }
                 _ => pane.contents.load(change)?,
             }

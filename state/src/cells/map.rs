@@ -1,11 +1,14 @@
 //! An ordered map for each key. Entries are logged one by one.
 
-use super::{Cell, Change, sorted_map::SortedMap};
+use super::{
+    Cell, Change,
+    sorted_map::{INLINE, SortedMap},
+};
 use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value};
 
 /// An ordered map for each key.
 ///
-/// A checkpoint writes only the entries that changed.
+/// A checkpoint writes only the entries that changed, unless the map is tiny.
 ///
 /// ```
 /// let mut seen = swiftrill_state::MapState::<&str, u32>::default();
@@ -22,7 +25,7 @@ pub struct MapState<K, V> {
 enum LogState<K> {
     /// It has no entry, so there is nothing to track.
     Empty,
-    /// It has only entries that have since been cleared.
+    /// Its entries are all to be replaced.
     Stale,
     /// It lacks the changes to these keys. With each: whether the log has an entry for it.
     Behind(Option<Box<SortedMap<K, bool>>>),
@@ -74,6 +77,7 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// The value of `key`, to change it in place.
     #[inline]
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.give_up_tracking_if_tiny();
         let value = self.entries.get_mut(key)?;
         self.log.note(key, || true);
         Some(value)
@@ -82,6 +86,7 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// The value of `key`, which is first set to `initial()` if there is none.
     #[inline]
     pub fn get_or_insert_with(&mut self, key: K, initial: impl FnOnce() -> V) -> &mut V {
+        self.give_up_tracking_if_tiny();
         self.log.note(&key, || self.entries.get(&key).is_some());
         self.entries.get_or_insert_with(key, initial)
     }
@@ -106,6 +111,7 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// Removes the entry of `key`, and returns its value.
     #[inline]
     pub fn remove(&mut self, key: &K) -> Option<V> {
+        self.give_up_tracking_if_tiny();
         let value = self.entries.remove(key)?;
         if !self.log.note(key, || true)
             && let LogState::Behind(Some(changed)) = &mut self.log
@@ -147,6 +153,15 @@ impl<K: Ord + Clone, V> MapState<K, V> {
         let result = change(self);
         self.assume_saved();
         result
+    }
+
+    /// An entry or two of plain data cost less to write again than to track on the heap.
+    #[inline]
+    fn give_up_tracking_if_tiny(&mut self) {
+        let is_plain = !std::mem::needs_drop::<(K, V)>() && size_of::<(K, V)>() <= 64;
+        if is_plain && matches!(self.log, LogState::Behind(None)) && self.len() <= INLINE {
+            self.log = LogState::Stale;
+        }
     }
 
     fn assume_saved(&mut self) {

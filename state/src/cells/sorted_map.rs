@@ -5,11 +5,13 @@ use either::Either;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
-/// Up to this many, shifting a sorted vector beats a tree.
-const FEW: usize = 32;
+/// This many need no allocation, and so no second cache miss.
+pub(super) const INLINE: usize = 2;
+/// Up to this many, scanning and shifting a sorted vector beats a tree.
+const FEW: usize = 16;
 
 pub(super) enum SortedMap<K, V> {
-    Few(SmallVec<[(K, V); 1]>),
+    Few(SmallVec<[(K, V); INLINE]>),
     Many(BTreeMap<K, V>),
 }
 use SortedMap::{Few, Many};
@@ -22,7 +24,8 @@ impl<K, V> Default for SortedMap<K, V> {
 
 #[inline]
 fn search<K: Ord, V>(items: &[(K, V)], key: &K) -> Result<usize, usize> {
-    items.binary_search_by(|(held, _)| held.cmp(key))
+    let place = items.iter().position(|(held, _)| held >= key).ok_or(items.len())?;
+    if items[place].0 == *key { Ok(place) } else { Err(place) }
 }
 
 impl<K: Ord, V> SortedMap<K, V> {
@@ -72,7 +75,13 @@ impl<K: Ord, V> SortedMap<K, V> {
     #[inline]
     pub fn remove(&mut self, key: &K) -> Option<V> {
         match self {
-            Few(items) => search(items, key).ok().map(|place| items.remove(place).1),
+            Few(items) => {
+                let (_, value) = items.remove(search(items, key).ok()?);
+                if items.spilled() && items.len() < INLINE {
+                    items.shrink_to_fit();
+                }
+                Some(value)
+            }
             Many(tree) => tree.remove(key),
         }
     }

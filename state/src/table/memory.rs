@@ -1,13 +1,15 @@
 //! Hints to the processor and the kernel. None of them changes what a program computes.
 #![allow(unsafe_code)]
 
-/// Starts loading the cache lines at both ends of `value`.
+/// Starts loading the cache lines of `value`, or the first four of a larger one.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {
+    const LINE_BYTES: usize = 64;
     let first = std::ptr::from_ref(value).cast::<i8>();
-    prefetch_line(first);
-    if size_of::<T>() > align_of::<T>() {
-        prefetch_line(first.wrapping_add(size_of::<T>() - 1));
+    let bytes = size_of::<T>().min(4 * LINE_BYTES);
+    (0..bytes).step_by(LINE_BYTES).for_each(|offset| prefetch_line(first.wrapping_add(offset)));
+    if bytes > align_of::<T>() {
+        prefetch_line(first.wrapping_add(bytes - 1));
     }
 }
 

@@ -143,6 +143,17 @@ impl<K: Key, C: Save> Table<K, C> {
         }
     }
 
+    /// The same for several entries, with their cache misses overlapped.
+    pub fn release_vacant(&mut self, ids: impl Iterator<Item = EntryId> + Clone) {
+        let prober = Prober::default();
+        for (key, cell) in ids.clone().filter_map(|id| self.entries.get(id)) {
+            if cell.is_vacant() {
+                self.entries.prefetch_buckets(&[prober.probe(key)]);
+            }
+        }
+        ids.for_each(|id| self.release_if_vacant(id));
+    }
+
     /// Whether anything may have changed since the last barrier.
     #[inline]
     pub fn has_changes(&self) -> bool {
@@ -167,11 +178,11 @@ impl<K: Key, C: Save> Table<K, C> {
         {
             work += 1;
             ids.clone().for_each(|id| self.entries.prefetch_id(id));
-            for id in ids {
+            for id in ids.clone() {
                 work += 1;
                 self.save(id, saver);
-                self.release_if_vacant(id);
             }
+            self.release_vacant(ids);
         }
         self.unsaved.is_unused()
     }

@@ -7,14 +7,12 @@ use super::memory::{prefetch, random_access_vec};
 
 const FIRST_CHUNK_SLOTS: u64 = 4;
 
-enum Slot<T> {
-    Full(T),
-    Vacant { next_vacant: Option<u32> },
-}
+/// How many inserts ahead a vacant slot is prefetched.
+const REUSE_LOOKAHEAD: usize = 8;
 
 pub(super) struct Slab<T> {
-    chunks: Vec<Vec<Slot<T>>>,
-    first_vacant: Option<u32>,
+    chunks: Vec<Vec<Option<T>>>,
+    vacant: Vec<u32>,
     end: u32,
 }
 
@@ -28,7 +26,7 @@ fn locate(id: u32) -> (usize, usize) {
 
 impl<T> Slab<T> {
     pub fn new() -> Self {
-        Slab { chunks: Vec::new(), first_vacant: None, end: 0 }
+        Slab { chunks: Vec::new(), vacant: Vec::new(), end: 0 }
     }
 
     /// One past the highest id in use.
@@ -37,31 +35,25 @@ impl<T> Slab<T> {
     }
 
     #[inline(always)]
-    fn slot(&self, id: u32) -> Option<&Slot<T>> {
+    fn slot(&self, id: u32) -> Option<&Option<T>> {
         let (chunk, place) = locate(id);
         self.chunks.get(chunk)?.get(place)
     }
 
     #[inline(always)]
-    fn slot_mut(&mut self, id: u32) -> Option<&mut Slot<T>> {
+    fn slot_mut(&mut self, id: u32) -> Option<&mut Option<T>> {
         let (chunk, place) = locate(id);
         self.chunks.get_mut(chunk)?.get_mut(place)
     }
 
     #[inline(always)]
     pub fn get(&self, id: u32) -> Option<&T> {
-        match self.slot(id)? {
-            Slot::Full(value) => Some(value),
-            Slot::Vacant { .. } => None,
-        }
+        self.slot(id)?.as_ref()
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, id: u32) -> Option<&mut T> {
-        match self.slot_mut(id)? {
-            Slot::Full(value) => Some(value),
-            Slot::Vacant { .. } => None,
-        }
+        self.slot_mut(id)?.as_mut()
     }
 
     #[inline(always)]
@@ -73,11 +65,9 @@ impl<T> Slab<T> {
 
     #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
-        if let Some(id) = self.first_vacant {
-            let slot = self.slot_mut(id).expect("a vacant slot exists");
-            if let Slot::Vacant { next_vacant } = std::mem::replace(slot, Slot::Full(value)) {
-                self.first_vacant = next_vacant;
-            }
+        if let Some(id) = self.vacant.pop() {
+            self.vacant.iter().nth_back(REUSE_LOOKAHEAD).inspect(|later| self.prefetch(**later));
+            *self.slot_mut(id).expect("a vacant slot exists") = Some(value);
             return id;
         }
         let id = self.end;
@@ -86,23 +76,23 @@ impl<T> Slab<T> {
         if chunk == self.chunks.len() {
             self.chunks.push(random_access_vec((FIRST_CHUNK_SLOTS as usize) << chunk));
         }
-        self.chunks[chunk].push(Slot::Full(value));
+        self.chunks[chunk].push(Some(value));
         id
     }
 
     /// Drops the entry at `id`, which must be there.
     pub fn remove(&mut self, id: u32) {
-        let next_vacant = self.first_vacant.replace(id);
-        *self.slot_mut(id).expect("the entry exists") = Slot::Vacant { next_vacant };
+        self.vacant.push(id);
+        *self.slot_mut(id).expect("the entry exists") = None;
     }
 
     /// Takes the entry with the highest id. Vacant slots below it are no longer reused.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
-        self.first_vacant = None;
+        self.vacant.clear();
         loop {
             self.end = self.end.checked_sub(1)?;
-            if let Some(Slot::Full(value)) = self.chunks[locate(self.end).0].pop() {
+            if let Some(Some(value)) = self.chunks[locate(self.end).0].pop() {
                 return Some(value);
             }
         }
