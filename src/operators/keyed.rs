@@ -68,6 +68,7 @@ pub(crate) struct KeyedStage<K, T, L: KeyedLogic<K, T>> {
     timers: TimerQueue,
     watermark: KeptWatermark,
     is_firing: bool,
+    is_durable: bool,
     lookahead: Lookahead,
     states: Arc<[StateId]>,
     input: PhantomData<fn(T)>,
@@ -81,6 +82,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             timers: TimerQueue::default(),
             watermark: KeptWatermark::restore(setup, out)?,
             is_firing: false,
+            is_durable: setup.host.is_durable(),
             lookahead: Lookahead::default(),
             states: Arc::clone(&setup.states),
             input: PhantomData,
@@ -104,6 +106,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         }
         let (key, cell) = self.table.touch(id, saver).expect("it was just found");
         self.logic.on_timer(Call { key, time, watermark: self.watermark.current }, cell, out)?;
+        cell.settle(0, self.is_durable);
         if let Some((alarm, Some(earliest))) = self.logic.timer(cell, time) {
             self.timers.schedule(id, alarm, earliest);
         }
@@ -126,13 +129,14 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         if lookahead.left() == 0 {
             lookahead.begin(input.upcoming().iter().map(|it| &it.value.0));
         }
-        let watermark = self.watermark.current;
+        let (watermark, is_durable) = (self.watermark.current, self.is_durable);
         for Stamped { time, value: (key, record) } in
             input.records().take(count.min(lookahead.left()))
         {
             let probe = lookahead.advance(Some(table.entries()));
-            let vacated = table.update(probe, key, L::Cell::default, saver, |id, key, cell| {
+            let vacated = table.update(probe, key, L::Cell::fresh, saver, |id, key, cell| {
                 logic.on_record(Call { key, time, watermark }, record, cell, out)?;
+                cell.settle(0, is_durable);
                 if let Some((alarm, Some(earliest))) = logic.timer(cell, watermark) {
                     timers.schedule(id, alarm, earliest);
                 }
@@ -197,8 +201,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> Stateful for KeyedStage<K, T, L> {
         let part = self.states.iter().position(|state| *state == address.state);
         let part = part.expect("a record goes to the operator that has its state");
         let key: K = decode_key(address.key)?;
-        let id =
-            self.table.find_or_insert(self.lookahead.prober.probe(&key), key, L::Cell::default);
+        let id = self.table.find_or_insert(self.lookahead.prober.probe(&key), key, L::Cell::fresh);
         let (_, cell) = self.table.get_unlogged(id).expect("it was just found");
         cell.load(Change { part, namespace: address.namespace, element: address.element, value })?;
         self.table.release_if_vacant(id);

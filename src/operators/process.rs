@@ -87,9 +87,6 @@ pub trait KeyedProcess<K, T>: Clone + Send + 'static {
 
 /// The state of one key: a [`ValueState`], a [`ListState`], a [`MapState`] or [`Timers`], or a
 /// tuple of up to six of them.
-///
-/// Change it through its methods. Putting a new one in its place would make it forget what the
-/// checkpoints hold for it.
 pub trait State: Cell {
     /// The timers among its parts.
     #[doc(hidden)]

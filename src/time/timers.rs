@@ -57,6 +57,11 @@ impl Cell for Timers {
         kinds.push(Timers::KIND);
     }
 
+    #[inline]
+    fn settle(&mut self, part: u8, may_hold: bool) {
+        self.times.settle(part, may_hold);
+    }
+
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
         self.times.load(change)
     }

@@ -17,4 +17,5 @@ mod pushed;
 mod recovery;
 mod restart;
 mod slicing;
+mod stored;
 mod support;

@@ -1,6 +1,6 @@
 //! A list for each key. Elements are logged one by one, under numbers that only grow.
 
-use super::{Cell, Change};
+use super::{Cell, Change, NO_PART};
 use crate::{CodecError, EntryWriter, Save, Stored, decode_key, decode_value};
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -20,11 +20,12 @@ pub struct ListState<T> {
     /// The number of the front element.
     first: u64,
     logged: Range<u64>,
+    part: u8,
 }
 
 impl<T> Default for ListState<T> {
     fn default() -> Self {
-        ListState { items: VecDeque::new(), first: 0, logged: 0..0 }
+        ListState { items: VecDeque::new(), first: 0, logged: 0..0, part: NO_PART }
     }
 }
 
@@ -104,6 +105,14 @@ impl<T: Stored> Save for ListState<T> {
 impl<T: Stored> Cell for ListState<T> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("list");
+    }
+
+    #[inline]
+    fn settle(&mut self, part: u8, may_hold: bool) {
+        if self.part != part {
+            // As if the log had one element, which has since gone: so all of it is deleted.
+            (self.part, self.first, self.logged) = (part, may_hold.into(), 0..may_hold.into());
+        }
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {

@@ -1,7 +1,7 @@
 //! An ordered map for each key. Entries are logged one by one.
 
 use super::{
-    Cell, Change,
+    Cell, Change, NO_PART,
     sorted_map::{INLINE, SortedMap},
 };
 use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value};
@@ -19,6 +19,7 @@ use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value
 pub struct MapState<K, V> {
     entries: SortedMap<K, V>,
     log: LogState<K>,
+    part: u8,
 }
 
 /// How the log differs from the map.
@@ -33,7 +34,7 @@ enum LogState<K> {
 
 impl<K, V> Default for MapState<K, V> {
     fn default() -> Self {
-        MapState { entries: SortedMap::default(), log: LogState::Empty }
+        MapState { entries: SortedMap::default(), log: LogState::Empty, part: NO_PART }
     }
 }
 
@@ -202,6 +203,14 @@ impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
 impl<K: Key + Ord, V: Stored> Cell for MapState<K, V> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("map");
+    }
+
+    #[inline]
+    fn settle(&mut self, part: u8, may_hold: bool) {
+        if self.part != part {
+            self.part = part;
+            self.log = if may_hold { LogState::Stale } else { LogState::Empty };
+        }
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {

@@ -11,6 +11,9 @@ pub use value::ValueState;
 
 use crate::{CodecError, EntryWriter, Namespace, Save};
 
+/// The place of a state that has not been settled.
+const NO_PART: u8 = u8::MAX;
+
 /// One log record of a key, as a restore reads it.
 #[derive(Clone, Copy)]
 pub struct Change<'a> {
@@ -34,6 +37,21 @@ pub trait Cell: Save + Default + 'static {
 
     /// Applies a change. Changes come in the order in which they were saved.
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError>;
+
+    /// Ties the cell to its place, where its first state is number `part`.
+    ///
+    /// User code can swap or replace a state, and the newcomer does not know what the log holds
+    /// for that place. If the log `may_hold` anything, it is all written anew.
+    #[inline]
+    fn settle(&mut self, _part: u8, _may_hold: bool) {}
+
+    /// An empty cell for a key that the log does not have.
+    #[inline]
+    fn fresh() -> Self {
+        let mut cell = Self::default();
+        cell.settle(0, false);
+        cell
+    }
 }
 
 macro_rules! tuple_cell {
@@ -56,6 +74,12 @@ macro_rules! tuple_cell {
 
             fn kinds(kinds: &mut Vec<&'static str>) {
                 $($cell::kinds(kinds);)+
+            }
+
+            #[inline]
+            fn settle(&mut self, part: u8, may_hold: bool) {
+                let parts = [$($cell::PARTS as u8),+];
+                $(self.$place.settle(part + parts[..$place].iter().sum::<u8>(), may_hold);)+
             }
 
             fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {

@@ -1,6 +1,6 @@
 //! One value for each key.
 
-use super::{Cell, Change};
+use super::{Cell, Change, NO_PART};
 use crate::{CodecError, EntryWriter, Save, Stored, decode_value};
 
 /// One value for each key, or none.
@@ -13,15 +13,23 @@ use crate::{CodecError, EntryWriter, Save, Stored, decode_value};
 /// ```
 pub struct ValueState<T>(Held<T>);
 
-/// The flags sit inside the variants, where they share a word with the tag.
+/// The status sits inside the variants, where it shares a word with the tag.
 enum Held<T> {
-    Nothing { logged: bool },
-    Value { value: T, logged: bool, changed: bool },
+    Nothing(Status),
+    Value(Status, T),
+}
+
+#[derive(Clone, Copy)]
+struct Status {
+    part: u8,
+    /// Whether the log has a value.
+    logged: bool,
+    changed: bool,
 }
 
 impl<T> Default for ValueState<T> {
     fn default() -> Self {
-        ValueState(Held::Nothing { logged: false })
+        ValueState(Held::Nothing(Status { part: NO_PART, logged: false, changed: false }))
     }
 }
 
@@ -30,8 +38,8 @@ impl<T> ValueState<T> {
     #[inline]
     pub fn get(&self) -> Option<&T> {
         match &self.0 {
-            Held::Value { value, .. } => Some(value),
-            Held::Nothing { .. } => None,
+            Held::Value(_, value) => Some(value),
+            Held::Nothing(_) => None,
         }
     }
 
@@ -39,11 +47,11 @@ impl<T> ValueState<T> {
     #[inline]
     pub fn get_mut(&mut self) -> Option<&mut T> {
         match &mut self.0 {
-            Held::Value { value, changed, .. } => {
-                *changed = true;
+            Held::Value(status, value) => {
+                status.changed = true;
                 Some(value)
             }
-            Held::Nothing { .. } => None,
+            Held::Nothing(_) => None,
         }
     }
 
@@ -68,16 +76,16 @@ impl<T> ValueState<T> {
     /// Replaces the value.
     #[inline]
     pub fn set(&mut self, value: T) {
-        self.0 = Held::Value { value, logged: self.is_logged(), changed: true };
+        self.0 = Held::Value(Status { changed: true, ..*self.status() }, value);
     }
 
     /// Removes the value and returns it.
     #[inline]
     pub fn take(&mut self) -> Option<T> {
-        let nothing = Held::Nothing { logged: self.is_logged() };
+        let nothing = Held::Nothing(*self.status());
         match std::mem::replace(&mut self.0, nothing) {
-            Held::Value { value, .. } => Some(value),
-            Held::Nothing { .. } => None,
+            Held::Value(_, value) => Some(value),
+            Held::Nothing(_) => None,
         }
     }
 
@@ -87,31 +95,32 @@ impl<T> ValueState<T> {
     }
 
     #[inline]
-    fn is_logged(&self) -> bool {
-        let (Held::Nothing { logged } | Held::Value { logged, .. }) = self.0;
-        logged
+    fn status(&mut self) -> &mut Status {
+        let (Held::Nothing(status) | Held::Value(status, _)) = &mut self.0;
+        status
+    }
+
+    #[inline]
+    fn assume_saved(&mut self) {
+        let logged = self.get().is_some();
+        *self.status() = Status { logged, changed: false, ..*self.status() };
     }
 }
 
 impl<T: Stored> Save for ValueState<T> {
     #[inline]
     fn save(&mut self, out: &mut EntryWriter<'_>) {
-        match &mut self.0 {
-            Held::Value { value, logged, changed: changed @ true } => {
-                out.put(value);
-                (*logged, *changed) = (true, false);
-            }
-            Held::Nothing { logged: logged @ true } => {
-                out.delete();
-                *logged = false;
-            }
+        match &self.0 {
+            Held::Value(status, value) if status.changed => out.put(value),
+            Held::Nothing(status) if status.logged => out.delete(),
             _ => {}
         }
+        self.assume_saved();
     }
 
     #[inline]
     fn is_vacant(&self) -> bool {
-        matches!(self.0, Held::Nothing { logged: false })
+        matches!(self.0, Held::Nothing(Status { logged: false, .. }))
     }
 }
 
@@ -121,12 +130,18 @@ impl<T: Stored> Cell for ValueState<T> {
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
-        self.0 = match change.value {
-            Some(bytes) => {
-                Held::Value { value: decode_value(bytes)?, logged: true, changed: false }
-            }
-            None => Held::Nothing { logged: false },
-        };
+        match change.value {
+            Some(bytes) => self.set(decode_value(bytes)?),
+            None => self.clear(),
+        }
+        self.assume_saved();
         Ok(())
+    }
+
+    #[inline]
+    fn settle(&mut self, part: u8, may_hold: bool) {
+        if self.status().part != part {
+            *self.status() = Status { part, logged: may_hold, changed: true };
+        }
     }
 }

@@ -1,8 +1,7 @@
 //! Turns the changes of a table's entries into log records.
 
-use crate::{Address, LogWriter, Namespace, Record, StateId};
-use crate::{describe_key, encode_key, encode_value, group_of_encoded};
-use serde::Serialize;
+use crate::{Address, Key, LogWriter, Namespace, Record, StateId, Stored};
+use crate::{decode_key, decode_value, describe_key, encode_key, encode_value, group_of_encoded};
 use std::ops::Range;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -18,6 +17,33 @@ pub struct SaveFailure {
     pub cause: Cause,
 }
 
+/// Picks what to read back: the first of each state, and again after every few thousand.
+///
+/// The encoder cannot see a type's `Deserialize`. One that does not mirror its `Serialize` would
+/// otherwise come to light only in a restore, when it is too late.
+#[derive(Default)]
+struct SpotChecks {
+    /// A bit for each state that has had its turn.
+    checked: u64,
+    seen: u16,
+}
+
+impl SpotChecks {
+    #[inline]
+    fn is_due(&mut self, state: StateId) -> bool {
+        self.seen = (self.seen + 1) % 4096;
+        let checked = if self.seen == 0 { 0 } else { self.checked };
+        self.checked = checked | 1 << (state.0 % 64);
+        self.checked != checked
+    }
+}
+
+#[cold]
+fn check_key<K: Key>(key: &K, encoded: &[u8]) -> Result<(), Cause> {
+    let is_same = decode_key::<K>(encoded)? == *key;
+    is_same.then_some(()).ok_or_else(|| "the key comes back unequal when it is deserialized".into())
+}
+
 /// One worker's way into the log.
 ///
 /// An entry is also saved when it is about to change, where no error could be handled. So the
@@ -28,6 +54,8 @@ pub struct Saver {
     key: Vec<u8>,
     element: Vec<u8>,
     value: Vec<u8>,
+    key_checks: SpotChecks,
+    value_checks: SpotChecks,
     failure: Option<SaveFailure>,
 }
 
@@ -35,7 +63,8 @@ impl Saver {
     /// For the worker that owns `groups`.
     pub fn new(groups: Range<u16>) -> Self {
         let log = LogWriter::new(groups.clone());
-        Saver { log, groups, key: vec![], element: vec![], value: vec![], failure: None }
+        let (key, element, value, key_checks, value_checks, failure) = Default::default();
+        Saver { log, groups, key, element, value, key_checks, value_checks, failure }
     }
 
     /// The log that the records go to.
@@ -57,7 +86,7 @@ impl Saver {
     }
 
     #[inline]
-    pub(super) fn entry<'a, K: Serialize>(
+    pub(super) fn entry<'a, K: Key>(
         &'a mut self,
         key: &K,
         states: &'a [StateId],
@@ -66,6 +95,12 @@ impl Saver {
         self.key.clear();
         if let Err(cause) = encode_key(key, &mut self.key) {
             self.fail(states[0], None, cause.into());
+            return None;
+        }
+        if self.key_checks.is_due(states[0])
+            && let Err(cause) = check_key(key, &self.key)
+        {
+            self.fail(states[0], Some(describe_key(&self.key)), cause);
             return None;
         }
         let group = group_of_encoded(&self.key);
@@ -107,7 +142,7 @@ impl EntryWriter<'_> {
 
     /// Sets the value.
     #[inline]
-    pub fn put<V: Serialize>(&mut self, value: &V) {
+    pub fn put<V: Stored>(&mut self, value: &V) {
         self.write(None::<&()>, Some(value));
     }
 
@@ -118,19 +153,19 @@ impl EntryWriter<'_> {
 
     /// Sets one element, or deletes it if there is no `value`.
     #[inline]
-    pub fn set_element<E: Serialize, V: Serialize>(&mut self, element: &E, value: Option<&V>) {
+    pub fn set_element<E: Key, V: Stored>(&mut self, element: &E, value: Option<&V>) {
         self.write(Some(element), value);
     }
 
     #[inline]
-    fn write<E: Serialize, V: Serialize>(&mut self, element: Option<&E>, value: Option<&V>) {
+    fn write<E: Key, V: Stored>(&mut self, element: Option<&E>, value: Option<&V>) {
         if let Err(cause) = self.try_write(element, value) {
             self.saver.fail(self.states[0], Some(describe_key(&self.saver.key)), cause);
         }
     }
 
     #[inline]
-    fn try_write<E: Serialize, V: Serialize>(
+    fn try_write<E: Key, V: Stored>(
         &mut self,
         element: Option<&E>,
         value: Option<&V>,
@@ -151,6 +186,10 @@ impl EntryWriter<'_> {
             Some(value) => {
                 saver.value.clear();
                 encode_value(value, &mut saver.value)?;
+                if saver.value_checks.is_due(address.state) {
+                    decode_value::<V>(&saver.value)?;
+                    element.map_or(Ok(()), |element| check_key(element, &saver.element))?;
+                }
                 Record::Put { address, value: &saver.value, expires: None }
             }
             None => Record::Delete { address },
