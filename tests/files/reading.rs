@@ -147,3 +147,13 @@ fn a_decoder_that_panics_fails_the_job() {
     let rows = Rows::from_files::<()>([write(&dir, "in.csv", "a\n1\n")], ["a"], |_| panic!("bug"));
     assert_says(read(rows), "decoding a row panicked");
 }
+
+#[test]
+fn a_byte_order_mark_overrides_the_named_encoding() {
+    let dir = tempdir().unwrap();
+    let clean = "item,cents\nthé,2\n";
+    for content in [format!("\u{feff}{clean}").into_bytes(), utf16(clean)] {
+        let files = Csv::from_files::<Order>([write(&dir, "in.csv", content)]);
+        assert_eq!(read(files.encoding("windows-1252")).unwrap(), [order("thé", 2)]);
+    }
+}

@@ -88,7 +88,8 @@ impl Text {
             .encoding(options.encoding)
             .bom_override(true)
             .strip_bom(true)
-            .utf8_passthru(true)
+            // Passing through would leave a named encoding in force after a UTF-8 mark.
+            .utf8_passthru(options.encoding.is_none())
             .build(Reopened { path: path.to_owned(), identity: identity(&metadata), offset: 0 });
         let position = FilePosition::default();
         Ok(Text { path: path.to_owned(), options, decoder, unread: Vec::new(), position, line: 1 })
