@@ -1,6 +1,9 @@
 use crate::{Order, assert_says, order, utf16, write};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Once;
 use swiftrill::files::{Cell, Csv, FileSource, JsonLines, Rows};
 use swiftrill::{Config, Error, Job};
 use tempfile::tempdir;
@@ -156,4 +159,20 @@ fn a_byte_order_mark_overrides_the_named_encoding() {
         let files = Csv::from_files::<Order>([write(&dir, "in.csv", content)]);
         assert_eq!(read(files.encoding("windows-1252")).unwrap(), [order("thé", 2)]);
     }
+}
+
+#[test]
+fn a_file_that_is_saved_over_while_being_read_stops_the_job() {
+    let dir = tempdir().unwrap();
+    let content = |digit| format!("n\n{}", format!("{digit:01000}\n").repeat(5000));
+    let path = write(&dir, "in.csv", content(1));
+    let open = || File::options().write(true).open(&path).unwrap();
+    // File times are coarse, and the two writes must not share one.
+    open().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let (file, once) = (open(), Once::new());
+    let rows = Rows::from_files([&path], ["n"], move |_| {
+        once.call_once(|| (&file).write_all(content(2).as_bytes()).unwrap());
+        Ok(())
+    });
+    assert_says(read(rows), "in.csv: it changed while being read");
 }

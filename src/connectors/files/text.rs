@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// How much to read at once when the text is only scanned.
 pub(super) const SCAN_BYTES: usize = 64 << 10;
@@ -90,7 +91,7 @@ impl Text {
             .strip_bom(true)
             // Passing through would leave a named encoding in force after a UTF-8 mark.
             .utf8_passthru(options.encoding.is_none())
-            .build(Reopened { path: path.to_owned(), identity: identity(&metadata), offset: 0 });
+            .build(Reopened { path: path.to_owned(), version: Version::of(&metadata), offset: 0 });
         let position = FilePosition::default();
         Ok(Text { path: path.to_owned(), options, decoder, unread: Vec::new(), position, line: 1 })
     }
@@ -233,19 +234,40 @@ fn count_lines(bytes: &[u8]) -> u64 {
 /// A file that is opened anew for each read.
 struct Reopened {
     path: PathBuf,
-    identity: (u64, u64),
+    version: Version,
     offset: u64,
+}
+
+/// What differs once a file has been written to or replaced.
+#[derive(PartialEq)]
+struct Version {
+    identity: (u64, u64),
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Version {
+    fn of(metadata: &Metadata) -> Self {
+        Version {
+            identity: identity(metadata),
+            bytes: metadata.len(),
+            modified: metadata.modified().ok(),
+        }
+    }
 }
 
 impl Read for Reopened {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = File::open(&self.path)?;
-        let metadata = file.metadata()?;
-        if identity(&metadata) != self.identity || metadata.len() < self.offset {
-            return Err(io::Error::other("it was replaced or cut short while being read"));
-        }
         file.seek(SeekFrom::Start(self.offset))?;
         let read = file.read(buffer)?;
+        // After the read, so that it covers those bytes too. Growth is refused as well: it cannot
+        // be told from a longer rewrite, and may end in half a row.
+        if Version::of(&file.metadata()?) != self.version {
+            return Err(io::Error::other(
+                "it changed while being read; wait until it is complete, or read a copy",
+            ));
+        }
         self.offset += read as u64;
         Ok(read)
     }
