@@ -176,3 +176,13 @@ fn a_file_that_is_saved_over_while_being_read_stops_the_job() {
     });
     assert_says(read(rows), "in.csv: it changed while being read");
 }
+
+#[test]
+fn a_table_above_the_header_is_not_skipped_as_a_title() {
+    for first in ["item,shop\ntea,north\n", "Item;Shop\ntea;north\n"] {
+        let joined = format!("{first}item,shop,cents\ncake,south,420\n");
+        assert_says(read_csv(joined), "line 1: this row is a header, and so is line 3");
+    }
+    let titled = "Item,all\n\nitem,shop,cents\ncake,south,420\n";
+    assert_eq!(read_csv(titled).unwrap(), [order("cake", 420)]);
+}

@@ -73,6 +73,20 @@ impl Header {
                 && row.filled() > 1
                 && row.filled() * 2 > row.cells.len()
         };
+        // Exports that were joined have a header each, and the one with a new column would win.
+        let names: HashSet<String> = best.cells.iter().map(|cell| fold(cell)).collect();
+        let is_earlier_header = |row: &&Candidate| {
+            let shared =
+                row.cells.iter().filter(|cell| !cell.is_empty() && names.contains(&fold(cell)));
+            row.start < best.start && shared.count() > 1
+        };
+        if let Some(row) = rows.iter().find(is_earlier_header) {
+            let line = head.line_at(best.start);
+            let cause = format!(
+                "this row is a header, and so is line {line}; give each table its own file"
+            );
+            return Err(fail(row, cause));
+        }
         if let Some(row) = rows.iter().find(looks_like_data) {
             let line = head.line_at(best.start);
             let cause = format!("this row looks like data, but is above the header on line {line}");
