@@ -186,3 +186,12 @@ fn a_table_above_the_header_is_not_skipped_as_a_title() {
     let titled = "Item,all\n\nitem,shop,cents\ncake,south,420\n";
     assert_eq!(read_csv(titled).unwrap(), [order("cake", 420)]);
 }
+
+#[test]
+fn rows_above_the_header_of_one_column_are_not_skipped_as_a_title() {
+    let dir = tempdir().unwrap();
+    let times =
+        |content| read(Rows::from_files([write(&dir, "in.csv", content)], ["t"], |_| Ok(())));
+    assert_says(times("2024-01-01\n2024-01-02\nt\n"), "line 1: this row looks like data");
+    assert_eq!(times("Visits\nt\n2024-01-01\n").unwrap().len(), 1);
+}

@@ -68,10 +68,14 @@ impl Header {
 
         // A title may be skipped, but data may not, and sorting a file moves its header down.
         let looks_like_data = |row: &&Candidate| {
+            let is_filled = match &row.cells[..] {
+                // Every title has one cell too, but a time or a number starts with a digit.
+                [only] => only.starts_with(|c: char| c.is_ascii_digit()),
+                cells => row.filled() * 2 > cells.len(),
+            };
             (row.delimiter, row.cells.len()) == (best.delimiter, best.cells.len())
                 && row.start < best.start
-                && row.filled() > 1
-                && row.filled() * 2 > row.cells.len()
+                && is_filled
         };
         // Exports that were joined have a header each, and the one with a new column would win.
         let names: HashSet<String> = best.cells.iter().map(|cell| fold(cell)).collect();
