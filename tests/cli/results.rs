@@ -188,3 +188,16 @@ fn a_closed_pipe_ends_the_run_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
 }
+
+#[test]
+fn a_closed_pipe_is_a_failure_if_late_rows_were_to_be_kept() {
+    let rows: String = (0..20_000).map(|second| format!("{second}\n")).collect();
+    let sandbox = Sandbox::with(&[("a.csv", &format!("t\n{rows}0\n"))]);
+    let mut command =
+        sandbox.command("a.csv --time t --epoch s --tumble 1s --max-delay 0s --late late");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to standard output"));
+}

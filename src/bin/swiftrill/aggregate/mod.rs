@@ -62,7 +62,8 @@ pub fn run(query: Query) -> Result<(), BoxError> {
     let dirs = [&args.out, &args.late].into_iter().flatten();
     let used_dirs: Vec<_> = dirs.filter(|dir| has_output(dir)).collect();
     let report = match job.run() {
-        Err(_) if stdout.was_closed() => return Ok(()),
+        // A reader may have seen enough, but success would also vouch for the late rows.
+        Err(_) if stdout.was_closed() && args.late.is_none() => return Ok(()),
         result => result?,
     };
     for dir in used_dirs.iter().filter(|_| report.restored.is_none()) {
