@@ -110,3 +110,17 @@ fn state_is_for_one_query_on_one_input() {
     );
     assert_eq!(sandbox.committed("out"), before);
 }
+
+#[test]
+fn many_files_are_told_apart_in_a_short_message() {
+    let sandbox = Sandbox::with(&[]);
+    let mut names: Vec<_> = (0..200).map(|n| format!("{n}.csv")).collect();
+    names.iter().for_each(|name| sandbox.write(name, "t\n2024-01-01\n"));
+    let query =
+        |names: &[String]| format!("{} --time t --tumble 1h --state state", names.join(" "));
+    sandbox.run(&query(&names));
+    sandbox.run(&query(&names));
+    names.swap(100, 101);
+    sandbox.fails(&query(&names), 1, "and 197 more");
+    assert!(sandbox.command(&query(&names)).output().unwrap().stderr.len() < 2000);
+}

@@ -12,6 +12,8 @@ use swiftrill::BoxError;
 /// The index of the time among a query's fields.
 pub const TIME_FIELD: usize = 0;
 pub const WINDOW_NAMES: [&str; 2] = ["window_start", "window_end"];
+/// A fingerprint is printed when it does not match, so it must stay short.
+const MOST_FILES_NAMED: usize = 3;
 
 #[derive(Clone, Copy)]
 pub enum Windows {
@@ -128,8 +130,17 @@ impl Query {
         let show =
             |duration| SignedDuration::try_from(duration).map(|signed| format!("{signed:#}"));
         let mut text = "aggregate".to_owned();
-        for file in &args.files {
-            write!(text, " {:?}", resolve(file).display().to_string())?;
+        let quoted = |file: &PathBuf| format!(" {:?}", resolve(file).display().to_string());
+        let (named, others) = args.files.split_at(args.files.len().min(MOST_FILES_NAMED));
+        text.extend(named.iter().map(quoted));
+        if !others.is_empty() {
+            let checksum =
+                crc32fast::hash(others.iter().map(quoted).collect::<String>().as_bytes());
+            write!(
+                text,
+                " (and {} more, whose paths have the checksum {checksum:08x})",
+                others.len()
+            )?;
         }
         write!(text, " --time {:?}", args.time)?;
         for key in &args.key {
