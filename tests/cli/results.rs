@@ -148,6 +148,8 @@ fn a_mistake_in_the_command_exits_with_2() {
         ("--tumble 5m --key count", "two fields named `count`"),
         ("--tumble 5m --key sum_price --sum price", "two fields named `sum_price`"),
         ("--tumble 5m --out x --late ./y/../x/", "must be different directories"),
+        ("--tumble 5m --out s.csv", "--out takes a directory"),
+        ("--tumble 5m --state s.csv", "--state takes a directory"),
     ] {
         sandbox.fails(&format!("s.csv --time t {args}"), 2, expected);
     }

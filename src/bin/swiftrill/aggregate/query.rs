@@ -117,6 +117,9 @@ impl Query {
 
     fn check_dirs(&self) -> Result<(), String> {
         for (index, (flag, dir)) in self.dirs().enumerate() {
+            if dir.exists() && !dir.is_dir() {
+                return Err(format!("{flag} takes a directory, and {} is not one", dir.display()));
+            }
             if let Some((other, _)) = self.dirs().take(index).find(|(_, other)| *other == dir) {
                 return Err(format!("{other} and {flag} must be different directories"));
             }
