@@ -140,6 +140,7 @@ fn a_mistake_in_the_command_exits_with_2() {
         ("", "--tumble"),
         ("--tumble 5m --session 1m", "cannot be used with"),
         ("--tumble 0s", "more than zero"),
+        ("--tumble 20000d", "over fifty years"),
         ("--tumble 5", "expected a duration"),
         ("--tumble 1month", "vary in length"),
         ("--slide 1m/10m", "the size comes first"),

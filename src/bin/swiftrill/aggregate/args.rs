@@ -146,7 +146,13 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn positive(text: &str) -> Result<Duration, &'static str> {
-    Some(duration(text)?).filter(|duration| !duration.is_zero()).ok_or("it must be more than zero")
+    // The longest window that the engine takes.
+    const FIFTY_YEARS: Duration = Duration::from_hours(50 * 366 * 24);
+    match duration(text)? {
+        Duration::ZERO => Err("it must be more than zero"),
+        duration if duration > FIFTY_YEARS => Err("it must not be over fifty years"),
+        duration => Ok(duration),
+    }
 }
 
 fn size_and_slide(text: &str) -> Result<(Duration, Duration), &'static str> {
