@@ -29,6 +29,8 @@ fn times_with_one_meaning_are_read() {
         ("March 14, 2019 2:05pm", "", afternoon),
         ("14/Mar/2019:07:05:00 -0700", "", afternoon),
         ("Thu, 14 Mar 2019 14:05:00 GMT", "", afternoon),
+        ("20190314140500", "", afternoon),
+        ("20190314230500", "--zone Asia/Tokyo", afternoon),
         ("1552572300000", "", afternoon),
         ("1.5525723e12", "", afternoon),
         ("1552572300", "--epoch s", afternoon),

@@ -62,12 +62,26 @@ impl TimeReader {
         if text.as_bytes().get(4) != Some(&b'-')
             && let Ok(number) = Decimal::parse(text)
         {
-            return self.read_epoch(&number);
+            return self.read_epoch(&number).or_else(|problem| {
+                let civil = self.read_run_together(text).ok_or(problem)?;
+                self.instant(civil, None)
+            });
         }
         let (civil, offset) = match read_usual_spelling(text) {
             Some(read) => read,
             None => self.read_iso_or_other(text)?,
         };
+        self.instant(civil, offset)
+    }
+
+    /// Reads `20231027140523`. It is too large for milliseconds, and in 1970 in any finer unit.
+    fn read_run_together(&self, text: &str) -> Option<DateTime> {
+        let may_be = self.epoch.is_none() && text.len() == 14;
+        may_be.then(|| DateTime::strptime("%Y%m%d%H%M%S", text).ok())?
+    }
+
+    #[inline]
+    fn instant(&self, civil: DateTime, offset: Option<Offset>) -> Read<Timestamp> {
         let offset = offset.map_or_else(|| self.local_offset(civil), Ok)?;
         let instant = offset.to_timestamp(civil).map_err(|_| OUT_OF_RANGE)?;
         in_range(instant.as_nanosecond().try_into().ok())
