@@ -77,6 +77,7 @@ fn milliseconds_from_zero_are_read_with_a_warning() {
 fn numbers_are_read_by_their_decimal_mark() {
     for (number, flags, expected) in [
         ("1,234.5", "", "1234.5"),
+        ("1,234,567", "", "1234567"),
         ("1 234.5", "", "1234.5"),
         ("1.234", "", "1.234"),
         ("1,234", "--decimal point", "1234"),

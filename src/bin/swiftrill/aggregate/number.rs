@@ -29,7 +29,8 @@ fn read_grouped(text: &str, mark: Option<DecimalMark>) -> Result<Decimal, &'stat
     let (result, other_reading) = match mark {
         Some(DecimalMark::Point) => (as_point(), "is not a number under --decimal point"),
         Some(DecimalMark::Comma) => (as_comma(), "is not a number under --decimal comma"),
-        None if text.contains('.') || !text.contains(',') => (as_point(), DECIMAL_COMMA),
+        // Only a lone comma can be a decimal mark.
+        None if text.contains('.') || text.matches(',').count() != 1 => (as_point(), DECIMAL_COMMA),
         None if as_point().is_ok() => {
             return Err(
                 "has a comma that may mark thousands or decimals; pass --decimal point for \
