@@ -171,21 +171,10 @@ impl Text {
 
     /// Reads until `len` bytes are unread. Returns whether the file ended first.
     fn fill(&mut self, len: usize) -> Result<bool, BoxError> {
-        let mut filled = self.unread.len();
-        self.unread.resize(len.max(filled), 0);
-        while filled < len {
-            match self.decoder.read(&mut self.unread[filled..]) {
-                Ok(0) => break,
-                Ok(read) => filled += read,
-                Err(e) if e.kind() == io::ErrorKind::Interrupted => {}
-                Err(e) => {
-                    self.unread.truncate(filled);
-                    return Err(cannot("read", &self.path)(e));
-                }
-            }
-        }
-        self.unread.truncate(filled);
-        Ok(filled < len)
+        let missing = len.saturating_sub(self.unread.len());
+        self.unread.reserve(missing);
+        let read = self.decoder.by_ref().take(missing as u64).read_to_end(&mut self.unread);
+        Ok(read.map_err(|e| cannot("read", &self.path)(e))? < missing)
     }
 
     fn advance(&mut self, len: usize) {
