@@ -195,3 +195,35 @@ fn rows_above_the_header_of_one_column_are_not_skipped_as_a_title() {
     assert_says(times("2024-01-01\n2024-01-02\nt\n"), "line 1: this row looks like data");
     assert_eq!(times("Visits\nt\n2024-01-01\n").unwrap().len(), 1);
 }
+
+#[test]
+fn cells_are_split_as_the_csv_crate_splits_them() {
+    // Some differ from a delimiter in one bit, which a search by words could mistake.
+    let pieces =
+        ["a", "12345678", "-", "¬", "»", ":", "é", ",", ";", "\t", "|", "\"", "\n", "\r\n"];
+    let mut random = fastrand::Rng::with_seed(1);
+    let dir = tempdir().unwrap();
+    for delimiter in *b",;\t|" {
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        writer.write_record(["a", "b", "c"]).unwrap();
+        for row in 0..8000 {
+            let choices = if row % 2 == 0 { &pieces[..7] } else { &pieces[..] };
+            let cells = [1, 0, 0].map(|least| {
+                let piece = |_| choices[random.usize(..choices.len())];
+                let inner: Vec<_> = (0..row % 7).map(piece).collect();
+                // Spaces around a bare cell are dropped on purpose, so there are none.
+                if inner.len() + least == 0 {
+                    String::new()
+                } else {
+                    format!("{}x", inner.concat().trim_start())
+                }
+            });
+            writer.write_record(cells).unwrap();
+        }
+        let bytes = writer.into_inner().unwrap();
+        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&bytes[..]);
+        let expected: Vec<[String; 3]> = reader.deserialize().map(Result::unwrap).collect();
+        let ours = read(Csv::from_files::<[String; 3]>([write(&dir, "in.csv", &bytes)])).unwrap();
+        assert!(ours == expected, "under {:?}", char::from(delimiter));
+    }
+}

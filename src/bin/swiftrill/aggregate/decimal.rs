@@ -219,3 +219,37 @@ impl<'de> Deserialize<'de> for Decimal {
             .map_err(|_| de::Error::custom(format_args!("{text:?} is not a decimal number")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A number on either side of each limit of the small form.
+    fn draw(random: &mut fastrand::Rng) -> (Decimal, BigDecimal) {
+        let len = [3, 20, 42][random.usize(..3)];
+        let mut text: String = (0..random.usize(1..=len)).map(|_| random.digit(10)).collect();
+        if random.bool() {
+            text.insert(random.usize(..text.len()), '.');
+        }
+        text.insert_str(0, ["", "-", "+"][random.usize(..3)]);
+        if random.u8(..4) == 0 {
+            text += &format!("e{}", random.i32(-300..60));
+        }
+        (Decimal::parse(&text).unwrap(), text.parse().unwrap())
+    }
+
+    #[test]
+    fn small_numbers_behave_as_big_decimals() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let ((mut a, big_a), (b, big_b)) = (draw(&mut random), draw(&mut random));
+            assert_eq!(a.to_json(), big_a.normalized().to_plain_string());
+            assert_eq!(a.compare(&b), big_a.cmp(&big_b), "{big_a} and {big_b}");
+            let big = Decimal::Big(Box::new(big_a.clone()));
+            assert_eq!(a.scaled(6), big.scaled(6), "{big_a}");
+            assert_eq!(a.divided_by(7), big.divided_by(7), "{big_a}");
+            a.add(&b);
+            assert_eq!(a.to_json(), (big_a + big_b).normalized().to_plain_string());
+        }
+    }
+}

@@ -137,3 +137,20 @@ fn push_json(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_quoted_as_serde_json_quotes_it() {
+        for text in ('\0'..='\u{2030}').map(|c| format!("a{c}")) {
+            let expected = serde_json::to_string(&text).unwrap();
+            for cell in [Cell::Text(&text), Cell::Json(&expected)] {
+                let mut json = CompactString::default();
+                push_json(&mut json, cell).unwrap();
+                assert_eq!(json, expected);
+            }
+        }
+    }
+}

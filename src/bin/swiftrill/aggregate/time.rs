@@ -283,3 +283,24 @@ fn in_range(nanos: Option<i64>) -> Read<Timestamp> {
         -9_214_560_000 * NANOS_PER_SECOND..9_214_646_400 * NANOS_PER_SECOND;
     nanos.filter(|n| YEARS_1678_TO_2261.contains(n)).map(Timestamp::from_nanos).ok_or(OUT_OF_RANGE)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spelling_is_read_as_the_general_parser_reads_it() {
+        let reader = TimeReader::new(TimeZone::UTC, None, None, None);
+        for usual in ["2024-02-29 23:59:59", "1999-10-30T00:00:00Z"] {
+            assert!(read_usual_spelling(usual).is_some());
+            for at in 0..usual.len() {
+                for other in (0..128).map(char::from) {
+                    let text = format!("{}{other}{}", &usual[..at], &usual[at + 1..]);
+                    if let Some(read) = read_usual_spelling(&text) {
+                        assert_eq!(Ok(read), reader.read_iso_or_other(&text), "{text:?}");
+                    }
+                }
+            }
+        }
+    }
+}
