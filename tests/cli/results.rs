@@ -204,3 +204,11 @@ fn a_closed_pipe_is_a_failure_if_late_rows_were_to_be_kept() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to standard output"));
 }
+
+#[test]
+fn a_session_that_another_file_keeps_open_takes_a_row_behind_the_watermark() {
+    let sandbox = Sandbox::with(&[("a.csv", "t\n0\n30\n5\n"), ("b.csv", "t\n5\n14\n23\n32\n")]);
+    let query = "--time t --epoch s --session 10s --max-delay 0s";
+    assert!(sandbox.run(&format!("a.csv {query}")).1.contains(", 1 late"));
+    assert!(sandbox.run(&format!("a.csv b.csv {query}")).1.contains(", 0 late"));
+}

@@ -33,8 +33,8 @@ impl<T> Merged<T> {
 /// Files that are read as one partition. Made by [`FileSource::merged_by`].
 ///
 /// Where each file is a partition, what is late depends on how fast the others are read. Here a
-/// record is late exactly if its own file's watermark makes it so, whatever the number of workers,
-/// the timing and the restarts.
+/// record meets the watermark of its own file, whatever the number of workers, the timing and the
+/// restarts.
 ///
 /// ```
 /// use swiftrill::files::JsonLines;
