@@ -2,7 +2,7 @@ use crate::{Order, assert_says, committed, names_in, order, utf16, write};
 use std::path::Path;
 use std::time::Duration;
 use swiftrill::files::{Csv, JsonLines};
-use swiftrill::{BoxError, Config, Error, Job, Report, millis};
+use swiftrill::{BoxError, Config, Error, Job, Report, Timestamp, millis};
 use tempfile::{TempDir, tempdir};
 
 const ROWS: u64 = 40_000;
@@ -77,4 +77,26 @@ fn a_file_that_changed_is_refused() {
     write(&dir, "in.csv", original);
     copy(&dir, &path, 2, false).unwrap();
     assert_eq!(committed(&dir.path().join("out")), [order("a", 1), order("b", 2), order("c", 3)]);
+}
+
+#[test]
+fn a_merged_file_may_lose_some_of_its_unread_rows_but_not_all() {
+    let dir = tempdir().unwrap();
+    let rows = |count: usize| write(&dir, "in.jsonl", "1\n".repeat(count));
+    let start = |path| {
+        let job = Job::new(Config::new().workers(1).state_dir(dir.path().join("state")));
+        let files = JsonLines::from_files([path]).merged_by(|&t: &i64| Timestamp::from_secs(t));
+        let (seen, first) = std::sync::mpsc::channel();
+        job.source("times", files).for_each(move |_| {
+            if seen.send(()).is_ok() {
+                std::thread::sleep(Duration::from_micros(100));
+            }
+        });
+        (job.start().unwrap(), first)
+    };
+    let (running, first) = start(rows(1_000_000));
+    first.recv().unwrap();
+    let read = running.stop().unwrap().records_read;
+    assert_says(start(rows(read as usize)).0.wait(), "all its unread rows are gone");
+    assert_eq!(start(rows(read as usize + 1)).0.wait().unwrap().records_read, read + 1);
 }

@@ -17,6 +17,14 @@ pub(super) fn in_field(name: impl Display, cause: impl Display) -> BoxError {
     format!("field `{name}`: {cause}").into()
 }
 
+pub(super) fn changed(path: &Path, how: &str) -> BoxError {
+    let cause = format!(
+        "the file has changed since the checkpoint: {how}; put the original back, or start over \
+         with a new state directory"
+    );
+    in_file(path, cause)
+}
+
 /// For `map_err` on a file operation.
 pub(super) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> BoxError {
     move |cause| format!("cannot {action} {}: {cause}", path.display()).into()

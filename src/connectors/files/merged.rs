@@ -4,6 +4,7 @@
 //! file on a tie. So when a record is read, the progress of the whole is that of its own file.
 
 use super::cursor::Cursor;
+use super::error::changed;
 use super::source::FileSource;
 use super::text::FilePosition;
 use crate::{BoxError, Emitter, Host, ReadStatus, Reader, Source, Timestamp};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::path::Path;
 use std::time::Duration;
 
 /// A record of [`MergedFiles`].
@@ -101,8 +103,9 @@ impl<T: Send + 'static> Source for MergedFiles<T> {
         for name in &self.names {
             let at = restored.next();
             let cursor = self.files.open(name, at.as_ref().map(|at| at.position), host)?;
-            let reached = at.map_or(Timestamp::MIN, |at| at.reached);
-            files.push(MergeInput { name: name.clone(), cursor, reached });
+            let reached = at.as_ref().map_or(Timestamp::MIN, |at| at.reached);
+            let was_part_read = reached > Timestamp::MIN && at.is_some_and(|at| !at.position.ended);
+            files.push(MergeInput { name: name.clone(), cursor, reached, was_part_read });
         }
         Ok(MergeReader { files, time: self.time, admitted: 0, unfinished: BinaryHeap::new() })
     }
@@ -113,6 +116,8 @@ struct MergeInput<T> {
     cursor: Cursor<T>,
     /// The latest time among the records taken.
     reached: Timestamp,
+    /// Whether the restored checkpoint had taken some of its records, and knew of another.
+    was_part_read: bool,
 }
 
 /// Reads the one partition of [`MergedFiles`].
@@ -136,6 +141,9 @@ impl<T: Send + 'static> Reader for MergeReader<T> {
             }
             if !file.cursor.has_ended() {
                 self.unfinished.push(Reverse((file.reached, self.admitted)));
+            } else if file.was_part_read {
+                // Its last record would have released the watermark, and is already consumed.
+                return Err(changed(Path::new(&file.name), "all its unread rows are gone"));
             }
             self.admitted += 1;
         }

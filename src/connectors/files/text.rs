@@ -6,7 +6,7 @@
 //! No file stays open between two reads, so a job may have any number of them.
 
 use super::cells::Splitter;
-use super::error::{at_line, cannot, in_file};
+use super::error::{at_line, cannot, changed, in_file};
 use crate::BoxError;
 use encoding_rs::Encoding;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
@@ -113,11 +113,7 @@ impl Text {
             self.position = at;
             return Ok(());
         };
-        let cause = format!(
-            "the file has changed since the checkpoint: {change}; put the original back, or start \
-             over with a new state directory"
-        );
-        Err(in_file(&self.path, cause))
+        Err(changed(&self.path, change))
     }
 
     /// Moves forward to `offset`, or as far as there is text.
