@@ -140,6 +140,7 @@ fn a_mistake_in_the_command_exits_with_2() {
         ("", "--tumble"),
         ("--tumble 5m --session 1m", "cannot be used with"),
         ("--tumble 0s", "more than zero"),
+        ("--tumble 20000d", "over fifty years"),
         ("--tumble 5", "expected a duration"),
         ("--tumble 1month", "vary in length"),
         ("--slide 1m/10m", "the size comes first"),
@@ -148,6 +149,8 @@ fn a_mistake_in_the_command_exits_with_2() {
         ("--tumble 5m --key count", "two fields named `count`"),
         ("--tumble 5m --key sum_price --sum price", "two fields named `sum_price`"),
         ("--tumble 5m --out x --late ./y/../x/", "must be different directories"),
+        ("--tumble 5m --out s.csv", "--out takes a directory"),
+        ("--tumble 5m --state s.csv", "--state takes a directory"),
     ] {
         sandbox.fails(&format!("s.csv --time t {args}"), 2, expected);
     }
@@ -187,4 +190,25 @@ fn a_closed_pipe_ends_the_run_quietly() {
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
+#[test]
+fn a_closed_pipe_is_a_failure_if_late_rows_were_to_be_kept() {
+    let rows: String = (0..20_000).map(|second| format!("{second}\n")).collect();
+    let sandbox = Sandbox::with(&[("a.csv", &format!("t\n{rows}0\n"))]);
+    let mut command =
+        sandbox.command("a.csv --time t --epoch s --tumble 1s --max-delay 0s --late late");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write to standard output"));
+}
+
+#[test]
+fn a_session_that_another_file_keeps_open_takes_a_row_behind_the_watermark() {
+    let sandbox = Sandbox::with(&[("a.csv", "t\n0\n30\n5\n"), ("b.csv", "t\n5\n14\n23\n32\n")]);
+    let query = "--time t --epoch s --session 10s --max-delay 0s";
+    assert!(sandbox.run(&format!("a.csv {query}")).1.contains(", 1 late"));
+    assert!(sandbox.run(&format!("a.csv b.csv {query}")).1.contains(", 0 late"));
 }

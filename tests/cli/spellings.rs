@@ -29,6 +29,8 @@ fn times_with_one_meaning_are_read() {
         ("March 14, 2019 2:05pm", "", afternoon),
         ("14/Mar/2019:07:05:00 -0700", "", afternoon),
         ("Thu, 14 Mar 2019 14:05:00 GMT", "", afternoon),
+        ("20190314140500", "", afternoon),
+        ("20190314230500", "--zone Asia/Tokyo", afternoon),
         ("1552572300000", "", afternoon),
         ("1.5525723e12", "", afternoon),
         ("1552572300", "--epoch s", afternoon),
@@ -75,6 +77,7 @@ fn milliseconds_from_zero_are_read_with_a_warning() {
 fn numbers_are_read_by_their_decimal_mark() {
     for (number, flags, expected) in [
         ("1,234.5", "", "1234.5"),
+        ("1,234,567", "", "1234567"),
         ("1 234.5", "", "1234.5"),
         ("1.234", "", "1.234"),
         ("1,234", "--decimal point", "1234"),

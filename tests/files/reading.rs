@@ -1,6 +1,9 @@
 use crate::{Order, assert_says, order, utf16, write};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Once;
 use swiftrill::files::{Cell, Csv, FileSource, JsonLines, Rows};
 use swiftrill::{Config, Error, Job};
 use tempfile::tempdir;
@@ -146,4 +149,81 @@ fn a_decoder_that_panics_fails_the_job() {
     let dir = tempdir().unwrap();
     let rows = Rows::from_files::<()>([write(&dir, "in.csv", "a\n1\n")], ["a"], |_| panic!("bug"));
     assert_says(read(rows), "decoding a row panicked");
+}
+
+#[test]
+fn a_byte_order_mark_overrides_the_named_encoding() {
+    let dir = tempdir().unwrap();
+    let clean = "item,cents\nthé,2\n";
+    for content in [format!("\u{feff}{clean}").into_bytes(), utf16(clean)] {
+        let files = Csv::from_files::<Order>([write(&dir, "in.csv", content)]);
+        assert_eq!(read(files.encoding("windows-1252")).unwrap(), [order("thé", 2)]);
+    }
+}
+
+#[test]
+fn a_file_that_is_saved_over_while_being_read_stops_the_job() {
+    let dir = tempdir().unwrap();
+    let content = |digit| format!("n\n{}", format!("{digit:01000}\n").repeat(5000));
+    let path = write(&dir, "in.csv", content(1));
+    let open = || File::options().write(true).open(&path).unwrap();
+    // File times are coarse, and the two writes must not share one.
+    open().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let (file, once) = (open(), Once::new());
+    let rows = Rows::from_files([&path], ["n"], move |_| {
+        once.call_once(|| (&file).write_all(content(2).as_bytes()).unwrap());
+        Ok(())
+    });
+    assert_says(read(rows), "in.csv: it changed while being read");
+}
+
+#[test]
+fn a_table_above_the_header_is_not_skipped_as_a_title() {
+    for first in ["item,shop\ntea,north\n", "Item;Shop\ntea;north\n"] {
+        let joined = format!("{first}item,shop,cents\ncake,south,420\n");
+        assert_says(read_csv(joined), "line 1: this row is a header, and so is line 3");
+    }
+    let titled = "Item,all\n\nitem,shop,cents\ncake,south,420\n";
+    assert_eq!(read_csv(titled).unwrap(), [order("cake", 420)]);
+}
+
+#[test]
+fn rows_above_the_header_of_one_column_are_not_skipped_as_a_title() {
+    let dir = tempdir().unwrap();
+    let times =
+        |content| read(Rows::from_files([write(&dir, "in.csv", content)], ["t"], |_| Ok(())));
+    assert_says(times("2024-01-01\n2024-01-02\nt\n"), "line 1: this row looks like data");
+    assert_eq!(times("Visits\nt\n2024-01-01\n").unwrap().len(), 1);
+}
+
+#[test]
+fn cells_are_split_as_the_csv_crate_splits_them() {
+    // Some differ from a delimiter in one bit, which a search by words could mistake.
+    let pieces =
+        ["a", "12345678", "-", "¬", "»", ":", "é", ",", ";", "\t", "|", "\"", "\n", "\r\n"];
+    let mut random = fastrand::Rng::with_seed(1);
+    let dir = tempdir().unwrap();
+    for delimiter in *b",;\t|" {
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        writer.write_record(["a", "b", "c"]).unwrap();
+        for row in 0..8000 {
+            let choices = if row % 2 == 0 { &pieces[..7] } else { &pieces[..] };
+            let cells = [1, 0, 0].map(|least| {
+                let piece = |_| choices[random.usize(..choices.len())];
+                let inner: Vec<_> = (0..row % 7).map(piece).collect();
+                // Spaces around a bare cell are dropped on purpose, so there are none.
+                if inner.len() + least == 0 {
+                    String::new()
+                } else {
+                    format!("{}x", inner.concat().trim_start())
+                }
+            });
+            writer.write_record(cells).unwrap();
+        }
+        let bytes = writer.into_inner().unwrap();
+        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&bytes[..]);
+        let expected: Vec<[String; 3]> = reader.deserialize().map(Result::unwrap).collect();
+        let ours = read(Csv::from_files::<[String; 3]>([write(&dir, "in.csv", &bytes)])).unwrap();
+        assert!(ours == expected, "under {:?}", char::from(delimiter));
+    }
 }

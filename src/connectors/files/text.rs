@@ -6,7 +6,7 @@
 //! No file stays open between two reads, so a job may have any number of them.
 
 use super::cells::Splitter;
-use super::error::{at_line, cannot, in_file};
+use super::error::{at_line, cannot, changed, in_file};
 use crate::BoxError;
 use encoding_rs::Encoding;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// How much to read at once when the text is only scanned.
 pub(super) const SCAN_BYTES: usize = 64 << 10;
@@ -88,8 +89,9 @@ impl Text {
             .encoding(options.encoding)
             .bom_override(true)
             .strip_bom(true)
-            .utf8_passthru(true)
-            .build(Reopened { path: path.to_owned(), identity: identity(&metadata), offset: 0 });
+            // Passing through would leave a named encoding in force after a UTF-8 mark.
+            .utf8_passthru(options.encoding.is_none())
+            .build(Reopened { path: path.to_owned(), version: Version::of(&metadata), offset: 0 });
         let position = FilePosition::default();
         Ok(Text { path: path.to_owned(), options, decoder, unread: Vec::new(), position, line: 1 })
     }
@@ -111,11 +113,7 @@ impl Text {
             self.position = at;
             return Ok(());
         };
-        let cause = format!(
-            "the file has changed since the checkpoint: {change}; put the original back, or start \
-             over with a new state directory"
-        );
-        Err(in_file(&self.path, cause))
+        Err(changed(&self.path, change))
     }
 
     /// Moves forward to `offset`, or as far as there is text.
@@ -169,21 +167,10 @@ impl Text {
 
     /// Reads until `len` bytes are unread. Returns whether the file ended first.
     fn fill(&mut self, len: usize) -> Result<bool, BoxError> {
-        let mut filled = self.unread.len();
-        self.unread.resize(len.max(filled), 0);
-        while filled < len {
-            match self.decoder.read(&mut self.unread[filled..]) {
-                Ok(0) => break,
-                Ok(read) => filled += read,
-                Err(e) if e.kind() == io::ErrorKind::Interrupted => {}
-                Err(e) => {
-                    self.unread.truncate(filled);
-                    return Err(cannot("read", &self.path)(e));
-                }
-            }
-        }
-        self.unread.truncate(filled);
-        Ok(filled < len)
+        let missing = len.saturating_sub(self.unread.len());
+        self.unread.reserve(missing);
+        let read = self.decoder.by_ref().take(missing as u64).read_to_end(&mut self.unread);
+        Ok(read.map_err(|e| cannot("read", &self.path)(e))? < missing)
     }
 
     fn advance(&mut self, len: usize) {
@@ -232,19 +219,40 @@ fn count_lines(bytes: &[u8]) -> u64 {
 /// A file that is opened anew for each read.
 struct Reopened {
     path: PathBuf,
-    identity: (u64, u64),
+    version: Version,
     offset: u64,
+}
+
+/// What differs once a file has been written to or replaced.
+#[derive(PartialEq)]
+struct Version {
+    identity: (u64, u64),
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Version {
+    fn of(metadata: &Metadata) -> Self {
+        Version {
+            identity: identity(metadata),
+            bytes: metadata.len(),
+            modified: metadata.modified().ok(),
+        }
+    }
 }
 
 impl Read for Reopened {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = File::open(&self.path)?;
-        let metadata = file.metadata()?;
-        if identity(&metadata) != self.identity || metadata.len() < self.offset {
-            return Err(io::Error::other("it was replaced or cut short while being read"));
-        }
         file.seek(SeekFrom::Start(self.offset))?;
         let read = file.read(buffer)?;
+        // After the read, so that it covers those bytes too. Growth is refused as well: it cannot
+        // be told from a longer rewrite, and may end in half a row.
+        if Version::of(&file.metadata()?) != self.version {
+            return Err(io::Error::other(
+                "it changed while being read; wait until it is complete, or read a copy",
+            ));
+        }
         self.offset += read as u64;
         Ok(read)
     }

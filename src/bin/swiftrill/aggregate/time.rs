@@ -62,12 +62,26 @@ impl TimeReader {
         if text.as_bytes().get(4) != Some(&b'-')
             && let Ok(number) = Decimal::parse(text)
         {
-            return self.read_epoch(&number);
+            return self.read_epoch(&number).or_else(|problem| {
+                let civil = self.read_run_together(text).ok_or(problem)?;
+                self.instant(civil, None)
+            });
         }
         let (civil, offset) = match read_usual_spelling(text) {
             Some(read) => read,
             None => self.read_iso_or_other(text)?,
         };
+        self.instant(civil, offset)
+    }
+
+    /// Reads `20231027140523`. It is too large for milliseconds, and in 1970 in any finer unit.
+    fn read_run_together(&self, text: &str) -> Option<DateTime> {
+        let may_be = self.epoch.is_none() && text.len() == 14;
+        may_be.then(|| DateTime::strptime("%Y%m%d%H%M%S", text).ok())?
+    }
+
+    #[inline]
+    fn instant(&self, civil: DateTime, offset: Option<Offset>) -> Read<Timestamp> {
         let offset = offset.map_or_else(|| self.local_offset(civil), Ok)?;
         let instant = offset.to_timestamp(civil).map_err(|_| OUT_OF_RANGE)?;
         in_range(instant.as_nanosecond().try_into().ok())
@@ -268,4 +282,25 @@ fn in_range(nanos: Option<i64>) -> Read<Timestamp> {
     const YEARS_1678_TO_2261: std::ops::Range<i64> =
         -9_214_560_000 * NANOS_PER_SECOND..9_214_646_400 * NANOS_PER_SECOND;
     nanos.filter(|n| YEARS_1678_TO_2261.contains(n)).map(Timestamp::from_nanos).ok_or(OUT_OF_RANGE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spelling_is_read_as_the_general_parser_reads_it() {
+        let reader = TimeReader::new(TimeZone::UTC, None, None, None);
+        for usual in ["2024-02-29 23:59:59", "1999-10-30T00:00:00Z"] {
+            assert!(read_usual_spelling(usual).is_some());
+            for at in 0..usual.len() {
+                for other in (0..128).map(char::from) {
+                    let text = format!("{}{other}{}", &usual[..at], &usual[at + 1..]);
+                    if let Some(read) = read_usual_spelling(&text) {
+                        assert_eq!(Ok(read), reader.read_iso_or_other(&text), "{text:?}");
+                    }
+                }
+            }
+        }
+    }
 }
