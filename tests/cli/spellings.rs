@@ -31,6 +31,9 @@ fn times_with_one_meaning_are_read() {
         ("Thu, 14 Mar 2019 14:05:00 GMT", "", afternoon),
         ("20190314140500", "", afternoon),
         ("20190314230500", "--zone Asia/Tokyo", afternoon),
+        ("201903141405", "--date-order ymd", afternoon),
+        ("20190314", "--date-order ymd", "2019-03-14T00:00:00Z"),
+        ("20190314", "--epoch ms", "1970-01-01T05:36:30.314Z"),
         ("1552572300000", "", afternoon),
         ("1.5525723e12", "", afternoon),
         ("1552572300", "--epoch s", afternoon),
@@ -53,6 +56,8 @@ fn a_doubtful_time_names_the_way_out() {
         ("03/04/2019", "", "--date-order dmy"),
         ("14/03/2019", "--date-order mdy", "no date under --date-order mdy"),
         ("14/03/19", "", "a year of four digits"),
+        ("20190314", "", "--date-order ymd"),
+        ("201903141405", "", "--date-order ymd"),
         ("1552572300", "", "--epoch s"),
         ("1552572300000000", "", "--epoch us"),
         ("43538.58", "", "day number"),
@@ -71,6 +76,21 @@ fn milliseconds_from_zero_are_read_with_a_warning() {
     let (lines, stderr) = with_time("5000").run(TIME_QUERY);
     assert_eq!(field(&lines[0], "window_start"), "1970-01-01T00:00:05Z");
     assert!(stderr.contains("--epoch ms"), "{stderr}");
+}
+
+#[test]
+fn milliseconds_from_zero_may_pass_through_what_looks_like_a_date() {
+    let lines = with_time("5000;1\n20190314").run(TIME_QUERY).0;
+    assert_eq!(field(&lines[1], "window_start"), "1970-01-01T05:36:30.314Z");
+}
+
+#[test]
+fn a_json_field_in_another_letter_case_is_not_taken_for_an_absent_one() {
+    let query = "a.jsonl --time t --tumble 1h --sum n";
+    let first = "{\"t\":\"2024-01-01\",\"n\":1}\n{\"t\":\"2024-01-01\",";
+    let with_second = |rest| Sandbox::with(&[("a.jsonl", &format!("{first}{rest}}}\n"))]);
+    with_second("\"N\":2").fails(query, 1, "line 2: field `n`: this row has it only in another");
+    assert_eq!(with_second("\"N\":2,\"n\":null").values(query), ["{\"sum_n\":1}"]);
 }
 
 #[test]

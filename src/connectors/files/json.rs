@@ -26,6 +26,11 @@ pub(super) fn for_each_field<'a>(
         .map_err(|e| format!("{}; each line must be one whole JSON object", describe(&e)).into())
 }
 
+pub(super) fn has_field(line: &str, wanted: &str) -> bool {
+    let mut found = false;
+    for_each_field(line, |name, _| found |= name == wanted).is_ok() && found
+}
+
 struct EachField<F>(F);
 
 impl<'a, F: FnMut(&str, &'a str)> Visitor<'a> for EachField<F> {

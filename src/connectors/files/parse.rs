@@ -1,7 +1,7 @@
 //! Turns one block of text into records. Blocks do not depend on each other, so any thread may.
 
 use super::cells::{Cells, Splitter};
-use super::error::at_line;
+use super::error::{at_line, in_field};
 use super::header::Header;
 use super::json;
 use super::row::{Cell, Content, Page, Row};
@@ -96,13 +96,24 @@ fn json_rows(
         if !line.is_empty() {
             if fields.required {
                 values.fill(Cell::Missing);
+                let mut lookalikes = Vec::new();
                 json::for_each_field(line, |name, json| {
-                    for (wanted, value) in fields.names.iter().zip(&mut values) {
+                    for (field, (wanted, value)) in fields.names.iter().zip(&mut values).enumerate()
+                    {
                         if wanted == name {
                             *value = if json == "null" { Cell::Missing } else { Cell::Json(json) };
+                        } else if wanted.eq_ignore_ascii_case(name) {
+                            lookalikes.push(field);
                         }
                     }
                 })?;
+                // JSON names can differ in case alone, so this may or may not be the field.
+                let is_missing = |field: &usize| values[*field] == Cell::Missing;
+                let is_absent = |field: &usize| !json::has_field(line, &fields.names[*field]);
+                if let Some(field) = lookalikes.into_iter().filter(is_missing).find(is_absent) {
+                    let cause = "this row has it only in another letter case; spell it one way";
+                    return Err(in_field(&fields.names[field], cause));
+                }
             }
             take(&Row { page, span: *at..end, content: Content::Json(&values) })?;
         }

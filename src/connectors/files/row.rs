@@ -98,6 +98,15 @@ impl<'a> Row<'a> {
         (self.page.layout.index, self.page.block.start.offset + self.span.start as u64)
     }
 
+    /// Whether it is the first row of its file.
+    #[inline]
+    pub fn is_first(&self) -> bool {
+        let body = self.page.layout.header.as_ref().map_or(0, |header| header.end as u64);
+        let is_filler = |c: char| !c.is_alphanumeric();
+        self.page.block.start.offset <= body
+            && self.page.block.text[..self.span.start].chars().rev().all(is_filler)
+    }
+
     /// Keeps the whole row without copying it. The text around it stays in memory meanwhile.
     pub fn keep(&self) -> KeptRow {
         KeptRow { page: Arc::clone(self.page), start: self.span.start }

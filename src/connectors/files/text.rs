@@ -194,7 +194,7 @@ impl Text {
 
     fn not_utf8(&self, first_line: u64, bytes: &[u8], error: std::str::Utf8Error) -> BoxError {
         let line = first_line + count_lines(&bytes[..error.valid_up_to()]);
-        let cause = "this is not UTF-8 text; save the file as UTF-8 CSV or JSON Lines, or name its \
+        let cause = "this is not UTF-8 text; unpack the file, save it as UTF-8 CSV or JSON Lines, or name its \
                      encoding, such as windows-1252";
         at_line(&self.path, line, cause)
     }

@@ -77,7 +77,7 @@ pub struct Args {
     /// Which instant a local time means if a change of the clocks repeats or skips it
     #[arg(long, value_name = "WHICH", help_heading = "Reading values")]
     pub dst: Option<Dst>,
-    /// Whether a date like 03/04/2019 has the day or the month first
+    /// Whether 03/04/2019 has the day or the month first; ymd reads 20190403 as a date
     #[arg(long, value_name = "ORDER", help_heading = "Reading values")]
     pub date_order: Option<DateOrder>,
     /// The unit of times that are numbers

@@ -49,7 +49,10 @@ impl Event {
             if text.is_empty() {
                 return Err("the row has no time".into());
             }
-            query.times.read(&text).map_err(|problem| bad_value(&text, problem))
+            let checked = if row.is_first() { query.times.check_first(&text) } else { Ok(()) };
+            checked
+                .and_then(|()| query.times.read(&text))
+                .map_err(|problem| bad_value(&text, problem))
         })?;
         let mut key = CompactString::default();
         for (index, &field) in query.key_fields.iter().enumerate() {

@@ -33,21 +33,13 @@ pub fn run(query: Query) -> Result<(), BoxError> {
     let job = Job::new(config(&query)?);
 
     let keyed = events(&job, &query).key_by(|event: &Event| event.key.clone());
-    let (lateness, summarize) = (args.lateness, Summarize(Arc::clone(&query)));
-    let outputs = match query.windows {
-        Windows::Tumble(size) => keyed
-            .window(Tumbling::of(size))
-            .allowed_lateness(lateness)
-            .aggregate("aggregate", summarize),
-        Windows::Slide(size, slide) => keyed
-            .window(Sliding::of(size, slide))
-            .allowed_lateness(lateness)
-            .aggregate("aggregate", summarize),
-        Windows::Session(gap) => keyed
-            .window(Session::with_gap(gap))
-            .allowed_lateness(lateness)
-            .aggregate("aggregate", summarize),
+    let windowed = match query.windows {
+        Windows::Tumble(size) => keyed.window(Tumbling::of(size)),
+        Windows::Slide(size, slide) => keyed.window(Sliding::of(size, slide)),
+        Windows::Session(gap) => keyed.window(Session::with_gap(gap)),
     };
+    let summarize = Summarize(Arc::clone(&query));
+    let outputs = windowed.allowed_lateness(args.lateness).aggregate("aggregate", summarize);
     if let Some(dir) = &args.late {
         outputs.late().filter_map(|event: Event| event.row).sink("late", JsonLines::to_dir(dir));
     }

@@ -1,6 +1,6 @@
 //! Reads a time as people write it.
 //!
-//! Each value is judged by itself, so that its meaning does not depend on where a run resumed. One
+//! Each value is read by itself, so that its meaning does not depend on where a run resumed. One
 //! that has two meanings is an error that names the flag which settles it.
 
 use super::decimal::Decimal;
@@ -25,6 +25,7 @@ pub enum Dst {
 pub enum DateOrder {
     Dmy,
     Mdy,
+    Ymd,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,16 +57,32 @@ impl TimeReader {
         TimeReader { zone, dst, date_order, epoch, met_small_number: Once::new() }
     }
 
+    /// Stops a file whose first time is a date with no separators. Later rows are not judged, since
+    /// milliseconds that count up from zero pass through such numbers.
+    pub fn check_first(&self, text: &str) -> Read<()> {
+        let is_doubtful = !self.is_year_first() && text.len() < 14;
+        match self
+            .read_run_together(text)
+            .filter(|it| is_doubtful && (1900..2100).contains(&it.year()))
+        {
+            Some(_) => Err("may be a date, or epoch milliseconds in the 1970s; pass --date-order \
+                            ymd or --epoch ms"),
+            None => Ok(()),
+        }
+    }
+
     #[inline]
     pub fn read(&self, text: &str) -> Read<Timestamp> {
         let text = text.trim_ascii();
         if text.as_bytes().get(4) != Some(&b'-')
             && let Ok(number) = Decimal::parse(text)
         {
-            return self.read_epoch(&number).or_else(|problem| {
-                let civil = self.read_run_together(text).ok_or(problem)?;
-                self.instant(civil, None)
-            });
+            // Fourteen digits are too many for milliseconds, and in 1970 in any finer unit.
+            let may_be_date = text.len() == 14 || self.is_year_first();
+            return match may_be_date.then(|| self.read_run_together(text)).flatten() {
+                Some(civil) => self.instant(civil, None),
+                None => self.read_epoch(&number),
+            };
         }
         let (civil, offset) = match read_usual_spelling(text) {
             Some(read) => read,
@@ -74,10 +91,14 @@ impl TimeReader {
         self.instant(civil, offset)
     }
 
-    /// Reads `20231027140523`. It is too large for milliseconds, and in 1970 in any finer unit.
+    fn is_year_first(&self) -> bool {
+        matches!(self.date_order, Some(DateOrder::Ymd))
+    }
+
+    /// Reads `20231027`, `202310271405` and `20231027140523`.
     fn read_run_together(&self, text: &str) -> Option<DateTime> {
-        let may_be = self.epoch.is_none() && text.len() == 14;
-        may_be.then(|| DateTime::strptime("%Y%m%d%H%M%S", text).ok())?
+        let may_be = self.epoch.is_none() && matches!(text.len(), 8 | 12 | 14);
+        may_be.then(|| DateTime::strptime("%Y%m%d%H%M%S", format!("{text:0<14}")).ok())?
     }
 
     #[inline]
@@ -203,6 +224,7 @@ impl TimeReader {
             _ if is_named => day_first.or(month_first),
             Some(DateOrder::Dmy) => return day_first.ok_or("is no date under --date-order dmy"),
             Some(DateOrder::Mdy) => return month_first.ok_or("is no date under --date-order mdy"),
+            Some(DateOrder::Ymd) => return Err("is no date under --date-order ymd"),
             // Those who write dates with dots put the day first.
             None if has_dots => day_first,
             None if day_first.zip(month_first).is_some_and(|(one, other)| one != other) => {
