@@ -75,6 +75,8 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
 
     /// Keeps each window for this much event time after it has fired. A record that comes in that
     /// time fires it again.
+    ///
+    /// Stored windows depend on it, so a state directory written with another is refused.
     pub fn allowed_lateness(self, lateness: Duration) -> Self {
         Windowed { lateness, ..self }
     }
@@ -125,8 +127,8 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
         aggregate: A,
     ) -> WindowOutputs<K, A::Output, T> {
         let (Keyed { stream, key }, lateness) = (self.keyed, ticks(self.lateness));
-        let states =
-            vec![StateSpec { settings: grid.describe(), ..StateSpec::new(name, "window slices") }];
+        let settings = settings(grid.describe(), self.lateness);
+        let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices") }];
         let (partial, window) = (aggregate.clone(), name.to_owned());
         let parts = stream.exchange(&label(name), move |setup| {
             Ok(Combine::new(Keys::new(&*key), grid, partial.clone(), &window, setup)?)
@@ -142,11 +144,11 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
         function: F,
     ) -> WindowOutputs<K, F::Output, T> {
         let (Windows(assigner), lateness) = (self.windows, ticks(self.lateness));
-        let settings = assigner.as_ref().map(Assigner::describe).unwrap_or_else(|mistake| {
+        let shape = assigner.as_ref().map(Assigner::describe).unwrap_or_else(|mistake| {
             self.keyed.stream.graph.mistake(format!("window `{name}`: {mistake}"));
             String::new()
         });
-        let states = states_of::<Panes<F::Contents>>(name, &[""], &settings);
+        let states = states_of::<Panes<F::Contents>>(name, &[""], &settings(shape, self.lateness));
         add_window(self.keyed.routed(), name, states, move |out, setup| {
             let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
             Ok(KeyedStage::new(
@@ -156,6 +158,12 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
             )?)
         })
     }
+}
+
+/// With more lateness, a discarded window would begin again from nothing. With less, one that has
+/// fired could fire again.
+fn settings(shape: String, lateness: Duration) -> String {
+    if lateness.is_zero() { shape } else { format!("{shape}, {lateness:?} late") }
 }
 
 fn label(name: &str) -> String {

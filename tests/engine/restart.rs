@@ -183,3 +183,32 @@ fn state_is_found_by_name_when_an_operator_is_added_before_it() -> Outcome {
     assert_eq!(sums.take(), [('k', 5)]);
     Ok(())
 }
+
+#[test]
+fn another_allowed_lateness_is_refused() -> Outcome {
+    let windows = |times, lateness| {
+        in_order(times).window_all(Tumbling::of(ticks(10))).allowed_lateness(ticks(lateness))
+    };
+    let disk = SimDisk::new(0);
+    let sliced = |lateness, times: &[i64]| {
+        feed(durable(&disk, 1), times.to_vec(), |it| windows(it, lateness).aggregate("w", count()))
+    };
+    drop(sliced(0, &[1, 2, 3, 25])?);
+    assert_incompatible(
+        sliced(100, &[4]),
+        "state `w` was stored as window slices (10ns every 10ns from 0ns), but this job declares \
+         it as window slices (10ns every 10ns from 0ns, 100ns late)",
+    );
+
+    let disk = SimDisk::new(0);
+    let general = |lateness, times: &[i64]| {
+        feed(durable(&disk, 1), times.to_vec(), |it| windows(it, lateness).apply("w", |_, _, _| ()))
+    };
+    drop(general(100, &[1, 11, 35])?);
+    assert_incompatible(
+        general(0, &[36]),
+        "state `w` was stored as window lists (10ns every 10ns from 0ns, 100ns late), but this \
+         job declares it as window lists (10ns every 10ns from 0ns)",
+    );
+    Ok(())
+}
