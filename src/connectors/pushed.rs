@@ -239,6 +239,7 @@ impl<T: Send + 'static> Reader for PushedReader<T> {
     }
 
     fn backlog(&self) -> usize {
-        self.shared.queue.len()
+        // A close cannot be read again either.
+        if self.shared.is_closed.load(SeqCst) { usize::MAX } else { self.shared.queue.len() }
     }
 }

@@ -91,7 +91,8 @@ pub trait Reader: 'static {
     fn position(&self) -> Self::Position;
 
     /// How many records it has accepted and not yet emitted, if it could not read them again.
-    /// A checkpoint waits for those that were there when it began.
+    /// A checkpoint or a stop waits for those that were there when it began. `usize::MAX` makes it
+    /// wait for the partition's end.
     fn backlog(&self) -> usize {
         0
     }

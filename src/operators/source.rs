@@ -192,10 +192,10 @@ impl<R: Reader> Operator for Reading<R> {
             return Ok(Step::Idle);
         }
         let mode = match self.control.barrier_after(self.last_barrier) {
+            Some(_) if self.owes_records() => Mode::Read,
             Some(barrier) if barrier.kind == BarrierKind::Stop && !self.open.is_empty() => {
                 Mode::Stop
             }
-            Some(_) if self.owes_records() => Mode::Read,
             Some(barrier) => {
                 self.is_settling = false;
                 self.last_barrier = barrier.id;

@@ -125,3 +125,18 @@ fn a_stop_leaves_windows_open_and_a_drain_closes_them() -> Outcome {
     assert_eq!((running.drain()?.finished, fired.take()), (true, vec![(0, 2)]));
     Ok(())
 }
+
+#[test]
+fn a_close_is_not_lost_to_a_stop_that_follows_it() -> Outcome {
+    for seed in seeds(20) {
+        let job = Job::new(volatile(2));
+        let (input, times) = job.input("input");
+        let (fired, _) = count_by_tens(in_order(times));
+        let simulation = job.simulate(seed)?;
+        input.push(1)?;
+        input.close();
+        simulation.stop()?;
+        assert_eq!(fired.take(), [(0, 1)], "seed {seed}");
+    }
+    Ok(())
+}
