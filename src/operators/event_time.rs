@@ -132,15 +132,17 @@ fn stamp<T>(
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
     fn step(&mut self, _: &mut StepContext) -> Result<Step, BoxError> {
-        let mut worked = false;
+        let (mut worked, mut had_records) = (false, false);
         while self.out.has_room() && !self.pace.must_wait() {
             let Some(mut batch) = self.input.pop_batch() else {
-                if !worked {
+                // Signals alone are no backlog: they complete no round for others to wait for.
+                if !had_records {
                     self.pace.ran_dry();
                 }
                 break;
             };
             worked = true;
+            had_records |= !batch.records.is_empty();
             self.handle(&mut batch)?;
             self.pace.count(batch.records.len(), self.watermarks.lowest());
             let signal = batch.signal.clone();

@@ -1,6 +1,7 @@
 //! Queues are bounded, and full ones never deadlock.
 
 use crate::ledger::Ledger;
+use crate::partitions::Partitions;
 use crate::support::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -116,4 +117,32 @@ fn exchanges_in_a_row_do_not_deadlock() -> Outcome {
 #[test]
 fn sixteen_workers_do_not_deadlock() -> Outcome {
     check_exchanges_in_a_row(16)
+}
+
+#[test]
+fn a_worker_whose_records_are_all_filtered_out_holds_back_no_other() -> Outcome {
+    const AHEAD: i64 = 600_000;
+    const BEHIND: i64 = 20_000;
+    let partitions = Partitions::new(4);
+    partitions.append(0, 1..=AHEAD);
+    partitions.end(2);
+    // The other worker's two partitions start with a backlog, and have nothing to keep after it.
+    for behind in [1, 3] {
+        partitions.append(behind, std::iter::repeat_n(0, BEHIND as usize / 2));
+        partitions.append(behind, std::iter::repeat_n(-1, AHEAD as usize));
+    }
+    let [kept, dropped] = [(); 2].map(|()| Arc::new(AtomicU64::new(0)));
+    let (keeping, dropping) = (Arc::clone(&kept), Arc::clone(&dropped));
+    let job = Job::new(volatile(2));
+    let times = job.source("times", partitions).filter(move |time| {
+        dropping.fetch_add(u64::from(*time < 0), Relaxed);
+        *time >= 0
+    });
+    in_order(times).for_each(move |_| _ = keeping.fetch_add(1, Relaxed));
+    let mut simulation = job.simulate(0)?;
+    while dropped.load(Relaxed) < AHEAD as u64 * 3 / 2 {
+        simulation.step()?;
+    }
+    assert_eq!(kept.load(Relaxed), (AHEAD + BEHIND) as u64);
+    Ok(())
 }
