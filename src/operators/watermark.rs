@@ -23,7 +23,11 @@ impl KeptWatermark {
 
     /// Also tells the operators downstream.
     pub fn restore(setup: &Setup<'_>, out: &mut impl Outputs) -> Result<Self> {
-        let current = Self::read(setup, setup.states[0])?;
+        // It is kept under the first part of the state, which may have been another back then.
+        let mut current = Timestamp::MIN;
+        for state in setup.states.iter() {
+            current = current.max(Self::read(setup, *state)?);
+        }
         if current > Timestamp::MIN {
             out.mark(current);
         }

@@ -4,7 +4,10 @@ use crate::ledger::Ledger;
 use crate::partitions::Partitions;
 use crate::support::*;
 use swiftrill::testing::SimDisk;
-use swiftrill::{Config, Error, ErrorKind, Job, Stream, Tumbling, ValueState, count};
+use swiftrill::{
+    Config, Context, Error, ErrorKind, Job, KeyedProcess, Stream, Timestamp, Tumbling, ValueState,
+    count,
+};
 
 #[track_caller]
 fn assert_incompatible<T>(outcome: Result<T, Error>, problem: &str) {
@@ -210,5 +213,43 @@ fn another_allowed_lateness_is_refused() -> Outcome {
         "state `w` was stored as window lists (10ns every 10ns from 0ns, 100ns late), but this \
          job declares it as window lists (10ns every 10ns from 0ns)",
     );
+    Ok(())
+}
+
+/// Emits the watermark at each record.
+#[derive(Clone)]
+struct TwoParts<const SWAPPED: bool>;
+
+impl<T, const SWAPPED: bool> KeyedProcess<(), T> for TwoParts<SWAPPED> {
+    type State = (ValueState<u8>, ValueState<u8>);
+    type Output = Timestamp;
+    const STATE_NAMES: &[&str] = if SWAPPED { &["b", "a"] } else { &["a", "b"] };
+
+    fn on_record(
+        &mut self,
+        _: T,
+        _: &mut Self::State,
+        cx: &mut Context<'_, (), Timestamp>,
+    ) -> Outcome {
+        cx.emit(cx.watermark());
+        Ok(())
+    }
+}
+
+#[test]
+fn a_process_function_keeps_its_watermark_when_its_parts_are_reordered() -> Outcome {
+    let disk = SimDisk::new(0);
+    drop(feed(durable(&disk, 1), [100], |times| {
+        in_order(times).key_by(|_| ()).process("parts", TwoParts::<false>)
+    })?);
+
+    // The new input has no watermark, so only the function's own can be seen.
+    let job = Job::new(durable(&disk, 1));
+    let ((input, times), (_new, more)) = (job.input("input"), job.input("new"));
+    let both = in_order(times).connect(in_order(more)).key_by(|_| (), |_| ());
+    let watermarks = both.process("parts", TwoParts::<true>).collect();
+    input.push(101)?;
+    job.simulate(0)?.stop()?;
+    assert_eq!(watermarks.take(), [at(99)]);
     Ok(())
 }
