@@ -52,11 +52,13 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     }
 
     fn start(&mut self, partitions: Option<&Arc<[String]>>) {
-        if let Some(partitions) = partitions {
-            self.partitions = Arc::clone(partitions);
+        let mut restored = std::mem::take(&mut self.restored);
+        match partitions {
+            Some(partitions) => self.partitions = Arc::clone(partitions),
+            // A worker that had no input may have some now. If not, its input says so again.
+            None => restored.retain(|_, watermark| *watermark < Timestamp::MAX),
         }
         // What has no watermark of its own starts where the stream as a whole had got to.
-        let restored = std::mem::take(&mut self.restored);
         let lowest = restored.values().copied().min().unwrap_or(Timestamp::MIN);
         let of = |name| restored.get(name).copied().unwrap_or(lowest);
         if !self.partitions.is_empty() {

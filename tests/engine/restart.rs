@@ -253,3 +253,25 @@ fn a_process_function_keeps_its_watermark_when_its_parts_are_reordered() -> Outc
     assert_eq!(watermarks.take(), [at(99)]);
     Ok(())
 }
+
+#[test]
+fn a_new_partition_holds_the_watermark_on_a_worker_that_had_none() -> Outcome {
+    let disk = SimDisk::new(0);
+    let run = |partitions: &Partitions, later: &[i64]| -> Outcome<_> {
+        let job = Job::new(durable(&disk, 2));
+        let both = job.source("times", partitions.clone()).connect(job.iter("none", [0; 0]));
+        let (_, late) = count_by_tens(in_order(both.map(|time| time, |time| time)));
+        let mut simulation = job.simulate(0)?;
+        simulation.settle()?;
+        later.iter().for_each(|time| partitions.append(1, [*time]));
+        simulation.settle()?;
+        simulation.stop()?;
+        Ok(late.take())
+    };
+    let (one, two) = (Partitions::new(1), Partitions::new(2));
+    one.append(0, [1]);
+    two.append(0, [1, 100]);
+    run(&one, &[])?;
+    assert_eq!(run(&two, &[5])?, [0; 0]);
+    Ok(())
+}
