@@ -50,7 +50,10 @@ impl<T> Clone for Watermarks<T> {
 
 /// The lowest of several inputs' watermarks, where one input at a time is being read.
 pub(crate) struct Lowest {
-    inputs: Vec<Timestamp>,
+    /// The inputs are the second half, and node `n` before that is the lower of `2n` and `2n + 1`.
+    /// Those above the input being read catch up at the next switch.
+    tree: Vec<Timestamp>,
+    /// The node of the input being read.
     reading: usize,
     /// The lowest of the inputs that are not being read.
     others: Timestamp,
@@ -60,12 +63,13 @@ pub(crate) struct Lowest {
 impl Lowest {
     /// There must be an input, and the first is being read.
     pub fn new(inputs: Vec<Timestamp>) -> Self {
-        let others = lowest_but(&inputs, 0);
-        Lowest { inputs, reading: 0, others, reported: Timestamp::MIN }
+        let (mut tree, reading) = (inputs.repeat(2), inputs.len());
+        (1..reading).rev().for_each(|node| tree[node] = tree[2 * node].min(tree[2 * node + 1]));
+        Lowest { others: lowest_but(&tree, reading), tree, reading, reported: Timestamp::MIN }
     }
 
     pub fn inputs(&self) -> &[Timestamp] {
-        &self.inputs
+        &self.tree[self.tree.len() / 2..]
     }
 
     pub fn lowest(&self) -> Timestamp {
@@ -74,18 +78,22 @@ impl Lowest {
 
     /// The watermark of the input being read.
     pub fn current(&self) -> Timestamp {
-        self.inputs[self.reading]
+        self.tree[self.reading]
     }
 
     pub fn switch_to(&mut self, input: usize) {
-        if input != self.reading {
-            (self.reading, self.others) = (input, lowest_but(&self.inputs, input));
+        let leaf = self.tree.len() / 2 + input;
+        if leaf != self.reading {
+            for node in path_up(self.reading) {
+                self.tree[node / 2] = self.tree[node].min(self.tree[node ^ 1]);
+            }
+            (self.reading, self.others) = (leaf, lowest_but(&self.tree, leaf));
         }
     }
 
     /// Raises every input to the end of time, and says whether that is news.
     pub fn end_all(&mut self) -> bool {
-        self.inputs.fill(Timestamp::MAX);
+        self.tree.fill(Timestamp::MAX);
         self.others = Timestamp::MAX;
         self.raise(Timestamp::MAX).is_some()
     }
@@ -93,7 +101,7 @@ impl Lowest {
     /// Raises the input being read, and returns the lowest watermark if that is news.
     #[inline]
     pub fn raise(&mut self, watermark: Timestamp) -> Option<Timestamp> {
-        let input = &mut self.inputs[self.reading];
+        let input = &mut self.tree[self.reading];
         *input = watermark.max(*input);
         let lowest = self.others.min(*input);
         (lowest > self.reported).then(|| {
@@ -103,7 +111,11 @@ impl Lowest {
     }
 }
 
-fn lowest_but(inputs: &[Timestamp], excluded: usize) -> Timestamp {
-    let others = inputs[..excluded].iter().chain(&inputs[excluded + 1..]);
-    others.copied().min().unwrap_or(Timestamp::MAX)
+/// The nodes from `leaf` up, without the root.
+fn path_up(leaf: usize) -> impl Iterator<Item = usize> {
+    (0..leaf.ilog2()).map(move |level| leaf >> level)
+}
+
+fn lowest_but(tree: &[Timestamp], leaf: usize) -> Timestamp {
+    path_up(leaf).map(|node| tree[node ^ 1]).min().unwrap_or(Timestamp::MAX)
 }

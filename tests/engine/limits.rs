@@ -1,5 +1,6 @@
 //! The edges of what records, keys, values, sums and times can be.
 
+use crate::partitions::Partitions;
 use crate::support::*;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -160,4 +161,19 @@ fn a_dynamic_gap_of_zero_fails_the_job() {
     let message = "window `w` failed: the event at 1970-01-01T00:00:00Z has a session gap of zero";
     let shape = || Session::with_dynamic_gap(|time| ticks(*time));
     assert_fails(counts(shape, ticks(0), &[0]), ErrorKind::Operator, message);
+}
+
+#[test]
+fn the_time_taken_does_not_grow_with_the_square_of_the_partitions() -> Outcome {
+    const COUNT: usize = 100_003;
+    let partitions = Partitions::new(COUNT);
+    for partition in 0..COUNT {
+        // The earliest records come last, so a watermark that overlooks one makes it late.
+        partitions.append(partition, [(COUNT - partition) as i64]);
+        partitions.end(partition);
+    }
+    let build = |job: &swiftrill::Job| count_by_tens(in_order(job.source("times", partitions)));
+    let (counts, _) = without_hanging(|| finish(volatile(1), build))?;
+    assert_eq!(counts.take().iter().map(|(_, count)| count).sum::<u64>(), COUNT as u64);
+    Ok(())
 }
