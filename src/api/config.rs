@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use swiftrill_state::Disk;
 
-/// How a [`Job`](crate::Job) is run. No setting changes its results.
+/// How a [`Job`](crate::Job) is run.
+///
+/// The number of workers changes how partitions interleave, and with that what depends on the
+/// order of records from different ones. No other setting changes the results.
 ///
 /// ```
 /// use swiftrill::{Config, millis};

@@ -178,7 +178,11 @@ impl<T: Send + 'static> Stream<T> {
 
     /// Gives each record an event time, and the stream its watermarks.
     ///
-    /// Do this before any `key_by`, where each source partition still has its own order.
+    /// Do this before any `key_by`, where each source partition still has its own order. After
+    /// one, a worker that gets no records holds the watermark back until the input ends.
+    ///
+    /// The watermarks are stored under the name of the nearest named operator upstream. Several
+    /// that follow the same one are told apart by the order of these calls, so keep that order.
     pub fn event_time(
         self,
         time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,

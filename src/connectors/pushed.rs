@@ -67,6 +67,9 @@ pub enum PushError<T> {
 impl<T> Input<T> {
     /// Queues a record, and waits for room if the job is behind.
     ///
+    /// On a thread that the job needs in order to make room, the wait never ends. So use
+    /// [`try_push`](Self::try_push) in the job's own closures, and beside a simulation.
+    ///
     /// # Errors
     ///
     /// If the input is closed or nothing runs the job. The error holds the record.

@@ -76,6 +76,10 @@ pub trait KeyedProcess<K, T>: Clone + Send + 'static {
     ) -> Result<(), BoxError>;
 
     /// Handles the timer for [`Context::time`], which is no longer registered.
+    ///
+    /// At the end of input every timer fires, also one that is registered here. So a timer that
+    /// always sets another keeps the job from ending: set none once [`Context::watermark`] is
+    /// [`Timestamp::MAX`].
     fn on_timer(
         &mut self,
         _state: &mut Self::State,

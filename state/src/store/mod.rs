@@ -226,7 +226,7 @@ impl Store {
     }
 
     /// Sets how many bytes must be committed between two compactions, at least.
-    /// The default is 32 MiB.
+    /// The default is 128 MiB.
     pub fn set_compaction_floor(&mut self, bytes: u64) {
         self.compaction_floor_bytes = bytes;
     }
