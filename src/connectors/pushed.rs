@@ -67,6 +67,9 @@ pub enum PushError<T> {
 impl<T> Input<T> {
     /// Queues a record, and waits for room if the job is behind.
     ///
+    /// On a thread that the job needs in order to make room, the wait never ends. So use
+    /// [`try_push`](Self::try_push) in the job's own closures, and beside a simulation.
+    ///
     /// # Errors
     ///
     /// If the input is closed or nothing runs the job. The error holds the record.
@@ -239,6 +242,7 @@ impl<T: Send + 'static> Reader for PushedReader<T> {
     }
 
     fn backlog(&self) -> usize {
-        self.shared.queue.len()
+        // A close cannot be read again either.
+        if self.shared.is_closed.load(SeqCst) { usize::MAX } else { self.shared.queue.len() }
     }
 }

@@ -52,11 +52,13 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     }
 
     fn start(&mut self, partitions: Option<&Arc<[String]>>) {
-        if let Some(partitions) = partitions {
-            self.partitions = Arc::clone(partitions);
+        let mut restored = std::mem::take(&mut self.restored);
+        match partitions {
+            Some(partitions) => self.partitions = Arc::clone(partitions),
+            // A worker that had no input may have some now. If not, its input says so again.
+            None => restored.retain(|_, watermark| *watermark < Timestamp::MAX),
         }
         // What has no watermark of its own starts where the stream as a whole had got to.
-        let restored = std::mem::take(&mut self.restored);
         let lowest = restored.values().copied().min().unwrap_or(Timestamp::MIN);
         let of = |name| restored.get(name).copied().unwrap_or(lowest);
         if !self.partitions.is_empty() {
@@ -132,15 +134,17 @@ fn stamp<T>(
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
     fn step(&mut self, _: &mut StepContext) -> Result<Step, BoxError> {
-        let mut worked = false;
+        let (mut worked, mut had_records) = (false, false);
         while self.out.has_room() && !self.pace.must_wait() {
             let Some(mut batch) = self.input.pop_batch() else {
-                if !worked {
+                // Signals alone are no backlog: they complete no round for others to wait for.
+                if !had_records {
                     self.pace.ran_dry();
                 }
                 break;
             };
             worked = true;
+            had_records |= !batch.records.is_empty();
             self.handle(&mut batch)?;
             self.pace.count(batch.records.len(), self.watermarks.lowest());
             let signal = batch.signal.clone();

@@ -4,7 +4,10 @@ use crate::ledger::Ledger;
 use crate::partitions::Partitions;
 use crate::support::*;
 use swiftrill::testing::SimDisk;
-use swiftrill::{Config, Error, ErrorKind, Job, Stream, Tumbling, ValueState, count};
+use swiftrill::{
+    Config, Context, Error, ErrorKind, Job, KeyedProcess, Stream, Timestamp, Tumbling, ValueState,
+    count,
+};
 
 #[track_caller]
 fn assert_incompatible<T>(outcome: Result<T, Error>, problem: &str) {
@@ -181,5 +184,94 @@ fn state_is_found_by_name_when_an_operator_is_added_before_it() -> Outcome {
         fresh.key_by(|_| 'k').sum("sum", |n| *n).collect()
     })?;
     assert_eq!(sums.take(), [('k', 5)]);
+    Ok(())
+}
+
+#[test]
+fn another_allowed_lateness_is_refused() -> Outcome {
+    let windows = |times, lateness| {
+        in_order(times).window_all(Tumbling::of(ticks(10))).allowed_lateness(ticks(lateness))
+    };
+    let disk = SimDisk::new(0);
+    let sliced = |lateness, times: &[i64]| {
+        feed(durable(&disk, 1), times.to_vec(), |it| windows(it, lateness).aggregate("w", count()))
+    };
+    drop(sliced(0, &[1, 2, 3, 25])?);
+    assert_incompatible(
+        sliced(100, &[4]),
+        "state `w` was stored as window slices (10ns every 10ns from 0ns), but this job declares \
+         it as window slices (10ns every 10ns from 0ns, 100ns late)",
+    );
+
+    let disk = SimDisk::new(0);
+    let general = |lateness, times: &[i64]| {
+        feed(durable(&disk, 1), times.to_vec(), |it| windows(it, lateness).apply("w", |_, _, _| ()))
+    };
+    drop(general(100, &[1, 11, 35])?);
+    assert_incompatible(
+        general(0, &[36]),
+        "state `w` was stored as window lists (10ns every 10ns from 0ns, 100ns late), but this \
+         job declares it as window lists (10ns every 10ns from 0ns)",
+    );
+    Ok(())
+}
+
+/// Emits the watermark at each record.
+#[derive(Clone)]
+struct TwoParts<const SWAPPED: bool>;
+
+impl<T, const SWAPPED: bool> KeyedProcess<(), T> for TwoParts<SWAPPED> {
+    type State = (ValueState<u8>, ValueState<u8>);
+    type Output = Timestamp;
+    const STATE_NAMES: &[&str] = if SWAPPED { &["b", "a"] } else { &["a", "b"] };
+
+    fn on_record(
+        &mut self,
+        _: T,
+        _: &mut Self::State,
+        cx: &mut Context<'_, (), Timestamp>,
+    ) -> Outcome {
+        cx.emit(cx.watermark());
+        Ok(())
+    }
+}
+
+#[test]
+fn a_process_function_keeps_its_watermark_when_its_parts_are_reordered() -> Outcome {
+    let disk = SimDisk::new(0);
+    drop(feed(durable(&disk, 1), [100], |times| {
+        in_order(times).key_by(|_| ()).process("parts", TwoParts::<false>)
+    })?);
+
+    // The new input has no watermark, so only the function's own can be seen.
+    let job = Job::new(durable(&disk, 1));
+    let ((input, times), (_new, more)) = (job.input("input"), job.input("new"));
+    let both = in_order(times).connect(in_order(more)).key_by(|_| (), |_| ());
+    let watermarks = both.process("parts", TwoParts::<true>).collect();
+    input.push(101)?;
+    job.simulate(0)?.stop()?;
+    assert_eq!(watermarks.take(), [at(99)]);
+    Ok(())
+}
+
+#[test]
+fn a_new_partition_holds_the_watermark_on_a_worker_that_had_none() -> Outcome {
+    let disk = SimDisk::new(0);
+    let run = |partitions: &Partitions, later: &[i64]| -> Outcome<_> {
+        let job = Job::new(durable(&disk, 2));
+        let both = job.source("times", partitions.clone()).connect(job.iter("none", [0; 0]));
+        let (_, late) = count_by_tens(in_order(both.map(|time| time, |time| time)));
+        let mut simulation = job.simulate(0)?;
+        simulation.settle()?;
+        later.iter().for_each(|time| partitions.append(1, [*time]));
+        simulation.settle()?;
+        simulation.stop()?;
+        Ok(late.take())
+    };
+    let (one, two) = (Partitions::new(1), Partitions::new(2));
+    one.append(0, [1]);
+    two.append(0, [1, 100]);
+    run(&one, &[])?;
+    assert_eq!(run(&two, &[5])?, [0; 0]);
     Ok(())
 }
