@@ -42,17 +42,14 @@ impl Graph {
     pub fn claim(&self, name: &str) {
         if name.is_empty() || name.contains('.') {
             self.mistake(format!("the name `{name}` is empty or has a dot in it"));
-        } else if !lock(&self.0).names.insert(name.into()) {
+        } else if !self.claim_derived(name) {
             self.mistake(format!("two operators are named `{name}`, and state is found by name"));
         }
     }
 
-    /// Takes `name`, or if that is taken, `name` with a number.
-    pub fn claim_derived(&self, name: &str) -> String {
-        let mut parts = lock(&self.0);
-        let numbered = (2..).map(|number| format!("{name}-{number}"));
-        let mut candidates = std::iter::once(name.to_owned()).chain(numbered);
-        candidates.find(|it| parts.names.insert(it.clone())).expect("the candidates never end")
+    /// Takes a name that derives from one of the user's, and says whether it was free.
+    pub fn claim_derived(&self, name: &str) -> bool {
+        lock(&self.0).names.insert(name.into())
     }
 
     pub fn add(

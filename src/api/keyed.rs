@@ -82,7 +82,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     /// Runs a process function whose state has one part, under the operator's own name.
     fn rolling<P: KeyedProcess<K, T>>(self, name: &str, process: P) -> Stream<P::Output> {
         self.with_logic(name, states_of::<P::State>(name, &[""], ""), move || {
-            Process(process.clone())
+            Process::new(process.clone())
         })
     }
 
@@ -90,10 +90,8 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     pub fn process<P: KeyedProcess<K, T>>(self, name: &str, process: P) -> Stream<P::Output> {
         let (graph, parts) = (&self.stream.graph, P::STATE_NAMES);
         let states = states_of::<P::State>(name, parts, "");
-        let is_fit = |part: &&str| {
-            !part.is_empty()
-                && graph.claim_derived(&format!("{name}.{part}")) == format!("{name}.{part}")
-        };
+        let is_fit =
+            |part: &&str| !part.is_empty() && graph.claim_derived(&format!("{name}.{part}"));
         if parts.len() != P::State::PARTS || !parts.iter().all(is_fit) {
             let count = P::State::PARTS;
             graph.mistake(format!(
@@ -107,7 +105,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
             1 => graph.mistake(format!("`{name}` has timers, but no `event_time` comes before it")),
             _ => graph.mistake(format!("the state of `{name}` has `Timers` more than once")),
         }
-        self.with_logic(name, states, move || Process(process.clone()))
+        self.with_logic(name, states, move || Process::new(process.clone()))
     }
 
     /// Runs a closure as a process function, with one piece of state and no timers. See

@@ -130,6 +130,12 @@ impl<T: Send + 'static> Stream<T> {
         })
     }
 
+    /// Names this point of the stream. Errors call the operators after it by that name.
+    pub fn name(self, name: &str) -> Self {
+        self.graph.claim(name);
+        self.named(name)
+    }
+
     /// Replaces each record.
     pub fn map<U: Send + 'static>(
         self,
@@ -181,14 +187,21 @@ impl<T: Send + 'static> Stream<T> {
     /// Do this before any `key_by`, where each source partition still has its own order. After
     /// one, a worker that gets no records holds the watermark back until the input ends.
     ///
-    /// The watermarks are stored under the name of the nearest named operator upstream. Several
-    /// that follow the same one are told apart by the order of these calls, so keep that order.
+    /// The watermarks are stored under the name of the nearest named operator upstream. If two
+    /// branches would share one, give a branch its own with [`name`](Self::name).
     pub fn event_time(
         self,
         time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
         watermarks: Watermarks<T>,
     ) -> Stream<T> {
-        let name = self.graph.claim_derived(&format!("{}.watermarks", self.origin));
+        let name = format!("{}.watermarks", self.origin);
+        if !self.graph.claim_derived(&name) {
+            self.graph.mistake(format!(
+                "`event_time` comes twice after `{}`, and watermarks are found by name: call \
+                 `name` before one of them",
+                self.origin
+            ));
+        }
         let (label, states) = (self.label("event_time"), vec![StateSpec::new(name, "watermarks")]);
         let timed = self.then(&label, states, move |input, out, setup| {
             Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), (input, out), setup)?))

@@ -14,16 +14,8 @@ const MAX_SPARE_BLOCKS: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Barrier {
     pub id: u64,
-    pub kind: BarrierKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum BarrierKind {
-    Periodic,
-    /// Sources read no further.
-    Stop,
-    /// Every source has ended.
-    Finish,
+    /// Whether the job ends with this checkpoint, so that sources read no further.
+    pub is_last: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +30,7 @@ pub(crate) enum Phase {
 
 pub(crate) struct Control {
     phase: AtomicU8,
-    /// The newest barrier: its id, and its kind in the low two bits.
+    /// The newest barrier: its id, and in the low bit whether it is the last.
     barrier: AtomicU64,
     awaited: AtomicBool,
     unwritten_bytes: AtomicUsize,
@@ -76,12 +68,11 @@ impl Control {
     /// The newest barrier, if its id is above `seen`.
     pub fn barrier_after(&self, seen: u64) -> Option<Barrier> {
         let bits = self.barrier.load(Acquire);
-        let kinds = [BarrierKind::Periodic, BarrierKind::Stop, BarrierKind::Finish];
-        (bits >> 2 > seen).then(|| Barrier { id: bits >> 2, kind: kinds[bits as usize & 3] })
+        (bits >> 1 > seen).then_some(Barrier { id: bits >> 1, is_last: bits & 1 == 1 })
     }
 
     pub(super) fn request(&self, barrier: Barrier) {
-        self.barrier.store(barrier.id << 2 | barrier.kind as u64, Release);
+        self.barrier.store(barrier.id << 1 | u64::from(barrier.is_last), Release);
         self.wake_all();
     }
 

@@ -4,7 +4,7 @@
 //! worker's thread outside a simulation.
 
 use super::snapshot::Totals;
-use super::{Barrier, BarrierKind, Catalog, Control, Phase, Restored, Snapshot};
+use super::{Barrier, Catalog, Control, Phase, Restored, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::time::{Clock, Timestamp};
 use std::sync::{Arc, mpsc};
@@ -156,20 +156,15 @@ impl Coordinator {
             return Duration::MAX;
         }
         let wait = self.next_due.since(self.schedule.clock.now());
-        let kind = if self.workers_reading == 0 {
-            BarrierKind::Finish
-        } else if self.stopping {
-            BarrierKind::Stop
-        } else if wait.is_zero() || !self.requests.is_empty() {
-            BarrierKind::Periodic
-        } else {
+        let is_last = self.stopping || self.workers_reading == 0;
+        if !is_last && !wait.is_zero() && self.requests.is_empty() {
             return wait;
-        };
+        }
         self.last_barrier += 1;
         self.schedule_next();
         let replies = std::mem::take(&mut self.requests);
         self.in_flight = Some(InFlight { snapshots: Vec::new(), replies });
-        self.control.request(Barrier { id: self.last_barrier, kind });
+        self.control.request(Barrier { id: self.last_barrier, is_last });
         Duration::MAX
     }
 
@@ -207,7 +202,9 @@ impl Coordinator {
         progress.push(totals.map_err(|cause| Error::new(ErrorKind::Storage, "").caused_by(cause))?);
         progress.sort();
 
-        self.report.finished = barrier.kind == BarrierKind::Finish || self.committed.finished;
+        // The input can also end between a request to stop and its barrier.
+        let has_ended = barrier.is_last && self.workers_reading == 0;
+        self.report.finished = has_ended || self.committed.finished;
         let summary = Summary {
             finished: self.report.finished,
             states: self.catalog.states().to_vec(),
@@ -228,7 +225,7 @@ impl Coordinator {
         if let Some(store) = &mut self.store {
             store.prune()?;
         }
-        self.done = barrier.kind != BarrierKind::Periodic;
+        self.done = barrier.is_last;
         let too_late = if self.done { std::mem::take(&mut self.requests) } else { Vec::new() };
         for reply in gathered.replies.into_iter().chain(too_late) {
             // The caller may have stopped waiting.

@@ -10,7 +10,7 @@ mod restore;
 mod snapshot;
 
 pub(crate) use catalog::{Catalog, StateSpec};
-pub(crate) use control::{Barrier, BarrierKind, Control, Phase};
+pub(crate) use control::{Barrier, Control, Phase};
 pub use coordinator::Report;
 pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
 pub(crate) use restore::{Origin, Restored};

@@ -56,6 +56,11 @@ pub(crate) trait KeyedLogic<K, T>: 'static {
         Ok(())
     }
 
+    /// Fails if the timers, after the end of input, look as if they will never run out.
+    fn check_ending(&self, _keys: usize) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// How many records it has found late since the last call.
     fn take_late_count(&mut self) -> u64 {
         0
@@ -148,6 +153,10 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
                 break;
             }
         }
+        timers.sweep_some(table.entries().len(), 4 * count, |id| {
+            let timer = table.get_unlogged(id).and_then(|(_, cell)| logic.timer(cell, watermark));
+            timer.map_or_else(Alarm::default, |(alarm, _)| *alarm)
+        });
         Ok(())
     }
 
@@ -178,6 +187,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.ring(time, id, out, saver)?;
             rung.push(id);
         }
+        self.logic.check_ending(self.table.entries().id_bound() as usize)?;
         self.table.release_vacant(rung.iter().copied());
         self.is_firing = self.timers.has_due(watermark);
         if !self.is_firing {

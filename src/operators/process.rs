@@ -77,9 +77,9 @@ pub trait KeyedProcess<K, T>: Clone + Send + 'static {
 
     /// Handles the timer for [`Context::time`], which is no longer registered.
     ///
-    /// At the end of input every timer fires, also one that is registered here. So a timer that
-    /// always sets another keeps the job from ending: set none once [`Context::watermark`] is
-    /// [`Timestamp::MAX`].
+    /// At the end of input every timer fires, also one that is registered here. So set none
+    /// without end once [`Context::watermark`] is [`Timestamp::MAX`]: the job fails after about
+    /// four million of them on a worker, plus 64 for each key.
     fn on_timer(
         &mut self,
         _state: &mut Self::State,
@@ -160,7 +160,17 @@ impl<'a, K, O> Context<'a, K, O> {
     }
 }
 
-pub(crate) struct Process<P>(pub P);
+pub(crate) struct Process<P> {
+    function: P,
+    /// How many timers have set another since the input ended.
+    renewals_at_end: usize,
+}
+
+impl<P> Process<P> {
+    pub fn new(function: P) -> Self {
+        Process { function, renewals_at_end: 0 }
+    }
+}
 
 impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
     type Cell = P::State;
@@ -174,7 +184,7 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
         state: &mut P::State,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        self.0.on_record(record, state, &mut Context { call, out })
+        self.function.on_record(record, state, &mut Context { call, out })
     }
 
     #[inline]
@@ -194,8 +204,21 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
         state: &mut P::State,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
+        let count = |state: &mut P::State| state.timers().map_or(0, |timers| timers.len());
+        let (before, has_ended) = (count(state), call.watermark == Timestamp::MAX);
         state.timers().expect("one of them is due").delete(call.time);
-        self.0.on_timer(state, &mut Context { call, out })
+        self.function.on_timer(state, &mut Context { call, out })?;
+        self.renewals_at_end += usize::from(has_ended && count(state) >= before);
+        Ok(())
+    }
+
+    fn check_ending(&self, keys: usize) -> Result<(), BoxError> {
+        if self.renewals_at_end <= (1 << 22) + 64 * keys {
+            return Ok(());
+        }
+        Err("its timers keep setting new ones after the end of input; set none once the \
+             watermark is `Timestamp::MAX`"
+            .into())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads this worker's partitions of a source in turn, and is where barriers enter the stream.
 
-use crate::checkpoint::{BarrierKind, Control, Phase, Snapshot};
+use crate::checkpoint::{Control, Phase, Snapshot};
 use crate::connectors::{Emitter, ReadStatus, Reader, Source};
 use crate::error::{BoxError, Error};
 use crate::runtime::{
@@ -193,13 +193,11 @@ impl<R: Reader> Operator for Reading<R> {
         }
         let mode = match self.control.barrier_after(self.last_barrier) {
             Some(_) if self.owes_records() => Mode::Read,
-            Some(barrier) if barrier.kind == BarrierKind::Stop && !self.open.is_empty() => {
-                Mode::Stop
-            }
+            Some(barrier) if barrier.is_last && !self.open.is_empty() => Mode::Stop,
             Some(barrier) => {
                 self.is_settling = false;
                 self.last_barrier = barrier.id;
-                self.is_stopped = barrier.kind != BarrierKind::Periodic;
+                self.is_stopped = barrier.is_last;
                 self.out.signal(Signal::Barrier(barrier));
                 return Ok(Step::Barrier(barrier));
             }

@@ -34,6 +34,11 @@ impl Timers {
         self.times.clear();
     }
 
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.times.len()
+    }
+
     /// The time of the timer that fires next.
     #[inline]
     pub fn earliest(&self) -> Option<Timestamp> {

@@ -19,3 +19,4 @@ mod restart;
 mod slicing;
 mod stored;
 mod support;
+mod timers;

@@ -75,6 +75,20 @@ fn a_closure_cannot_have_timers_or_unnamed_parts() {
 }
 
 #[test]
+fn two_branches_cannot_keep_their_watermarks_under_one_name() -> Outcome {
+    check(
+        |times| (in_order(times.clone()), in_order(times)),
+        "`event_time` comes twice after `times`, and watermarks are found by name: call `name` \
+         before one of them",
+    );
+    let (first, second) = feed(volatile(1), [4], |times| {
+        (in_order(times.clone()).collect(), in_order(times.name("other")).collect())
+    })?;
+    assert_eq!((first.take(), second.take()), (vec![4], vec![4]));
+    Ok(())
+}
+
+#[test]
 fn an_output_is_taken_once() {
     check(
         |times| {

@@ -244,6 +244,9 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
             } else if let Some(record) = input.records().next() {
                 let probe = self.lookahead.advance(self.slices.entries_at(record.time));
                 self.add_unusual(probe, record, out, saver)?;
+                if out.is_flooded() {
+                    break;
+                }
             }
         }
         Ok(())
