@@ -6,7 +6,8 @@ use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
 use crate::runtime::{
-    Batch, Input, Mark, Operator, Output, Outputs, Setup, Signal, Stateful, Step, StepContext,
+    Batch, Input, Mark, Operator, Output, Outputs, Setup, Signal, Stamped, Stateful, Step,
+    StepContext,
 };
 use crate::time::{Lowest, Strategy, Timestamp, Watermarks};
 use std::collections::HashMap;
@@ -67,20 +68,30 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     }
 
     fn stamp(&mut self, batch: &mut Batch<T>) -> Result<(), BoxError> {
-        let (watermarks, time_of) = (&mut self.watermarks, &mut self.time_of);
-        match &self.strategy {
-            &Strategy::Trailing(lag) => {
-                // An event moves the watermark only if it is past this.
-                let mut latest = watermarks.current().plus(lag);
-                stamp(batch, time_of, watermarks, |_, time| {
-                    (time > latest).then(|| {
-                        latest = time;
-                        time.plus(-lag)
-                    })
-                })
+        let mut place = 0;
+        loop {
+            // No event before this time can move the watermark.
+            let quiet_until = match self.strategy {
+                Strategy::Trailing(lag) => self.watermarks.current().plus(lag).plus(1),
+                Strategy::Explicit(_) => Timestamp::MIN.plus(1),
+                Strategy::AtEnd => Timestamp::MAX,
+            };
+            place += stamp_quiet(&mut batch.records[place..], &mut self.time_of, quiet_until);
+            let Some(Stamped { time, value }) = batch.records.get(place) else { return Ok(()) };
+            place += 1;
+            if *time == Timestamp::MIN || *time == Timestamp::MAX {
+                return Err(
+                    "an event's time is outside the years 1677 to 2262: check its unit".into()
+                );
             }
-            Strategy::Explicit(given) => stamp(batch, time_of, watermarks, |value, _| given(value)),
-            Strategy::AtEnd => stamp(batch, time_of, watermarks, |_, _| None),
+            let raised = match &self.strategy {
+                Strategy::Trailing(lag) => Some(time.plus(-lag)),
+                Strategy::Explicit(given) => given(value),
+                Strategy::AtEnd => None,
+            };
+            if let Some(watermark) = raised.and_then(|raised| self.watermarks.raise(raised)) {
+                batch.marks.push(Mark { after: place, watermark });
+            }
         }
     }
 
@@ -111,25 +122,22 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     }
 }
 
+/// Stamps records up to and including the first whose time is `MIN` or not before `until`, and
+/// says how many came before that one.
 #[inline]
-fn stamp<T>(
-    batch: &mut Batch<T>,
+fn stamp_quiet<T>(
+    records: &mut [Stamped<T>],
     time_of: &mut impl FnMut(&T) -> Timestamp,
-    watermarks: &mut Lowest,
-    mut watermark_after: impl FnMut(&T, Timestamp) -> Option<Timestamp>,
-) -> Result<(), BoxError> {
-    for (index, record) in batch.records.iter_mut().enumerate() {
+    until: Timestamp,
+) -> usize {
+    // `MIN` wraps around to the top, so that one comparison makes both tests.
+    let rank = |time: Timestamp| time.as_nanos().wrapping_add(i64::MAX).cast_unsigned();
+    let until = rank(until);
+    let loud = records.iter_mut().position(|record| {
         record.time = time_of(&record.value);
-        if record.time == Timestamp::MIN || record.time == Timestamp::MAX {
-            return Err("an event's time is outside the years 1677 to 2262: check its unit".into());
-        }
-        if let Some(raised) = watermark_after(&record.value, record.time)
-            && let Some(watermark) = watermarks.raise(raised)
-        {
-            batch.marks.push(Mark { after: index + 1, watermark });
-        }
-    }
-    Ok(())
+        rank(record.time) >= until
+    });
+    loud.unwrap_or(records.len())
 }
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {

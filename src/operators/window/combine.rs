@@ -13,7 +13,6 @@ use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outbox, Outputs, Setup, Stage, Stamped};
 use crate::time::Timestamp;
 use foldhash::{HashMap, HashMapExt};
-use std::collections::hash_map;
 use swiftrill_state::{Key, Saver};
 
 /// Past these, records of new keys or slices go straight on. Hot keys get in early.
@@ -76,16 +75,17 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
     /// The places in the batch of the records that could not be combined.
     refused: Vec<usize>,
     flush: Option<Flush>,
-    /// The slice that is leaving: its last instant, and the partials still to go.
-    leaving: Option<(Timestamp, hash_map::IntoIter<K, A::Accumulator>)>,
+    /// The partials on their way out, and the last instant of their slice.
+    leaving: Vec<(K, A::Accumulator)>,
+    leaving_at: Timestamp,
 }
 
 /// These maps are capped to stay in cache, where a plain one beats the prefetching kind.
 struct Partials<K, Accumulator> {
     slices: SliceMap<HashMap<K, Accumulator>>,
     count: usize,
-    /// The size of the last slice to leave. The next will likely need as much room.
-    expected: usize,
+    /// The map of the last slice to leave. The next will likely need as much room.
+    spare: HashMap<K, Accumulator>,
     grid: Grid,
     watermark: Timestamp,
 }
@@ -135,7 +135,7 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
             // A partial travels at this time, which the receiver checks as it would a record's.
             && self.grid.check(slice.max_time()).is_ok()
         {
-            self.slices.insert(slice, HashMap::with_capacity(std::mem::take(&mut self.expected)));
+            self.slices.insert(slice, std::mem::take(&mut self.spare));
         }
     }
 
@@ -146,11 +146,13 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         first.filter(|it| matches!(flush, Flush::Barrier) || it.max_time() <= self.watermark)
     }
 
-    fn remove(&mut self, slice: Window) -> HashMap<K, Accumulator> {
-        let partials = self.slices.remove(slice.start).unwrap_or_default();
-        self.count -= partials.len();
-        self.expected = partials.len();
-        partials
+    fn remove(&mut self, slice: Window, into: &mut Vec<(K, Accumulator)>) {
+        self.spare = self.slices.remove(slice.start).unwrap_or_default();
+        let len = self.spare.len();
+        self.count -= len;
+        into.extend(self.spare.drain());
+        // Draining costs by capacity, so one large slice must not slow all the later ones.
+        self.spare.shrink_to(2 * len);
     }
 }
 
@@ -189,13 +191,14 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
             payoff: Payoff { tried: 0, missed: 0, pause_left: 0, next_pause: Payoff::FIRST_PAUSE },
             partials: Partials {
                 slices: SliceMap::default(),
-                expected: 0,
+                spare: HashMap::new(),
                 count: 0,
                 grid,
                 watermark,
             },
             refused: Vec::new(),
-            leaving: None,
+            leaving: Vec::new(),
+            leaving_at: Timestamp::MIN,
             flush: None,
         })
     }
@@ -254,15 +257,16 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
     }
 
     fn resume(&mut self, out: &mut Self::Out, _: &mut Saver) -> Result<(), BoxError> {
-        let Combine { partials, router, flush, leaving, .. } = self;
-        if let Some((time, rest)) = leaving.as_mut().filter(|(_, rest)| rest.len() > 0) {
-            for (key, partial) in rest.take(BATCH_RECORDS) {
-                router.send(key, *time, Part::Partial(partial), out)?;
+        let Combine { partials, router, flush, leaving, leaving_at, .. } = self;
+        if !leaving.is_empty() {
+            for (key, partial) in leaving.drain(leaving.len().saturating_sub(BATCH_RECORDS)..) {
+                router.send(key, *leaving_at, Part::Partial(partial), out)?;
             }
         } else if let Some(slice) = flush.and_then(|flush| partials.due(flush)) {
-            *leaving = Some((slice.max_time(), partials.remove(slice).into_iter()));
+            *leaving_at = slice.max_time();
+            partials.remove(slice, leaving);
         } else {
-            (*flush, *leaving) = (None, None);
+            *flush = None;
             out.mark(partials.watermark);
         }
         Ok(())
