@@ -67,3 +67,8 @@ pub mod testing {
     pub use crate::time::SimClock;
     pub use swiftrill_state::SimDisk;
 }
+
+/// Runs the README's example with the other doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
