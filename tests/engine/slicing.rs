@@ -147,3 +147,17 @@ fn no_record_is_lost_as_the_combiner_fills_up_pauses_and_resumes() {
     }
     assert_same(&sorted(results.unwrap().take()), &sorted(expected), "one partition");
 }
+
+#[test]
+fn a_seed_replays_the_very_order_of_the_results() -> Outcome {
+    let run = || {
+        let results = finish(volatile(3), |job| {
+            let keyed = in_order(job.iter("times", 0..5_000)).key_by(|time| time % 97);
+            let windowed = keyed.window(Sliding::of(ticks(1_000), ticks(250)));
+            windowed.aggregate("counts", count()).results().collect()
+        });
+        results.map(|results| results.take())
+    };
+    assert_same(&run()?, &run()?, "the second run");
+    Ok(())
+}

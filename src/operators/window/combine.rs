@@ -12,7 +12,8 @@ use crate::operators::key_by::{Keys, Router};
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outbox, Outputs, Setup, Stage, Stamped};
 use crate::time::Timestamp;
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
+use std::collections::VecDeque;
 use swiftrill_state::{Key, Saver};
 
 /// Past these, records of new keys or slices go straight on. Hot keys get in early.
@@ -75,17 +76,26 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
     /// The places in the batch of the records that could not be combined.
     refused: Vec<usize>,
     flush: Option<Flush>,
-    /// The partials on their way out, and the last instant of their slice.
-    leaving: Vec<(K, A::Accumulator)>,
-    leaving_at: Timestamp,
 }
 
-/// These maps are capped to stay in cache, where a plain one beats the prefetching kind.
+struct Slice<K, Accumulator> {
+    /// It is capped to stay in cache, where a plain map beats the prefetching kind.
+    partials: HashMap<K, Accumulator>,
+    /// Partials leave in the order of their arrival. The map's would differ from run to run.
+    keys: VecDeque<K>,
+}
+
+impl<K, Accumulator> Default for Slice<K, Accumulator> {
+    fn default() -> Self {
+        Slice { partials: HashMap::default(), keys: VecDeque::new() }
+    }
+}
+
 struct Partials<K, Accumulator> {
-    slices: SliceMap<HashMap<K, Accumulator>>,
+    slices: SliceMap<Slice<K, Accumulator>>,
     count: usize,
-    /// The map of the last slice to leave. The next will likely need as much room.
-    spare: HashMap<K, Accumulator>,
+    /// The last slice to leave. The next will likely need as much room.
+    spare: Slice<K, Accumulator>,
     grid: Grid,
     watermark: Timestamp,
 }
@@ -106,7 +116,9 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
             if self.slices.at(first.time).is_none() {
                 self.open_slice(first.time);
             }
-            let Some(&mut (slice, ref mut partials)) = self.slices.entry_at(first.time) else {
+            let Some(&mut (slice, Slice { ref mut partials, keys: ref mut arrived })) =
+                self.slices.entry_at(first.time)
+            else {
                 refused.push(place);
                 place += 1;
                 continue;
@@ -118,6 +130,7 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
             if self.count < MAX_PARTIALS {
                 let partial = partials.entry(keys[place].clone()).or_insert(aggregate.empty());
                 aggregate.add(partial, &record.value, record.time);
+                arrived.push_back(keys[place].clone());
                 self.count += 1;
             } else {
                 refused.push(place);
@@ -146,13 +159,22 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         first.filter(|it| matches!(flush, Flush::Barrier) || it.max_time() <= self.watermark)
     }
 
-    fn remove(&mut self, slice: Window, into: &mut Vec<(K, Accumulator)>) {
-        self.spare = self.slices.remove(slice.start).unwrap_or_default();
-        let len = self.spare.len();
-        self.count -= len;
-        into.extend(self.spare.drain());
-        // Draining costs by capacity, so one large slice must not slow all the later ones.
-        self.spare.shrink_to(2 * len);
+    /// Gives `send` a batch of a slice's partials, and lets the slice go with its last.
+    fn send_some(
+        &mut self,
+        slice: Window,
+        mut send: impl FnMut(K, Accumulator) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        let Some(Slice { partials, keys }) = self.slices.at_mut(slice.start) else { return Ok(()) };
+        let count = keys.len().min(BATCH_RECORDS);
+        self.count -= count;
+        for (key, partial) in keys.drain(..count).filter_map(|key| partials.remove_entry(&key)) {
+            send(key, partial)?;
+        }
+        if keys.is_empty() {
+            self.spare = self.slices.remove(slice.start).unwrap_or_default();
+        }
+        Ok(())
     }
 }
 
@@ -191,14 +213,12 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
             payoff: Payoff { tried: 0, missed: 0, pause_left: 0, next_pause: Payoff::FIRST_PAUSE },
             partials: Partials {
                 slices: SliceMap::default(),
-                spare: HashMap::new(),
+                spare: Slice::default(),
                 count: 0,
                 grid,
                 watermark,
             },
             refused: Vec::new(),
-            leaving: Vec::new(),
-            leaving_at: Timestamp::MIN,
             flush: None,
         })
     }
@@ -257,18 +277,14 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
     }
 
     fn resume(&mut self, out: &mut Self::Out, _: &mut Saver) -> Result<(), BoxError> {
-        let Combine { partials, router, flush, leaving, leaving_at, .. } = self;
-        if !leaving.is_empty() {
-            for (key, partial) in leaving.drain(leaving.len().saturating_sub(BATCH_RECORDS)..) {
-                router.send(key, *leaving_at, Part::Partial(partial), out)?;
-            }
-        } else if let Some(slice) = flush.and_then(|flush| partials.due(flush)) {
-            *leaving_at = slice.max_time();
-            partials.remove(slice, leaving);
-        } else {
+        let Combine { partials, router, flush, .. } = self;
+        let Some(slice) = flush.and_then(|flush| partials.due(flush)) else {
             *flush = None;
             out.mark(partials.watermark);
-        }
-        Ok(())
+            return Ok(());
+        };
+        partials.send_some(slice, |key, partial| {
+            router.send(key, slice.max_time(), Part::Partial(partial), out)
+        })
     }
 }
