@@ -131,13 +131,9 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
         let KeyedStage { logic, table, timers, lookahead, .. } = self;
-        if lookahead.left() == 0 {
-            lookahead.begin(input.upcoming().iter().map(|it| &it.value.0));
-        }
+        lookahead.cover(input.upcoming());
         let (watermark, is_durable) = (self.watermark.current, self.is_durable);
-        for Stamped { time, value: (key, record) } in
-            input.records().take(count.min(lookahead.left()))
-        {
+        for Stamped { time, value: (key, record) } in input.records().take(count) {
             let probe = lookahead.advance(Some(table.entries()));
             let vacated = table.update(probe, key, L::Cell::fresh, saver, |id, key, cell| {
                 logic.on_record(Call { key, time, watermark }, record, cell, out)?;

@@ -4,6 +4,7 @@
 //! and the index buckets of the one after are prefetched, so the cache misses overlap with each
 //! other and with the work. A prefetch is only a hint, so it runs past watermarks.
 
+use crate::runtime::Stamped;
 use std::hash::Hash;
 use swiftrill_state::{KeyMap, Probe, Prober};
 
@@ -17,10 +18,13 @@ pub(super) struct Lookahead {
 }
 
 impl Lookahead {
-    /// How many of the keys given to `begin` have not had their turn.
+    /// Starts on the rest of an input batch, unless it has already. Each record that is then
+    /// taken needs one [`advance`](Self::advance).
     #[inline]
-    pub fn left(&self) -> usize {
-        self.probes.len() - self.next
+    pub fn cover<K: Hash, M>(&mut self, upcoming: &[Stamped<(K, M)>]) {
+        if self.next == self.probes.len() {
+            self.begin(upcoming.iter().map(|record| &record.value.0));
+        }
     }
 
     /// Starts on a batch of keys.

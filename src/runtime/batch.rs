@@ -34,6 +34,17 @@ pub(crate) enum Signal {
     Barrier(Barrier),
 }
 
+impl Signal {
+    /// What is left of the signal past a point where inputs meet, and partitions mix.
+    pub(super) fn without_partitions(self) -> Option<Signal> {
+        match self {
+            Signal::Start(_) => Some(Signal::Start(None)),
+            Signal::Barrier(_) => Some(self),
+            Signal::Reading(_) | Signal::PartitionEnded => None,
+        }
+    }
+}
+
 pub(crate) struct Batch<T> {
     pub records: Vec<Stamped<T>>,
     pub marks: Vec<Mark>,

@@ -145,11 +145,7 @@ impl<T: 'static> Outputs for Outbox<T> {
     }
 
     fn signal(&mut self, signal: Signal) {
-        let signal = match signal {
-            Signal::Start(_) => Signal::Start(None),
-            Signal::Barrier(_) => signal,
-            Signal::Reading(_) | Signal::PartitionEnded => return,
-        };
+        let Some(signal) = signal.without_partitions() else { return };
         self.has_work = true;
         for lane in &mut self.lanes {
             lane.catch_up(self.watermark);

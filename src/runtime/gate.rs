@@ -65,11 +65,7 @@ impl<C: Channel> Gate<C> {
         }
         self.channels[channel].give_back(batch);
 
-        let signal = match signal? {
-            Signal::Start(_) => Signal::Start(None),
-            signal @ Signal::Barrier(_) => signal,
-            Signal::Reading(_) | Signal::PartitionEnded => return None,
-        };
+        let signal = signal?.without_partitions()?;
         self.held[channel] = true;
         self.held.iter().all(|held| *held).then(|| {
             self.held.fill(false);

@@ -37,6 +37,9 @@ pub struct Window {
 }
 
 impl Window {
+    /// No real window is empty, so this stands for none, in less room than an `Option`.
+    const EMPTY: Window = Window { start: Timestamp::MIN, end: Timestamp::MIN };
+
     /// The last instant in the window. The window fires when the watermark reaches it, and its
     /// results have it as their time.
     #[inline]

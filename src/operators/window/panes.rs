@@ -14,16 +14,13 @@ use swiftrill_state::{
 pub(super) struct Pane<C> {
     pub start: Timestamp,
     pub contents: C,
-    /// The namespace that it is logged in, or `NOWHERE`.
+    /// The namespace that it is logged in, or `Window::EMPTY`.
     home: Window,
 }
 
-/// No window is empty. An `Option` would make every pane a word longer.
-const NOWHERE: Window = Window { start: Timestamp::MIN, end: Timestamp::MIN };
-
 impl<C: Default> Pane<C> {
     pub fn starting(start: Timestamp) -> Self {
-        Pane { start, contents: C::default(), home: NOWHERE }
+        Pane { start, contents: C::default(), home: Window::EMPTY }
     }
 }
 
@@ -49,7 +46,7 @@ impl<C> Panes<C> {
 
     /// Lets go of a pane that was taken out and will not be put back.
     pub(super) fn discard(&mut self, pane: Pane<C>) {
-        if pane.home != NOWHERE {
+        if pane.home != Window::EMPTY {
             self.vacated.push(pane.home);
         }
     }
@@ -63,7 +60,7 @@ impl<C: Cell> Save for Panes<C> {
         self.by_end.take_changes(|end, pane| {
             let Some(pane) = pane else { return };
             let window = Window { start: pane.start, end: *end };
-            if pane.home == NOWHERE {
+            if pane.home == Window::EMPTY {
                 pane.home = window;
             }
             let mut out = out.within(pane.home.namespace());

@@ -5,30 +5,22 @@ use crate::time::Timestamp;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-/// A slice, laid out for a range check of one comparison.
-#[derive(Clone, Copy, Default)]
-struct Recent {
-    start: i64,
-    length: u64,
-    slot: usize,
-}
-
-impl Recent {
-    #[inline(always)]
-    fn holds(self, time: Timestamp) -> bool {
-        time.as_nanos().wrapping_sub(self.start).cast_unsigned() < self.length
-    }
-}
+const NO_SLICE: (Window, usize) = (Window::EMPTY, 0);
 
 pub(super) struct SliceMap<V> {
     by_start: BTreeMap<Timestamp, usize>,
     slots: Vec<(Window, V)>,
-    recent: [Cell<Recent>; 2],
+    /// The last two slices found, with their slots.
+    recent: [Cell<(Window, usize)>; 2],
 }
 
 impl<V> Default for SliceMap<V> {
     fn default() -> Self {
-        SliceMap { by_start: BTreeMap::new(), slots: Vec::new(), recent: Default::default() }
+        SliceMap {
+            by_start: BTreeMap::new(),
+            slots: Vec::new(),
+            recent: [NO_SLICE; 2].map(Cell::new),
+        }
     }
 }
 
@@ -39,8 +31,8 @@ impl<V> SliceMap<V> {
 
     #[inline(always)]
     fn slot_at(&self, time: Timestamp) -> Option<usize> {
-        match self.recent.iter().map(Cell::get).find(|recent| recent.holds(time)) {
-            Some(recent) => Some(recent.slot),
+        match self.recent.iter().map(Cell::get).find(|(slice, _)| slice.holds(time)) {
+            Some((_, slot)) => Some(slot),
             None => self.search(time),
         }
     }
@@ -48,10 +40,9 @@ impl<V> SliceMap<V> {
     #[inline(never)]
     fn search(&self, time: Timestamp) -> Option<usize> {
         let (_, &slot) = self.by_start.range(..=time).next_back()?;
-        let Window { start, end } = self.slots[slot].0;
-        let (start, length) = (start.as_nanos(), end.as_nanos().abs_diff(start.as_nanos()));
-        (time < end).then(|| {
-            self.recent[1].set(self.recent[0].replace(Recent { start, length, slot }));
+        let slice = self.slots[slot].0;
+        slice.holds(time).then(|| {
+            self.recent[1].set(self.recent[0].replace((slice, slot)));
             slot
         })
     }
@@ -81,16 +72,14 @@ impl<V> SliceMap<V> {
     }
 
     /// Adds a slice that overlaps no other.
-    pub fn insert(&mut self, slice: Window, value: V) -> &mut V {
-        let slot = self.slots.len();
-        self.by_start.insert(slice.start, slot);
+    pub fn insert(&mut self, slice: Window, value: V) {
+        self.by_start.insert(slice.start, self.slots.len());
         self.slots.push((slice, value));
-        &mut self.slots[slot].1
     }
 
     pub fn remove(&mut self, start: Timestamp) -> Option<V> {
         let slot = self.by_start.remove(&start)?;
-        self.recent = Default::default();
+        self.recent = [NO_SLICE; 2].map(Cell::new);
         let (_, value) = self.slots.swap_remove(slot);
         if let Some((moved, _)) = self.slots.get(slot) {
             self.by_start.insert(moved.start, slot);

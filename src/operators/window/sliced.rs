@@ -97,15 +97,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         let fired_key = fired.peek().map(|_| key.clone());
         let aggregate = &self.aggregate;
         let (_, table) = self.slices.table_at(time).expect("the slice was just opened");
-        table.update(
-            probe,
-            key,
-            || Held(aggregate.empty()),
-            saver,
-            |_, _, Held(held)| {
-                add(aggregate, held, &part, time);
-            },
-        );
+        add(aggregate, table, probe, Stamped { time, value: (key, part) }, saver);
 
         let Some(key) = fired_key else { return Ok(()) };
         for window in fired.filter(|window| !self.lateness.is_window_late(window.end, watermark)) {
@@ -180,31 +172,25 @@ fn add_run<K: Key, T, A: Aggregate<T>>(
         if !records.as_slice().first().is_some_and(|next| span.holds(next.time)) {
             return;
         }
-        let Some(Stamped { time, value: (key, part) }) = records.next() else { return };
+        let Some(message) = records.next() else { return };
         let probe = lookahead.advance(Some(table.entries()));
-        table.update(
-            probe,
-            key,
-            || Held(aggregate.empty()),
-            saver,
-            |_, _, Held(held)| {
-                add(aggregate, held, &part, time);
-            },
-        );
+        add(aggregate, table, probe, message, saver);
     }
 }
 
 #[inline(always)]
-fn add<T, A: Aggregate<T>>(
+fn add<K: Key, T, A: Aggregate<T>>(
     aggregate: &A,
-    held: &mut A::Accumulator,
-    part: &Part<T, A::Accumulator>,
-    time: Timestamp,
+    table: &mut Table<K, Held<A::Accumulator>>,
+    probe: Probe,
+    Stamped { time, value: (key, part) }: Stamped<Message<K, T, A>>,
+    saver: &mut Saver,
 ) {
-    match part {
+    let empty = || Held(aggregate.empty());
+    table.update(probe, key, empty, saver, |_, _, Held(held)| match &part {
         Part::Record(record) => aggregate.add(held, record, time),
         Part::Partial(partial) => aggregate.merge(held, partial),
-    }
+    });
 }
 
 impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
@@ -218,10 +204,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
         out: &mut Self::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
-        if self.lookahead.left() == 0 {
-            self.lookahead.begin(input.upcoming().iter().map(|it| &it.value.0));
-        }
-        let count = count.min(self.lookahead.left());
+        self.lookahead.cover(input.upcoming());
         let left_after = input.upcoming().len() - count;
         while let Some(first) =
             input.upcoming().first().filter(|_| input.upcoming().len() > left_after)
