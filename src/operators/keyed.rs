@@ -83,7 +83,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
     pub fn new(logic: L, out: &mut L::Out, setup: &Setup<'_>) -> Result<Self> {
         Ok(KeyedStage {
             logic,
-            table: Table::new(Arc::clone(&setup.states), None),
+            table: Table::new(Arc::clone(&setup.states)),
             timers: TimerQueue::default(),
             watermark: KeptWatermark::restore(setup, out)?,
             is_firing: false,

@@ -169,7 +169,7 @@ fn contents<C: Modelled>(table: &Table<u16, C>) -> Model<C> {
 }
 
 fn restore<C: Modelled>(store: &Store) -> Table<u16, C> {
-    let mut table = Table::new((0..C::PARTS as u32).map(StateId).collect(), None);
+    let mut table = Table::new((0..C::PARTS as u32).map(StateId).collect());
     let Some(checkpoint) = store.latest().unwrap() else { return table };
     let load = |record: Record<'_>| {
         let (address, value) = match record {

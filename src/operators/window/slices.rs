@@ -69,7 +69,7 @@ impl<K: Key, A: Stored> Slices<K, A> {
     pub fn open(&mut self, slice: Window) -> bool {
         let is_new = self.slices.at(slice.start).is_none();
         if is_new {
-            let new_table = || Table::new(Arc::clone(&self.states), None);
+            let new_table = || Table::new(Arc::clone(&self.states));
             let mut table = self.spare.take().unwrap_or_else(new_table);
             table.reuse_for(slice.namespace());
             self.slices.insert(slice, Slice { table, is_logged: false });

@@ -34,7 +34,7 @@ pub trait Save {
 /// use swiftrill_state::{KEY_GROUPS, Prober, Saver, StateId, Table, ValueState};
 ///
 /// let mut saver = Saver::new(0..KEY_GROUPS);
-/// let mut table = Table::<u64, ValueState<u32>>::new([StateId(1)].into(), None);
+/// let mut table = Table::<u64, ValueState<u32>>::new([StateId(1)].into());
 /// let id = table.find_or_insert(Prober::default().probe(&7u64), 7, ValueState::default);
 /// table.touch(id, &mut saver).unwrap().1.set(1);
 ///
@@ -58,15 +58,15 @@ pub struct Table<K, C> {
 }
 
 impl<K: Key, C: Save> Table<K, C> {
-    /// A table whose cells are logged as `states`, one for each part, inside `namespace`.
+    /// A table whose cells are logged as `states`, one for each part.
     ///
     /// # Panics
     ///
     /// If `states` is empty.
-    pub fn new(states: Arc<[StateId]>, namespace: Option<Namespace>) -> Self {
+    pub fn new(states: Arc<[StateId]>) -> Self {
         assert!(!states.is_empty(), "a table has a state");
         let (changed, unsaved) = Default::default();
-        Table { entries: KeyMap::new(), changed, unsaved, states, namespace }
+        Table { entries: KeyMap::new(), changed, unsaved, states, namespace: None }
     }
 
     /// The entries, for reading and prefetching.
@@ -203,7 +203,7 @@ impl<K: Key, C: Save> Table<K, C> {
         self.save_some(limit, saver) && self.entries.drain_some(limit * 4, |_, _| ())
     }
 
-    /// Puts an emptied table, with the memory that it has grown, to use for another namespace.
+    /// Puts a table that is new or emptied, with any memory that it has grown, to use for a namespace.
     pub fn reuse_for(&mut self, namespace: Namespace) {
         self.namespace = Some(namespace);
     }
