@@ -28,7 +28,7 @@ pub fn build(spec: &JobSpec, steps: Stream<Step>) -> Collected<Value> {
 fn timed(steps: Stream<Step>, out_of_orderness: Option<u64>) -> Stream<Event> {
     let watermarks = match out_of_orderness {
         Some(bound) => Watermarks::out_of_order(Duration::from_nanos(bound)),
-        None => Watermarks::explicit(|step| match step {
+        None => Watermarks::punctuated(|step| match step {
             Step::Event(_) => None,
             Step::Watermark { watermark } => Some(Timestamp::from_nanos(*watermark)),
         }),

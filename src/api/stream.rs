@@ -82,6 +82,16 @@ impl<T> Stream<T> {
         self.port.clone()
     }
 
+    /// Adds an operator beside this stream. Its ports come from `consume` and `beside`.
+    pub(super) fn node(
+        &self,
+        label: &str,
+        states: Vec<StateSpec>,
+        factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
+    ) {
+        self.graph.add(label, states, factory);
+    }
+
     pub(super) fn label(&self, operator: &str) -> String {
         format!("the {operator} after `{}`", self.origin)
     }

@@ -188,7 +188,7 @@ fn add_window<K: Key, V: 'static, T: 'static, S: Stage<Out = WindowOut<K, V, T>>
         results: input.beside(results.clone()).named(name),
         late: input.beside(late.clone()).named(&format!("{name}.late")),
     };
-    graph.add(&label(name), states, move |setup| {
+    input.node(&label(name), states, move |setup| {
         let mut out = (setup.output(&results), setup.output(&late));
         Ok(staged(setup.input(&from), stage(&mut out, setup)?, out))
     });

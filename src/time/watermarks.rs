@@ -28,7 +28,7 @@ impl<T> Watermarks<T> {
     }
 
     /// The events say where the watermark is. It takes effect just after the event that gave it.
-    pub fn explicit(watermark: impl Fn(&T) -> Option<Timestamp> + Send + Sync + 'static) -> Self {
+    pub fn punctuated(watermark: impl Fn(&T) -> Option<Timestamp> + Send + Sync + 'static) -> Self {
         Watermarks(Strategy::Explicit(Arc::new(watermark)))
     }
 

@@ -12,7 +12,7 @@ fn check(rounds: &[(i64, i64)], build: impl Fn(Keyed<usize, (usize, i64)>) -> St
     for workers in [1, 2, 4] {
         let job = Job::new(volatile(workers));
         let (input, records) = job.input::<(usize, i64)>("input");
-        let watermarks = swiftrill::Watermarks::explicit(|&(key, time): &(usize, i64)| {
+        let watermarks = swiftrill::Watermarks::punctuated(|&(key, time): &(usize, i64)| {
             (key == KEYS).then(|| at(time))
         });
         let records = records.event_time(|it| at(it.1), watermarks).filter(|it| it.0 < KEYS);

@@ -132,7 +132,7 @@ fn no_record_is_lost_as_the_combiner_fills_up_pauses_and_resumes() {
     let key_of = |n: &i64| if *n < DISTINCT { *n } else { n % 8 };
     let results = finish(volatile(2), |job| {
         let numbers = job.iter("numbers", 0..RECORDS);
-        let watermarks = Watermarks::explicit(|n: &i64| (n % 4096 == 0).then(|| at(*n)));
+        let watermarks = Watermarks::punctuated(|n: &i64| (n % 4096 == 0).then(|| at(*n)));
         let keyed = numbers.event_time(|n| at(*n), watermarks).key_by(key_of);
         let sums = keyed.window(Tumbling::of(ticks(SIZE))).aggregate("sums", sum(|n: &i64| *n));
         sums.results().map(|it| (it.window.start.as_nanos() / SIZE, it.key, it.value)).collect()

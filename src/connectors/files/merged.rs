@@ -49,7 +49,7 @@ impl<T> Merged<T> {
 ///
 /// let files = JsonLines::from_files(paths).merged_by(|&t: &i64| Timestamp::from_secs(t));
 /// let job = Job::new(Config::new());
-/// let marks = Watermarks::explicit(|m: &swiftrill::files::Merged<i64>| Some(m.watermark(secs(5))));
+/// let marks = Watermarks::punctuated(|m: &swiftrill::files::Merged<i64>| Some(m.watermark(secs(5))));
 /// let times = job
 ///     .source("times", files)
 ///     .event_time(|m| Timestamp::from_secs(m.record), marks)

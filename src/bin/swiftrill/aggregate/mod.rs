@@ -95,7 +95,7 @@ fn events(job: &Job, query: &Arc<Query>) -> Stream<Event> {
             .source("files", files)
             .event_time(|e: &Event| e.place.time, Watermarks::at_end());
     };
-    let watermarks = Watermarks::explicit(move |m: &Merged<Event>| Some(m.watermark(delay)));
+    let watermarks = Watermarks::punctuated(move |m: &Merged<Event>| Some(m.watermark(delay)));
     job.source("files", files.merged_by(|event| event.place.time))
         .event_time(|m: &Merged<Event>| m.record.place.time, watermarks)
         .map(|merged| merged.record)
