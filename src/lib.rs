@@ -42,7 +42,7 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
+    Broadcast, Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
     WindowOutputs, Windowed,
 };
 pub use checkpoint::Report;
@@ -52,14 +52,22 @@ pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use operators::accumulator::Accumulator;
+pub use operators::async_io::{AsyncIo, RequestError, Task};
+pub use operators::broadcast::{BroadcastProcess, KeyedBroadcastProcess};
 pub use operators::process::{Context, KeyedProcess, State};
+pub use operators::side_output::OutputTag;
+pub use operators::unkeyed::{Process, Redistribution};
 pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
-pub use runtime::{Host, Running};
+pub use runtime::{Host, Running, Workers};
 pub use swiftrill_state::{
     Disk, Error as StorageError, Key, ListState, MapState, OsDisk, Stored, ValueState,
 };
-pub use time::{Clock, SystemClock, Timers, Timestamp, Watermarks, hours, millis, mins, secs};
+pub use time::{
+    Clock, ProcessingTimers, SystemClock, Timers, Timestamp, WatermarkGenerator, Watermarks, hours,
+    millis, mins, secs,
+};
 
 /// Runs jobs without threads, on a simulated disk and clock.
 pub mod testing {

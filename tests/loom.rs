@@ -1,6 +1,7 @@
 //! The park and wake protocol loses no wake-up, in any interleaving that the memory model allows.
 //!
-//! A lost wake-up leaves the worker asleep for good, which loom reports as a deadlock. Work is
+//! A lost wake-up leaves the worker asleep for good, which loom, whose waits never time out,
+//! reports as a deadlock. Work is
 //! published with relaxed operations, so that only the parker's own fences order anything.
 
 #[path = "../src/runtime/parker.rs"]
@@ -14,6 +15,7 @@ mod sync {
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use parker::Parker;
+use std::time::Duration;
 
 /// Each waker publishes that many items, one by one, while the worker parks until it has them all.
 fn check(items_of_wakers: &'static [usize]) {
@@ -35,9 +37,10 @@ fn check(items_of_wakers: &'static [usize]) {
         let queues: Vec<_> = items_of_wakers.iter().map(spawn_waker).collect();
         let (mut taken, total) = (0, items_of_wakers.iter().sum());
         while taken < total {
-            parker.park_unless(|| {
+            parker.park(|| {
                 let published = queues.iter().map(|queue| queue.load(Relaxed)).sum();
-                std::mem::replace(&mut taken, published) < published
+                let has_work = std::mem::replace(&mut taken, published) < published;
+                if has_work { Duration::ZERO } else { Duration::MAX }
             });
         }
         assert_eq!(taken, total);

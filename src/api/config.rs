@@ -10,7 +10,8 @@ use swiftrill_state::Disk;
 /// How a [`Job`](crate::Job) is run.
 ///
 /// The number of workers changes how partitions interleave, and with that what depends on the
-/// order of records from different ones. No other setting changes the results.
+/// order of records from different ones. Of the other settings, only [`batch`](Self::batch) and
+/// [`at_least_once`](Self::at_least_once) change the results.
 ///
 /// ```
 /// use swiftrill::{Config, millis};
@@ -32,10 +33,13 @@ impl Config {
     pub fn new() -> Self {
         Config(Settings {
             workers: None,
+            cores: Vec::new(),
             pin: true,
             spin: Duration::from_micros(50),
             state_dir: None,
             checkpoint_interval: secs(1),
+            is_exactly_once: true,
+            is_batch: false,
             fingerprint: String::new(),
             disk: None,
             clock: Arc::new(SystemClock::default()),
@@ -48,6 +52,28 @@ impl Config {
     /// [`start`](crate::Job::start), which shares the process with a service, has one.
     pub fn workers(mut self, workers: usize) -> Self {
         self.0.workers = Some(workers);
+        self
+    }
+
+    /// Has one worker pinned to each of these CPUs, which a chain can then be
+    /// [confined](crate::Workers::on_cores) to. It is for Linux only.
+    pub fn cores(mut self, cores: impl IntoIterator<Item = usize>) -> Self {
+        self.0.cores = cores.into_iter().collect();
+        self.0.workers = Some(self.0.cores.len());
+        self
+    }
+
+    /// Treats the input as bounded. Watermarks wait for its end, so nothing is late, and a rolling
+    /// aggregate emits only each key's final value.
+    pub fn batch(mut self) -> Self {
+        self.0.is_batch = true;
+        self
+    }
+
+    /// Does not hold an input back while a checkpoint's barrier is on its way through another. That
+    /// spares records a pause, but after a crash some may count twice. A stop is still exact.
+    pub fn at_least_once(mut self) -> Self {
+        self.0.is_exactly_once = false;
         self
     }
 

@@ -1,7 +1,6 @@
 //! Two streams that feed one operator.
 
 use super::{Keyed, Stream};
-use crate::runtime::Gate;
 use serde::{Deserialize, Serialize};
 use swiftrill_state::Key;
 
@@ -48,21 +47,12 @@ pub struct Connected<L, R>(Stream<Either<L, R>>);
 
 impl<L: Send + 'static, R: Send + 'static> Connected<L, R> {
     pub(super) fn new(left: Stream<L>, right: Stream<R>) -> Self {
-        let (left, right) = (left.map(Either::Left), right.map(Either::Right));
-        if !left.graph.is(&right.graph) {
-            let mistake =
-                format!("`{}` and `{}` belong to different jobs", left.origin, right.origin);
-            left.graph.mistake(mistake.clone());
-            right.graph.mistake(mistake);
-        }
-        let (sides, to) = ([left.consume(), right.consume()], left.graph.port());
-        let mut both = left.beside(to.clone()).named(&format!("{}+{}", left.origin, right.origin));
-        both.has_time &= right.has_time;
-        left.graph.add(&left.label("connect"), Vec::new(), move |setup| {
-            let inputs = sides.iter().map(|side| setup.input(side)).collect();
-            Ok(Box::new(Gate::new(inputs, setup.output(&to))))
-        });
-        Connected(both)
+        Connected(left.map(Either::Left).merge(right.map(Either::Right), "connect"))
+    }
+
+    /// The records of both sides as one stream, for any operator that has no key.
+    pub fn either(self) -> Stream<Either<L, R>> {
+        self.0
     }
 
     /// Maps each side's records into one stream.

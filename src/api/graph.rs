@@ -1,17 +1,20 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
-use crate::checkpoint::{Message, StateSpec};
+use crate::checkpoint::{Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Build, Node, Port, Setup, lock};
+use crate::runtime::{Build, ChainId, Node, Plan, Port, Settings, Setup, Workers, lock};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, mpsc};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Graph(Arc<Mutex<Parts>>);
 
 #[derive(Default)]
 struct Parts {
+    is_batch: bool,
     nodes: Vec<Node>,
+    chains: Vec<Chain>,
+    tallies: Vec<Arc<dyn Tally>>,
     ids: usize,
     names: HashSet<String>,
     mistakes: Vec<String>,
@@ -19,11 +22,50 @@ struct Parts {
     started: Option<mpsc::Sender<Message>>,
 }
 
+enum Chain {
+    Anywhere,
+    /// With the name of the stream on which that was asked for.
+    Confined(Workers, Arc<str>),
+    /// It has met that other chain, and is now part of it.
+    Within(ChainId),
+}
+
+impl Parts {
+    fn root(&self, mut chain: ChainId) -> ChainId {
+        while let Chain::Within(other) = self.chains[chain] {
+            chain = other;
+        }
+        chain
+    }
+
+    fn workers(&self, chain: ChainId) -> Option<&Workers> {
+        match &self.chains[self.root(chain)] {
+            Chain::Confined(workers, _) => Some(workers),
+            _ => None,
+        }
+    }
+
+    /// Failing the job is better than leaving out part of it in silence.
+    fn is_open_for(&self, label: &str) -> bool {
+        let Some(job) = &self.started else { return true };
+        let _ = job.send(Message::Failed(invalid(&format!("{label} was added after the start"))));
+        false
+    }
+}
+
 fn invalid(mistakes: &str) -> Error {
     Error::new(ErrorKind::InvalidJob, format!("invalid job: {mistakes}"))
 }
 
 impl Graph {
+    pub fn new(is_batch: bool) -> Self {
+        Graph(Arc::new(Mutex::new(Parts { is_batch, ..Parts::default() })))
+    }
+
+    pub fn is_batch(&self) -> bool {
+        lock(&self.0).is_batch
+    }
+
     pub fn is(&self, other: &Graph) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -32,10 +74,52 @@ impl Graph {
         lock(&self.0).mistakes.push(mistake);
     }
 
-    pub fn port<T>(&self) -> Port<T> {
+    pub fn id(&self) -> usize {
         let mut parts = lock(&self.0);
         parts.ids += 1;
-        Port::new(parts.ids)
+        parts.ids
+    }
+
+    pub fn port<T>(&self) -> Port<T> {
+        Port::new(self.id())
+    }
+
+    pub fn chain(&self) -> ChainId {
+        let chains = &mut lock(&self.0).chains;
+        chains.push(Chain::Anywhere);
+        chains.len() - 1
+    }
+
+    pub fn confine(&self, chain: ChainId, workers: Workers, origin: &Arc<str>) {
+        let mut parts = lock(&self.0);
+        if parts.is_open_for("a confinement")
+            && parts.workers(chain).is_some_and(|it| *it != workers)
+        {
+            let mistake =
+                format!("the chain of `{origin}` is confined twice: `rebalance` begins another");
+            parts.mistakes.push(mistake);
+        }
+        let root = parts.root(chain);
+        parts.chains[root] = Chain::Confined(workers, Arc::clone(origin));
+    }
+
+    pub fn is_confined(&self, chain: ChainId) -> bool {
+        lock(&self.0).workers(chain).is_some()
+    }
+
+    /// Makes two chains one if they are on the same workers, and says whether they are.
+    pub fn join(&self, chain: ChainId, other: ChainId) -> bool {
+        let mut parts = lock(&self.0);
+        let (chain, other) = (parts.root(chain), parts.root(other));
+        let are_together = parts.workers(chain) == parts.workers(other);
+        if are_together && chain != other {
+            parts.chains[other] = Chain::Within(chain);
+        }
+        are_together
+    }
+
+    pub fn add_tally(&self, tally: Arc<dyn Tally>) {
+        lock(&self.0).tallies.push(tally);
     }
 
     /// Takes a name that the user gave. Dots are kept for the names that derive from it.
@@ -55,27 +139,32 @@ impl Graph {
     pub fn add(
         &self,
         label: &str,
+        chain: ChainId,
         states: Vec<StateSpec>,
         factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
     ) {
         let mut parts = lock(&self.0);
-        match &parts.started {
-            // Failing the job is better than leaving out part of it in silence.
-            Some(job) => drop(
-                job.send(Message::Failed(invalid(&format!("{label} was added after the start")))),
-            ),
-            None => parts.nodes.push(Node::new(label, states, factory)),
+        if parts.is_open_for(label) {
+            parts.nodes.push(Node::new(label, chain, states, factory));
         }
     }
 
     /// Hands over the nodes. No more can be added.
-    pub fn seal(&self, messages: mpsc::Sender<Message>) -> Result<Vec<Node>> {
+    pub fn seal(&self, settings: Settings, messages: mpsc::Sender<Message>) -> Result<Plan> {
         let mut parts = lock(&self.0);
-        parts.started = Some(messages);
-        let (nodes, mistakes) = (std::mem::take(&mut parts.nodes), parts.mistakes.join("; "));
+        parts.started = Some(messages.clone());
+        let misplaced = parts.chains.iter().filter_map(|chain| {
+            let Chain::Confined(workers, origin) = chain else { return None };
+            Some(format!("the chain of `{origin}` {}", workers.mistake(&settings.cores)?))
+        });
+        let mistakes =
+            parts.mistakes.iter().cloned().chain(misplaced).collect::<Vec<_>>().join("; ");
+        let chains = (0..parts.chains.len()).map(|it| parts.workers(it).cloned()).collect();
+        let (nodes, tallies) =
+            (std::mem::take(&mut parts.nodes), std::mem::take(&mut parts.tallies));
         drop(parts);
         match (nodes.is_empty(), mistakes.is_empty()) {
-            (false, true) => Ok(nodes),
+            (false, true) => Ok(Plan { nodes, chains, tallies, settings, messages }),
             (true, true) => Err(invalid("it has no source")),
             (_, false) => Err(invalid(&mistakes)),
         }

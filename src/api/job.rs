@@ -1,14 +1,16 @@
 //! A job: its sources, and the ways to run it.
 
 use super::graph::Graph;
+use super::lineage::Lineage;
 use super::{Config, Stream};
 use crate::checkpoint::{Message, Report, StateSpec};
 use crate::connectors::{Generator, Input, Iter, Pushed, Reader, Source};
 use crate::error::Result;
-use crate::operators::source;
-use crate::runtime::{Plan, Running, Settings, Setup, Simulation};
-use std::sync::mpsc;
-use swiftrill_state::KEY_GROUPS;
+use crate::operators::accumulator::Accumulator;
+use crate::operators::{Aggregate, source};
+use crate::runtime::{Plan, Running, Settings, Simulation, lock};
+use std::sync::{Arc, mpsc};
+use swiftrill_state::{KEY_GROUPS, Stored};
 
 /// A dataflow. Add sources, build on their streams, and then [`run`](Self::run) or
 /// [`start`](Self::start) it. Nothing happens before that.
@@ -38,7 +40,7 @@ pub struct Job {
 impl Job {
     /// An empty job.
     pub fn new(Config(settings): Config) -> Self {
-        Job { settings, graph: Graph::default() }
+        Job { graph: Graph::new(settings.is_batch), settings }
     }
 
     /// Reads a [`Source`].
@@ -49,10 +51,17 @@ impl Job {
     ) -> Stream<<S::Reader as Reader>::Record> {
         self.graph.claim(name);
         let port = self.graph.port();
-        let stream = Stream::new(self.graph.clone(), port.clone(), name, false);
-        let states = vec![StateSpec::new(name, "source")];
-        let build = move |setup: &mut Setup<'_>| source::build(&mut source, &port, setup);
-        self.graph.add(&format!("source `{name}`"), states, build);
+        let lineage = Lineage::of_source(self.graph.chain());
+        let pulse = Arc::clone(&lineage.sources[0]);
+        let stream = Stream::new(self.graph.clone(), port.clone(), name, lineage);
+        stream.node(
+            &format!("source `{name}`"),
+            vec![StateSpec::new(name, "source")],
+            move |setup| {
+                let pulse = *lock(&pulse);
+                source::build(&mut source, pulse, &port, setup)
+            },
+        );
         stream
     }
 
@@ -82,6 +91,18 @@ impl Job {
     pub fn input<T: Send + 'static>(&self, name: &str) -> (Input<T>, Stream<T>) {
         let (input, source) = Pushed::new();
         (input, self.source(name, source))
+    }
+
+    /// An aggregate that any of the job's functions can add values to.
+    pub fn accumulator<T: 'static, A: Aggregate<T, Output: Stored>>(
+        &self,
+        name: &str,
+        aggregate: A,
+    ) -> Accumulator<T, A::Output> {
+        self.graph.claim(name);
+        let (accumulator, tally) = Accumulator::new(name, aggregate);
+        self.graph.add_tally(tally);
+        accumulator
     }
 
     /// Runs the job to the end of its input, by default on every allowed CPU. A pushed input ends
@@ -126,8 +147,16 @@ impl Job {
         if settings.checkpoint_interval.is_zero() {
             self.graph.mistake("its checkpoint interval is zero".into());
         }
+        let cores = &settings.cores;
+        if let Some(place) = (0..cores.len()).find(|place| cores[..*place].contains(&cores[*place]))
+        {
+            self.graph.mistake(format!("it names core {} twice", cores[place]));
+        }
+        if !cores.is_empty() && (settings.workers != Some(cores.len()) || !settings.pin) {
+            self.graph.mistake("it names its cores, but not for one pinned worker on each".into());
+        }
         let (messages, mailbox) = mpsc::channel();
-        Ok((Plan { nodes: self.graph.seal(messages.clone())?, settings, messages }, mailbox))
+        Ok((self.graph.seal(settings, messages)?, mailbox))
     }
 }
 

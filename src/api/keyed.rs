@@ -2,16 +2,15 @@
 
 use super::{CountWindowed, SlidingCountWindowed, Stream, Windowed};
 use crate::checkpoint::StateSpec;
-use crate::error::BoxError;
 use crate::operators::key_by::{KeyBy, KeyFunction, Keys};
 use crate::operators::keyed::{KeyedLogic, KeyedStage};
-use crate::operators::process::{Context, KeyedProcess, Process, ProcessFn, State};
+use crate::operators::rolling::{Aggregating, Final, Fold, Reducing, Rolling};
 use crate::operators::window::Windows;
-use crate::operators::{Aggregate, Summable, beats, rolling, sum};
+use crate::operators::{Aggregate, Summable, beats, sum};
 use crate::runtime::{Output, staged};
 use crate::time::Timers;
 use std::cmp::Ordering;
-use swiftrill_state::{Cell, Key, Stored};
+use swiftrill_state::{Cell, Key, Stored, ValueState};
 
 /// A stream whose records are grouped by a key.
 ///
@@ -79,60 +78,17 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         stream.named(name)
     }
 
-    /// Runs a process function whose state has one part, under the operator's own name.
-    fn rolling<P: KeyedProcess<K, T>>(self, name: &str, process: P) -> Stream<P::Output> {
-        self.with_logic(name, states_of::<P::State>(name, &[""], ""), move || {
-            Process::new(process.clone())
-        })
-    }
-
-    /// Runs a [`KeyedProcess`] function, with its state and timers for each key.
-    pub fn process<P: KeyedProcess<K, T>>(self, name: &str, process: P) -> Stream<P::Output> {
-        let (graph, parts) = (&self.stream.graph, P::STATE_NAMES);
-        let states = states_of::<P::State>(name, parts, "");
-        let is_fit =
-            |part: &&str| !part.is_empty() && graph.claim_derived(&format!("{name}.{part}"));
-        if parts.len() != P::State::PARTS || !parts.iter().all(is_fit) {
-            let count = P::State::PARTS;
-            graph.mistake(format!(
-                "the state of `{name}` has {count} part(s), so its STATE_NAMES must be as many \
-                 different names, and they are {parts:?}"
-            ));
+    fn rolling<F: Fold<K, T>>(self, name: &str, fold: F) -> Stream<F::Output> {
+        if self.stream.graph.is_batch() {
+            let states = states_of::<(ValueState<F::Held>, Timers)>(name, &["", "end"], "batch");
+            return self.run_process(name, states, Final(fold));
         }
-        match states.iter().filter(|state| state.kind == Timers::KIND).count() {
-            0 => {}
-            1 if self.stream.has_time => {}
-            1 => graph.mistake(format!("`{name}` has timers, but no `event_time` comes before it")),
-            _ => graph.mistake(format!("the state of `{name}` has `Timers` more than once")),
-        }
-        self.with_logic(name, states, move || Process::new(process.clone()))
-    }
-
-    /// Runs a closure as a process function, with one piece of state and no timers. See
-    /// [`Connected`](crate::Connected) for an example.
-    pub fn process_fn<S: State, U: Send + 'static>(
-        self,
-        name: &str,
-        on_record: impl FnMut(T, &mut S, &mut Context<'_, K, U>) -> Result<(), BoxError>
-        + Clone
-        + Send
-        + 'static,
-    ) -> Stream<U> {
-        let mut kinds = Vec::new();
-        S::kinds(&mut kinds);
-        if kinds.len() > 1 || kinds.contains(&Timers::KIND) {
-            self.stream.graph.mistake(format!(
-                "a closure cannot name several states or handle timers: implement `KeyedProcess` \
-                 for `{name}`"
-            ));
-            return self.rolling(name, ProcessFn::new(on_record));
-        }
-        self.process(name, ProcessFn::new(on_record))
+        self.run_process(name, states_of::<ValueState<F::Held>>(name, &[""], ""), Rolling(fold))
     }
 
     /// For each record, emits its key's aggregate so far.
     pub fn aggregate<A: Aggregate<T>>(self, name: &str, aggregate: A) -> Stream<(K, A::Output)> {
-        self.rolling(name, rolling::aggregate(aggregate))
+        self.rolling(name, Aggregating(aggregate))
     }
 
     /// For each record, emits its key's [`sum`] so far.
@@ -163,7 +119,7 @@ impl<K: Key, T: Stored + Clone> Keyed<K, T> {
         name: &str,
         combine: impl FnMut(T, T) -> T + Clone + Send + 'static,
     ) -> Stream<T> {
-        self.rolling(name, rolling::reduce(combine))
+        self.rolling(name, Reducing(combine))
     }
 
     /// For each record, emits its key's record with the least `value` so far, the earlier on a tie.

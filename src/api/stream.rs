@@ -1,17 +1,20 @@
 //! A stream, and what can be done with one that has no key.
 
 use super::graph::Graph;
+use super::lineage::Lineage;
+use super::process::SideOutputs;
 use super::{Connected, Keyed, Windowed};
 use crate::checkpoint::StateSpec;
 use crate::connectors::{Collected, Sink};
 use crate::error::BoxError;
-use crate::operators::event_time::EventTime;
 use crate::operators::flat_map::FlatMap;
 use crate::operators::sink::Writing;
 use crate::operators::transform::Transform;
 use crate::operators::window::Windows;
-use crate::runtime::{Build, Gate, Input, Outbox, Output, Port, Setup, Stage, staged};
-use crate::time::{Timestamp, Watermarks};
+use crate::runtime::{
+    Build, ChainId, Exchange, Gate, Input, Outbox, Output, Port, Setup, Stage, staged,
+};
+use crate::time::Timestamp;
 use std::fmt::Debug;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -19,8 +22,8 @@ use swiftrill_state::Key;
 
 /// A stream of records, spread over the job's workers.
 ///
-/// Records stay on their worker, in order, until a [`key_by`](Self::key_by). Every worker runs a
-/// clone of each closure. To use a stream twice, clone it.
+/// Records stay on their worker, in order, until a [`key_by`](Self::key_by) or another exchange,
+/// such as [`rebalance`](Self::rebalance). Every worker runs a clone of each closure. To use a stream twice, clone it.
 ///
 /// ```
 /// use swiftrill::{Config, Job};
@@ -43,6 +46,9 @@ pub struct Stream<T> {
     /// The name of the nearest named operator upstream, after which unnamed ones are called.
     pub(super) origin: Arc<str>,
     pub(super) has_time: bool,
+    pub(super) lineage: Lineage,
+    /// For the output of a process function.
+    pub(super) sides: Option<SideOutputs>,
 }
 
 impl<T: Clone> Clone for Stream<T> {
@@ -53,18 +59,19 @@ impl<T: Clone> Clone for Stream<T> {
 }
 
 impl<T> Stream<T> {
-    pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, has_time: bool) -> Self {
-        Stream { graph, port, origin: origin.into(), has_time }
+    pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, lineage: Lineage) -> Self {
+        Stream { graph, port, origin: origin.into(), has_time: false, lineage, sides: None }
     }
 
     /// Another handle on the stream. Only one can be consumed, unless the stream was cloned.
     pub(super) fn alias(&self) -> Self {
-        self.beside(self.port.clone())
+        Stream { sides: self.sides.clone(), ..self.beside(self.port.clone()) }
     }
 
     /// A stream that follows from this one.
     pub(super) fn beside<U>(&self, port: Port<U>) -> Stream<U> {
-        Stream::new(self.graph.clone(), port, &self.origin, self.has_time)
+        let stream = Stream::new(self.graph.clone(), port, &self.origin, self.lineage.clone());
+        Stream { has_time: self.has_time, ..stream }
     }
 
     pub(super) fn named(self, origin: &str) -> Self {
@@ -89,7 +96,7 @@ impl<T> Stream<T> {
         states: Vec<StateSpec>,
         factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
     ) {
-        self.graph.add(label, states, factory);
+        self.graph.add(label, self.lineage.chain, states, factory);
     }
 
     pub(super) fn label(&self, operator: &str) -> String {
@@ -103,12 +110,11 @@ impl<T: Send + 'static> Stream<T> {
         self,
         label: &str,
         states: Vec<StateSpec>,
-        mut build: impl FnMut(Input<T>, Output<U>, &Setup<'_>) -> Build + Send + 'static,
+        mut build: impl FnMut(Input<T>, Output<U>, &mut Setup<'_>) -> Build + Send + 'static,
     ) -> Stream<U> {
         let (from, to) = (self.consume(), self.graph.port());
         let next = self.beside(to.clone());
-        self.graph
-            .add(label, states, move |setup| build(setup.input(&from), setup.output(&to), setup));
+        self.node(label, states, move |setup| build(setup.input(&from), setup.output(&to), setup));
         next
     }
 
@@ -116,15 +122,28 @@ impl<T: Send + 'static> Stream<T> {
     pub(super) fn exchange<M: Send + 'static, S: Stage<In = T, Out = Outbox<M>>>(
         self,
         label: &str,
+        sender: impl FnMut(&Setup<'_>) -> Result<S, BoxError> + Send + 'static,
+    ) -> Stream<M> {
+        let chain = self.graph.chain();
+        self.exchange_into(chain, label, sender)
+    }
+
+    /// The same, to the workers of `chain`.
+    pub(super) fn exchange_into<M: Send + 'static, S: Stage<In = T, Out = Outbox<M>>>(
+        self,
+        chain: ChainId,
+        label: &str,
         mut sender: impl FnMut(&Setup<'_>) -> Result<S, BoxError> + Send + 'static,
     ) -> Stream<M> {
         let (from, to) = (self.consume(), self.graph.port());
-        let (next, rings) = (self.beside(to.clone()), to.clone());
-        self.graph.add(label, Vec::new(), move |setup| {
-            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(&rings)?))
+        let exchange = Exchange { id: self.graph.id(), from: self.lineage.chain, to: chain };
+        let mut next = self.beside(to.clone());
+        (next.lineage.chain, next.lineage.has_partitions) = (chain, false);
+        self.node(label, Vec::new(), move |setup| {
+            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(exchange)?))
         });
-        self.graph.add(label, Vec::new(), move |setup| {
-            Ok(Box::new(Gate::new(setup.inlets(&to)?, setup.output(&to))))
+        next.node(label, Vec::new(), move |setup| {
+            Ok(Box::new(Gate::of_exchange(setup.inlets(exchange)?, setup.output(&to), setup)?))
         });
         next
     }
@@ -190,33 +209,6 @@ impl<T: Send + 'static> Stream<T> {
     /// Pairs each record with its event time, which is [`Timestamp::MIN`] if it has none.
     pub fn with_time(self) -> Stream<(Timestamp, T)> {
         self.transform("with_time", |record, time| Ok(Some((time, record))))
-    }
-
-    /// Gives each record an event time, and the stream its watermarks.
-    ///
-    /// Do this before any `key_by`, where each source partition still has its own order. After
-    /// one, a worker that gets no records holds the watermark back until the input ends.
-    ///
-    /// The watermarks are stored under the name of the nearest named operator upstream. If two
-    /// branches would share one, give a branch its own with [`name`](Self::name).
-    pub fn event_time(
-        self,
-        time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
-        watermarks: Watermarks<T>,
-    ) -> Stream<T> {
-        let name = format!("{}.watermarks", self.origin);
-        if !self.graph.claim_derived(&name) {
-            self.graph.mistake(format!(
-                "`event_time` comes twice after `{}`, and watermarks are found by name: call \
-                 `name` before one of them",
-                self.origin
-            ));
-        }
-        let (label, states) = (self.label("event_time"), vec![StateSpec::new(name, "watermarks")]);
-        let timed = self.then(&label, states, move |input, out, setup| {
-            Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), (input, out), setup)?))
-        });
-        Stream { has_time: true, ..timed }
     }
 
     /// Groups the records by a key. All records of a key go to one worker, in the order in which

@@ -4,28 +4,12 @@
 //! worker's thread outside a simulation.
 
 use super::snapshot::Totals;
-use super::{Barrier, Catalog, Control, Phase, Restored, Snapshot};
+use super::{Barrier, Catalog, Control, Phase, Report, Restored, Snapshot, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::time::{Clock, Timestamp};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, Compacted, Compaction, Store, Summary};
-
-/// How a job went.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Report {
-    /// The checkpoints that this run committed to its state directory.
-    pub checkpoints: u64,
-    /// The checkpoint that this run started from.
-    pub restored: Option<u64>,
-    /// The records read from all sources, by this run and those that it was restored from.
-    pub records_read: u64,
-    /// The records that came too late for their windows, likewise.
-    pub late_records: u64,
-    /// Whether the input ended and every window closed, rather than the job being stopped.
-    pub finished: bool,
-}
+use swiftrill_state::{Block, Compacted, Compaction, Progress, Store, Summary};
 
 /// Told when something is done, and dropped if it never will be.
 pub(crate) type Reply = mpsc::Sender<()>;
@@ -33,7 +17,7 @@ pub(crate) type Reply = mpsc::Sender<()>;
 pub(crate) enum Message {
     /// A worker has restored its state.
     Ready,
-    /// All of a worker's sources have ended.
+    /// All of a worker's sources have ended, and its loops and requests are done.
     Exhausted,
     Block(Block),
     /// A worker's part of the checkpoint is complete: its blocks came before.
@@ -47,6 +31,8 @@ pub(crate) enum Message {
 pub(crate) struct Schedule {
     pub clock: Arc<dyn Clock>,
     pub interval: Duration,
+    /// Dates the checkpoints.
+    pub processing_clock: Arc<dyn Clock>,
 }
 
 struct InFlight {
@@ -62,6 +48,9 @@ pub(crate) struct Coordinator {
     committed: Summary,
     catalog: Arc<Catalog>,
     totals: Totals,
+    tallies: Vec<Arc<dyn Tally>>,
+    /// The half of each tally that the next checkpoint closes.
+    half: usize,
     report: Report,
     workers_starting: usize,
     workers_reading: usize,
@@ -80,7 +69,9 @@ impl Coordinator {
         fingerprint: &str,
         control: Arc<Control>,
         schedule: Schedule,
+        tallies: Vec<Arc<dyn Tally>>,
     ) -> Result<Self> {
+        tallies.iter().try_for_each(|it| it.restore(restored, restored.catalog.id(it.name())))?;
         let committed = restored.summary().cloned().unwrap_or_else(|| Summary {
             id: 0,
             time: i64::MIN,
@@ -94,6 +85,8 @@ impl Coordinator {
             store,
             catalog: Arc::clone(&restored.catalog),
             totals: totals.unwrap_or_default(),
+            tallies,
+            half: 0,
             report: Report { restored: restored.summary().map(|it| it.id), ..Report::default() },
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
@@ -186,6 +179,23 @@ impl Coordinator {
         Ok(())
     }
 
+    fn close_tallies(&mut self, barrier: Barrier, progress: &mut Vec<Progress>) -> Result<()> {
+        for tally in &self.tallies {
+            let (name, state) = (tally.name(), self.catalog.id(tally.name()));
+            Error::contain(&format!("accumulator `{name}`"), || {
+                if barrier.is_last {
+                    // What a function adds as it closes, or another thread, may be in either half.
+                    tally.close(self.half ^ 1, state)?;
+                    self.report.accumulators.extend(tally.result()?.map(|it| (name.into(), it)));
+                }
+                progress.extend(tally.close(self.half, state)?);
+                Ok(())
+            })?;
+        }
+        self.half ^= 1;
+        Ok(())
+    }
+
     fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
         let (mut progress, mut commits) = (Vec::new(), Vec::new());
         for snapshot in gathered.snapshots {
@@ -200,6 +210,7 @@ impl Coordinator {
         }
         let totals = Snapshot::encode(Catalog::TOTALS, "", &self.totals);
         progress.push(totals.map_err(|cause| Error::new(ErrorKind::Storage, "").caused_by(cause))?);
+        self.close_tallies(barrier, &mut progress)?;
         progress.sort();
 
         // The input can also end between a request to stop and its barrier.
@@ -215,7 +226,7 @@ impl Coordinator {
             // A finished job that is run again differs only in that it has no receipts.
             let same = summary == self.committed || self.committed.finished;
             if !same || store.has_increment() || !commits.is_empty() {
-                let time = self.schedule.clock.now().as_nanos().max(summary.time);
+                let time = self.schedule.processing_clock.now().as_nanos();
                 self.committed = Summary { id: barrier.id, time, ..summary };
                 store.commit(self.committed.clone())?;
                 self.report.checkpoints += 1;

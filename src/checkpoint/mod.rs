@@ -6,12 +6,15 @@
 mod catalog;
 mod control;
 mod coordinator;
+mod report;
 mod restore;
 mod snapshot;
+mod tally;
 
 pub(crate) use catalog::{Catalog, StateSpec};
 pub(crate) use control::{Barrier, Control, Phase};
-pub use coordinator::Report;
 pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
+pub use report::Report;
 pub(crate) use restore::{Origin, Restored};
 pub(crate) use snapshot::{Prepared, Snapshot};
+pub(crate) use tally::{Share, Tally};

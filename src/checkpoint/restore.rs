@@ -2,6 +2,7 @@
 
 use super::{Catalog, StateSpec};
 use crate::error::{Error, ErrorKind, Result};
+use crate::time::Timestamp;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub(crate) struct Origin {
     pub job_id: u64,
     pub incarnation: u64,
     pub is_durable: bool,
+    pub is_restored: bool,
 }
 
 /// What a run starts from, which may be nothing.
@@ -32,7 +34,7 @@ impl Restored {
     pub fn nothing(declared: &[StateSpec]) -> Result<Restored> {
         let catalog = Arc::new(Catalog::reconcile(declared, &[])?);
         let job_id = RandomState::new().hash_one(());
-        let origin = Origin { job_id, incarnation: 0, is_durable: false };
+        let origin = Origin { job_id, incarnation: 0, is_durable: false, is_restored: false };
         Ok(Restored { catalog, origin, dir: PathBuf::new(), checkpoint: None })
     }
 
@@ -53,13 +55,19 @@ impl Restored {
         }
         let catalog = Catalog::reconcile(declared, summary.map_or(&[], |summary| &summary.states))
             .map_err(|problem| incompatible(dir, &problem.to_string()))?;
+        let (job_id, incarnation) = (store.job_id(), store.incarnation());
         let origin =
-            Origin { job_id: store.job_id(), incarnation: store.incarnation(), is_durable: true };
+            Origin { job_id, incarnation, is_durable: true, is_restored: summary.is_some() };
         Ok((store, Restored { catalog: Arc::new(catalog), origin, dir: dir.into(), checkpoint }))
     }
 
     pub(super) fn summary(&self) -> Option<&Summary> {
         self.checkpoint.as_ref().map(Checkpoint::summary)
+    }
+
+    /// The processing time by which the checkpoint was taken.
+    pub fn time(&self) -> Timestamp {
+        self.summary().map_or(Timestamp::MIN, |summary| Timestamp::from_nanos(summary.time))
     }
 
     pub fn is_finished(&self) -> bool {
@@ -73,8 +81,27 @@ impl Restored {
 
     /// Everything that any worker kept for `state` with [`Snapshot::keep`](super::Snapshot::keep).
     pub fn kept<V: Stored>(&self, state: StateId) -> Result<Vec<(String, V)>> {
+        self.kept_where(state, |_| true)
+    }
+
+    /// This worker's share of what each worker of the earlier run kept under its number.
+    pub fn kept_for<V: Stored>(
+        &self,
+        state: StateId,
+        rank: usize,
+        workers: usize,
+    ) -> Result<Vec<V>> {
+        let is_own = |key: &str| key.parse().is_ok_and(|old: usize| old % workers == rank);
+        Ok(self.kept_where(state, is_own)?.into_iter().map(|(_, value)| value).collect())
+    }
+
+    fn kept_where<V: Stored>(
+        &self,
+        state: StateId,
+        wants: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(String, V)>> {
         let all = self.summary().into_iter().flat_map(|summary| &summary.progress);
-        all.filter(|progress| progress.state == state)
+        all.filter(|progress| progress.state == state && wants(&progress.key))
             .map(|progress| match decode_value(&progress.value) {
                 Ok(value) => Ok((progress.key.clone(), value)),
                 Err(cause) => Err(self.unreadable(state, &progress.key, &cause)),

@@ -3,7 +3,7 @@
 use super::Barrier;
 use crate::error::{BoxError, Result};
 use serde::{Deserialize, Serialize};
-use swiftrill_state::{Progress, StateId, encode_value};
+use swiftrill_state::{Block, Progress, StateId, encode_value};
 
 /// Counters over a job's whole life, restores included.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -25,12 +25,20 @@ pub(crate) struct Snapshot {
     pub counted: Totals,
     /// Sink output. The coordinator makes it durable, since that blocks.
     pub outputs: Vec<Box<dyn FnOnce() -> Result<Prepared> + Send>>,
+    /// The log of state that belongs to no key.
+    pub blocks: Vec<Block>,
     pub(super) progress: Vec<Progress>,
 }
 
 impl Snapshot {
     pub fn new(barrier: Barrier) -> Self {
-        Snapshot { barrier, counted: Totals::default(), outputs: vec![], progress: vec![] }
+        Snapshot {
+            barrier,
+            counted: Totals::default(),
+            outputs: vec![],
+            blocks: vec![],
+            progress: vec![],
+        }
     }
 
     /// Stores a small value that belongs to no key. It lasts for this checkpoint only, and every

@@ -24,6 +24,7 @@ const RECHECK: Duration = Duration::from_millis(5);
 struct Shared<T> {
     queue: ArrayQueue<T>,
     is_closed: AtomicBool,
+    is_available: AtomicBool,
     pushes_under_way: AtomicUsize,
     handles: AtomicUsize,
     worker: OnceLock<Waker>,
@@ -113,6 +114,15 @@ impl<T> Input<T> {
         outcome
     }
 
+    /// Tells whether the host is caught up with whatever it gets its records from, which is assumed
+    /// at first. Say that it is not during an outage, until the backlog has been pushed: the input
+    /// then neither goes [idle](crate::Watermarks::with_idleness) nor
+    /// [follows the clock](crate::Watermarks::follow_clock).
+    pub fn set_caught_up(&self, is_caught_up: bool) {
+        self.0.is_available.store(is_caught_up, SeqCst);
+        self.0.wake_worker();
+    }
+
     /// Ends this input for every handle, and for later runs. Its watermark goes to the end of time once the
     /// queued records are read. To pause a job instead, [`stop`](crate::Running::stop) it.
     pub fn close(&self) {
@@ -169,6 +179,7 @@ impl<T> Pushed<T> {
         let shared = Arc::new(Shared {
             queue: ArrayQueue::new(CAPACITY),
             is_closed: AtomicBool::new(false),
+            is_available: AtomicBool::new(true),
             pushes_under_way: AtomicUsize::new(0),
             handles: AtomicUsize::new(1),
             worker: OnceLock::new(),
@@ -215,6 +226,8 @@ impl<T: Send + 'static> Reader for PushedReader<T> {
 
     fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
         let shared = &*self.shared;
+        // Read first, so that the backlog of a host that has just caught up is seen below.
+        let is_available = shared.is_available.load(SeqCst);
         let room = out.room();
         out.emit_all(std::iter::from_fn(|| shared.queue.pop()).take(room));
         self.taken += (room - out.room()) as u64;
@@ -229,7 +242,11 @@ impl<T: Send + 'static> Reader for PushedReader<T> {
         let is_abandoned = self.control.is_awaited() && shared.handles.load(SeqCst) == 0;
         let is_final = is_abandoned
             || shared.is_closed.load(SeqCst) && shared.pushes_under_way.load(SeqCst) == 0;
-        Ok(if is_final && shared.queue.is_empty() { ReadStatus::End } else { ReadStatus::Pending })
+        Ok(match (is_final && shared.queue.is_empty(), is_available) {
+            (true, _) => ReadStatus::End,
+            (false, true) => ReadStatus::Pending,
+            (false, false) => ReadStatus::Unavailable,
+        })
     }
 
     fn position(&self) -> u64 {

@@ -110,8 +110,12 @@ pub trait Reader: 'static {
 pub enum ReadStatus {
     /// More may be ready now.
     More,
-    /// Nothing is ready. The reader calls [`Host::waker`] when that changes.
+    /// The reader is connected and has caught up: the partition has nothing more for now. It calls
+    /// [`Host::waker`] when that changes.
     Pending,
+    /// Like `Pending`, but the partition may have records that the reader cannot get at yet, as
+    /// while it connects or fetches. It then neither goes idle nor follows the clock.
+    Unavailable,
     /// The partition has no more records.
     End,
 }

@@ -1,69 +1,114 @@
 //! Gives records their event time, and follows each with its partition's watermark.
 //!
-//! It replaces the watermarks of its input, except the one that ends it.
+//! It replaces the watermarks and the idleness of its input, except the watermark that ends it.
 
+use super::alignment::Alignment;
 use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
 use crate::runtime::{
-    Batch, Input, Mark, Operator, Output, Outputs, Setup, Signal, Stamped, Stateful, Step,
-    StepContext,
+    Agenda, Batch, Input, Mark, Operator, Output, Outputs, PartitionLink, Setup, Signal, Stamped,
+    Stateful, Step, StepContext,
 };
-use crate::time::{Lowest, Strategy, Timestamp, Watermarks};
+use crate::time::{AnyGenerator, Clock, Lowest, QuietRules, Strategy, Timestamp, Watermarks};
 use std::collections::HashMap;
 use std::sync::Arc;
 use swiftrill_state::StateId;
 
+/// The processing time of a partition's last record, and the watermark that its records led to.
+#[derive(Clone, Copy)]
+struct Heard {
+    record_at: Timestamp,
+    watermark: Timestamp,
+    watermark_at: Timestamp,
+}
+
+impl Heard {
+    fn new(now: Timestamp, watermark: Timestamp) -> Self {
+        Heard { record_at: now, watermark, watermark_at: now }
+    }
+}
+
 pub(crate) struct EventTime<T, F> {
     time_of: F,
     strategy: Strategy<T>,
+    /// One for each partition, if the strategy has a generator.
+    generators: Vec<Box<dyn AnyGenerator<T>>>,
+    next_period: Timestamp,
     /// Until the start names the real ones, it holds the name for input that has no partitions.
-    partitions: Arc<[String]>,
+    partitions: Arc<[PartitionLink]>,
+    has_partitions: bool,
     watermarks: Lowest,
     restored: HashMap<String, Timestamp>,
     /// The end may come ahead of the start, which makes the watermarks anew.
     has_ended: bool,
+    quiet: QuietRules,
+    /// One for each partition, if `quiet` has a rule.
+    last_heard: Vec<Heard>,
+    is_idle: bool,
+    alignment: Option<Alignment>,
     pace: Pace,
+    clock: Arc<dyn Clock>,
     state: StateId,
     input: Input<T>,
     out: Output<T>,
 }
 
-impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
+impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     pub fn new(
         time_of: F,
-        Watermarks(strategy): Watermarks<T>,
+        watermarks: Watermarks<T>,
         (input, out): (Input<T>, Output<T>),
         setup: &Setup<'_>,
     ) -> Result<Self, BoxError> {
         let (state, host) = (setup.states[0], &setup.host);
+        let Watermarks { strategy, quiet, alignment } =
+            if setup.settings.is_batch { Watermarks::at_end() } else { watermarks };
         let posts = setup.shared(|| Ok(Pace::posts(host.workers())), |posts| Arc::clone(posts))?;
+        let name = format!("worker {} of {}", host.worker(), host.workers());
         Ok(EventTime {
             pace: Pace::new(posts, host),
-            partitions: [format!("worker {} of {}", host.worker(), host.workers())].into(),
+            alignment: alignment.map(|it| Alignment::join(it, setup)).transpose()?,
+            partitions: [PartitionLink { name, holds: 0.into() }].into(),
+            has_partitions: false,
             watermarks: Lowest::new(vec![Timestamp::MIN]),
             restored: setup.restored.kept(state)?.into_iter().collect(),
+            generators: Vec::new(),
+            next_period: Timestamp::MAX,
             has_ended: false,
+            last_heard: Vec::new(),
+            is_idle: false,
+            clock: Arc::clone(&host.clock),
             time_of,
             strategy,
+            quiet,
             state,
             input,
             out,
         })
     }
 
-    fn start(&mut self, partitions: Option<&Arc<[String]>>) {
+    fn start(&mut self, partitions: Option<&Arc<[PartitionLink]>>) {
         let mut restored = std::mem::take(&mut self.restored);
         match partitions {
             Some(partitions) => self.partitions = Arc::clone(partitions),
             // A worker that had no input may have some now. If not, its input says so again.
             None => restored.retain(|_, watermark| *watermark < Timestamp::MAX),
         }
+        self.has_partitions = partitions.is_some();
         // What has no watermark of its own starts where the stream as a whole had got to.
         let lowest = restored.values().copied().min().unwrap_or(Timestamp::MIN);
-        let of = |name| restored.get(name).copied().unwrap_or(lowest);
+        let of = |it: &PartitionLink| restored.get(&it.name).copied().unwrap_or(lowest);
         if !self.partitions.is_empty() {
             self.watermarks = Lowest::new(self.partitions.iter().map(of).collect());
+        }
+        let now = self.clock.now();
+        if let Strategy::Generated(first, period) = &self.strategy {
+            self.generators = self.partitions.iter().map(|_| first.duplicate()).collect();
+            self.next_period = period.map_or(Timestamp::MAX, |period| now + period);
+        }
+        if self.quiet.heartbeat().is_some() {
+            self.last_heard = self.watermarks.inputs().map(|it| Heard::new(now, it)).collect();
         }
     }
 
@@ -73,7 +118,7 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             // No event before this time can move the watermark.
             let quiet_until = match self.strategy {
                 Strategy::Trailing(lag) => self.watermarks.current().plus(lag).plus(1),
-                Strategy::Explicit(_) => Timestamp::MIN.plus(1),
+                Strategy::Generated(..) => Timestamp::MIN.plus(1),
                 Strategy::AtEnd => Timestamp::MAX,
             };
             place += stamp_quiet(&mut batch.records[place..], &mut self.time_of, quiet_until);
@@ -86,7 +131,9 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             }
             let raised = match &self.strategy {
                 Strategy::Trailing(lag) => Some(time.plus(-lag)),
-                Strategy::Explicit(given) => given(value),
+                Strategy::Generated(..) => {
+                    self.generators[self.watermarks.reading()].on_event(value, *time)
+                }
                 Strategy::AtEnd => None,
             };
             if let Some(watermark) = raised.and_then(|raised| self.watermarks.raise(raised)) {
@@ -95,30 +142,92 @@ impl<T, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
     }
 
-    /// Ends the batch with the watermark that `raised` leads to, if that is news.
-    fn raise(&mut self, batch: &mut Batch<T>, raised: Timestamp) {
-        if let Some(watermark) = self.watermarks.raise(raised) {
-            batch.mark(watermark);
+    /// Changes a partition that need not be the one being read, and emits what that leads to.
+    fn change(&mut self, partition: usize, change: impl FnOnce(&mut Lowest) -> Option<Timestamp>) {
+        let reading = self.watermarks.reading();
+        self.watermarks.switch_to(partition);
+        if let Some(watermark) = change(&mut self.watermarks) {
+            self.out.mark(watermark);
+        }
+        self.watermarks.switch_to(reading);
+        if self.is_idle != self.watermarks.is_idle() {
+            self.is_idle = !self.is_idle;
+            self.out.signal(Signal::Idle(self.is_idle));
         }
     }
 
-    fn handle(&mut self, batch: &mut Batch<T>) -> Result<(), BoxError> {
+    /// The partition had no more records at the processing time `at`.
+    fn fall_quiet(&mut self, partition: usize, at: Timestamp) {
+        let Some(&Heard { record_at, watermark, watermark_at }) = self.last_heard.get(partition)
+        else {
+            return;
+        };
+        let has_lasted = |rule: Option<_>| rule.is_some_and(|wanted| at.since(record_at) >= wanted);
+        let (follows, has_none) =
+            (has_lasted(self.quiet.follow_after), watermark == Timestamp::MIN);
+        if follows && !has_none {
+            self.change(partition, |it| it.raise(watermark + at.since(watermark_at)));
+        }
+        if has_lasted(self.quiet.idle_after) || follows && has_none {
+            self.change(partition, |it| it.set_idle(true));
+        }
+    }
+
+    /// Sends a batch on, and returns its signal, which has yet to be sent.
+    fn handle(&mut self, mut batch: Batch<T>) -> Result<Option<Signal>, BoxError> {
         self.has_ended |= batch.marks.last().is_some_and(|mark| mark.watermark == Timestamp::MAX);
         batch.marks.clear();
-        self.stamp(batch)?;
-        match batch.signal.clone() {
+        let (signal, reading) = (batch.signal.take(), self.watermarks.reading());
+        let is_heard = !batch.records.is_empty() && !self.last_heard.is_empty();
+        if is_heard {
+            self.change(reading, |it| it.set_idle(false));
+        }
+        self.stamp(&mut batch)?;
+        if is_heard {
+            self.last_heard[reading] = Heard::new(self.clock.now(), self.watermarks.current());
+        }
+        self.pace.count(batch.records.len(), self.watermarks.lowest());
+        if !batch.records.is_empty() {
+            batch = self.out.forward(batch);
+        }
+        self.input.recycle(batch);
+        match &signal {
             Some(Signal::Start(partitions)) => {
                 self.start(partitions.as_ref());
-                self.raise(batch, Timestamp::MIN);
+                self.change(0, |it| it.raise(Timestamp::MIN));
             }
-            Some(Signal::Reading(partition)) => self.watermarks.switch_to(partition),
-            Some(Signal::PartitionEnded) => self.raise(batch, Timestamp::MAX),
-            Some(Signal::Barrier(_)) | None => {}
+            Some(Signal::Reading(partition)) => self.watermarks.switch_to(*partition),
+            Some(Signal::PartitionEnded) => self.change(reading, |it| it.raise(Timestamp::MAX)),
+            Some(Signal::PartitionQuiet(partition, at)) => self.fall_quiet(*partition, *at),
+            Some(Signal::Quiet(at)) if !self.has_partitions => self.fall_quiet(0, *at),
+            _ => {}
         }
-        if self.has_ended && self.watermarks.end_all() {
-            batch.mark(Timestamp::MAX);
+        if self.has_ended {
+            self.change(0, |it| it.end_all().then_some(Timestamp::MAX));
         }
-        Ok(())
+        Ok(signal.filter(|signal| !matches!(signal, Signal::Idle(_))))
+    }
+
+    /// Asks the generators if their period has come, and says whether it had.
+    fn poll_generators(&mut self, agenda: &mut Agenda) -> bool {
+        let Strategy::Generated(_, Some(period)) = self.strategy else { return false };
+        let now = self.clock.now();
+        let is_due = now >= self.next_period;
+        if is_due {
+            self.next_period = now + period;
+            for partition in 0..self.generators.len() {
+                let raised = self.generators[partition].on_period(now);
+                self.change(partition, |it| it.raise(raised?));
+                // Following the clock counts from the watermark's last move.
+                if let Some((heard, raised)) = self.last_heard.get_mut(partition).zip(raised)
+                    && raised > heard.watermark
+                {
+                    (heard.watermark, heard.watermark_at) = (raised, now);
+                }
+            }
+        }
+        agenda.wake_at(self.next_period);
+        is_due
     }
 }
 
@@ -141,10 +250,10 @@ fn stamp_quiet<T>(
 }
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
-    fn step(&mut self, _: &mut StepContext) -> Result<Step, BoxError> {
+    fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
         let (mut worked, mut had_records) = (false, false);
         while self.out.has_room() && !self.pace.must_wait() {
-            let Some(mut batch) = self.input.pop_batch() else {
+            let Some(batch) = self.input.pop_batch() else {
                 // Signals alone are no backlog: they complete no round for others to wait for.
                 if !had_records {
                     self.pace.ran_dry();
@@ -153,15 +262,19 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
             };
             worked = true;
             had_records |= !batch.records.is_empty();
-            self.handle(&mut batch)?;
-            self.pace.count(batch.records.len(), self.watermarks.lowest());
-            let signal = batch.signal.clone();
-            self.input.recycle(self.out.forward(batch));
-            if let Some(Signal::Barrier(barrier)) = signal {
+            let Some(signal) = self.handle(batch)? else { continue };
+            self.out.signal(signal.clone());
+            if let Signal::Barrier(barrier) = signal {
                 self.pace.barrier_passed(barrier.id);
+                self.next_period = if barrier.is_last { Timestamp::MAX } else { self.next_period };
                 return Ok(Step::Barrier(barrier));
             }
         }
+        worked |= !self.has_ended && self.out.has_room() && self.poll_generators(cx.agenda);
+        if let Some(alignment) = &mut self.alignment {
+            worked |= alignment.adjust(&self.watermarks, &self.partitions, worked);
+        }
+        self.out.flush(false);
         Ok(Step::worked_if(worked))
     }
 
@@ -173,6 +286,6 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
 impl<T, F> Stateful for EventTime<T, F> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
         let mut watermarks = self.partitions.iter().zip(self.watermarks.inputs());
-        watermarks.try_for_each(|(name, watermark)| snapshot.keep(self.state, name, watermark))
+        watermarks.try_for_each(|(it, watermark)| snapshot.keep(self.state, &it.name, &watermark))
     }
 }

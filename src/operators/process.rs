@@ -1,11 +1,14 @@
 //! The keyed process function: user code with state and timers for each key.
 
+pub use super::context::Context;
+use super::context::ProcessOut;
 use super::keyed::{Call, KeyedLogic};
+pub use super::state::State;
 use crate::error::BoxError;
-use crate::runtime::Output;
-use crate::time::{Alarm, Timers, Timestamp};
+use crate::runtime::Host;
+use crate::time::{Alarm, ProcessingTimers, Timers, Timestamp};
+use smallvec::SmallVec;
 use std::marker::PhantomData;
-use swiftrill_state::{Cell, Key, ListState, MapState, Stored, ValueState};
 
 /// User code that is called for each record and each timer, with the state of that key.
 ///
@@ -87,94 +90,47 @@ pub trait KeyedProcess<K, T>: Clone + Send + 'static {
     ) -> Result<(), BoxError> {
         Ok(())
     }
-}
 
-/// The state of one key: a [`ValueState`], a [`ListState`], a [`MapState`] or [`Timers`], or a
-/// tuple of up to six of them.
-pub trait State: Cell {
-    /// The timers among its parts.
-    #[doc(hidden)]
-    #[inline]
-    fn timers(&mut self) -> Option<&mut Timers> {
-        None
+    /// Handles the processing timer for [`Context::time`], which is no longer registered.
+    ///
+    /// At the end of input, when [`Context::watermark`] is [`Timestamp::MAX`], those that are
+    /// pending fire at once, and those that they register are dropped.
+    fn on_processing_timer(
+        &mut self,
+        _state: &mut Self::State,
+        _cx: &mut Context<'_, K, Self::Output>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Is called on each worker as the job starts, and may block. An error stops the start.
+    fn open(&mut self, _host: &Host) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Is called before the last checkpoint of a job that stops or finishes. After a failure the
+    /// function is only dropped.
+    fn close(&mut self) -> Result<(), BoxError> {
+        Ok(())
     }
 }
 
-impl<T: Stored> State for ValueState<T> {}
-impl<T: Stored> State for ListState<T> {}
-impl<K: Key + Ord, V: Stored> State for MapState<K, V> {}
-
-impl State for Timers {
-    #[inline]
-    fn timers(&mut self) -> Option<&mut Timers> {
-        Some(self)
-    }
-}
-
-macro_rules! tuple_state {
-    ($($part:ident $place:tt),+) => {
-        impl<$($part: State),+> State for ($($part,)+) {
-            #[inline]
-            fn timers(&mut self) -> Option<&mut Timers> {
-                None$(.or(self.$place.timers()))+
-            }
-        }
-    };
-}
-
-tuple_state!(A 0, B 1);
-tuple_state!(A 0, B 1, C 2);
-tuple_state!(A 0, B 1, C 2, D 3);
-tuple_state!(A 0, B 1, C 2, D 3, E 4);
-tuple_state!(A 0, B 1, C 2, D 3, E 4, F 5);
-
-/// What a process function is being called for, and where its output goes.
-pub struct Context<'a, K, O> {
-    call: Call<'a, K>,
-    out: &'a mut Output<O>,
-}
-
-impl<'a, K, O> Context<'a, K, O> {
-    /// The key of the record or timer.
-    #[inline]
-    pub fn key(&self) -> &'a K {
-        self.call.key
-    }
-
-    /// The time of the record or timer. It is [`Timestamp::MIN`] on a stream with no event time.
-    #[inline]
-    pub fn time(&self) -> Timestamp {
-        self.call.time
-    }
-
-    /// The current watermark, which is [`Timestamp::MIN`] until there is one.
-    #[inline]
-    pub fn watermark(&self) -> Timestamp {
-        self.call.watermark
-    }
-
-    /// Emits a record with the time [`time`](Self::time).
-    #[inline]
-    pub fn emit(&mut self, record: O) {
-        self.out.push(self.call.time, record);
-    }
-}
-
-pub(crate) struct Process<P> {
-    function: P,
+pub(crate) struct Processing<P> {
+    pub function: P,
+    host: Host,
     /// How many timers have set another since the input ended.
     renewals_at_end: usize,
 }
 
-impl<P> Process<P> {
-    pub fn new(function: P) -> Self {
-        Process { function, renewals_at_end: 0 }
+impl<P> Processing<P> {
+    pub fn new(function: P, host: &Host) -> Self {
+        Processing { function, host: host.clone(), renewals_at_end: 0 }
     }
 }
 
-impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
+impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Processing<P> {
     type Cell = P::State;
-    type Out = Output<P::Output>;
+    type Out = ProcessOut<P::Output>;
 
     #[inline]
     fn on_record(
@@ -184,7 +140,7 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
         state: &mut P::State,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        self.function.on_record(record, state, &mut Context { call, out })
+        self.function.on_record(record, state, &mut Context::new(call, out))
     }
 
     #[inline]
@@ -193,9 +149,7 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
         state: &'c mut P::State,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
-        let timers = state.timers()?;
-        let earliest = timers.earliest();
-        Some((&mut timers.alarm, earliest))
+        state.timers().map(Timers::next)
     }
 
     fn on_timer(
@@ -207,9 +161,51 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Process<P> {
         let count = |state: &mut P::State| state.timers().map_or(0, |timers| timers.len());
         let (before, has_ended) = (count(state), call.watermark == Timestamp::MAX);
         state.timers().expect("one of them is due").delete(call.time);
-        self.function.on_timer(state, &mut Context { call, out })?;
+        self.function.on_timer(state, &mut Context::new(call, out))?;
         self.renewals_at_end += usize::from(has_ended && count(state) >= before);
         Ok(())
+    }
+
+    #[inline]
+    fn processing_timer<'c>(
+        &self,
+        state: &'c mut P::State,
+    ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
+        state.processing_timers().map(Timers::next)
+    }
+
+    fn on_processing_timer(
+        &mut self,
+        call: Call<'_, K>,
+        state: &mut P::State,
+        out: &mut Self::Out,
+    ) -> Result<(), BoxError> {
+        fn timers(state: &mut impl State) -> &mut ProcessingTimers {
+            state.processing_timers().expect("one of them is due")
+        }
+        let has_ended = call.watermark == Timestamp::MAX;
+        let due: SmallVec<[_; 1]> =
+            if has_ended { timers(state).times().collect() } else { [call.time].into() };
+        for time in due {
+            if timers(state).take(time) {
+                let mut cx = Context::new(Call { time, ..call }, out);
+                self.function.on_processing_timer(state, &mut cx)?;
+            }
+        }
+        if has_ended {
+            timers(state).clear();
+            // An event-time timer that it has set may set one of these again.
+            self.renewals_at_end += 1;
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result<(), BoxError> {
+        self.function.open(&self.host)
+    }
+
+    fn close(&mut self) -> Result<(), BoxError> {
+        self.function.close()
     }
 
     fn check_ending(&self, keys: usize) -> Result<(), BoxError> {

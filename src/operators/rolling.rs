@@ -1,34 +1,126 @@
-//! Rolling results: every record emits its key's value so far. They are process functions.
+//! Rolling results: every record emits its key's value so far. In batch mode only the last is
+//! emitted. Both are process functions.
 
 use super::Aggregate;
-use super::process::{Context, KeyedProcess, ProcessFn};
+use super::process::{Context, KeyedProcess};
+use crate::error::BoxError;
+use crate::time::Timers;
 use swiftrill_state::{Stored, ValueState};
 
-pub(crate) fn reduce<K, T: Stored + Clone>(
-    mut combine: impl FnMut(T, T) -> T + Clone + Send + 'static,
-) -> impl KeyedProcess<K, T, Output = T> {
-    ProcessFn::new(move |record: T, held: &mut ValueState<T>, cx: &mut Context<'_, K, T>| {
-        let value = match held.take() {
-            Some(earlier) => combine(earlier, record),
-            None => record,
-        };
-        cx.emit(value.clone());
-        held.set(value);
-        Ok(())
-    })
+pub(crate) trait Fold<K, T>: Clone + Send + 'static {
+    type Held: Stored;
+    type Output: Send + 'static;
+
+    fn add<'h>(
+        &mut self,
+        held: &'h mut ValueState<Self::Held>,
+        record: T,
+        cx: &Context<'_, K, Self::Output>,
+    ) -> &'h Self::Held;
+
+    fn result(&self, key: &K, held: &Self::Held) -> Result<Self::Output, BoxError>;
 }
 
-pub(crate) fn aggregate<K: Clone + Send + 'static, T, A: Aggregate<T>>(
-    aggregate: A,
-) -> impl KeyedProcess<K, T, Output = (K, A::Output)> {
-    ProcessFn::new(
-        move |record: T,
-              held: &mut ValueState<A::Accumulator>,
-              cx: &mut Context<'_, K, (K, A::Output)>| {
-            let accumulator = held.get_or_insert_with(|| aggregate.empty());
-            aggregate.add(accumulator, &record, cx.time());
-            cx.emit((cx.key().clone(), aggregate.result(accumulator)?));
-            Ok(())
-        },
-    )
+#[derive(Clone)]
+pub(crate) struct Reducing<F>(pub F);
+
+impl<K, T: Stored + Clone, F: FnMut(T, T) -> T + Clone + Send + 'static> Fold<K, T>
+    for Reducing<F>
+{
+    type Held = T;
+    type Output = T;
+
+    #[inline]
+    fn add<'h>(&mut self, held: &'h mut ValueState<T>, record: T, _: &Context<'_, K, T>) -> &'h T {
+        let value = match held.take() {
+            Some(earlier) => (self.0)(earlier, record),
+            None => record,
+        };
+        held.get_or_insert_with(|| value)
+    }
+
+    #[inline]
+    fn result(&self, _: &K, held: &T) -> Result<T, BoxError> {
+        Ok(held.clone())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Aggregating<A>(pub A);
+
+impl<K: Clone + Send + 'static, T, A: Aggregate<T>> Fold<K, T> for Aggregating<A> {
+    type Held = A::Accumulator;
+    type Output = (K, A::Output);
+
+    #[inline]
+    fn add<'h>(
+        &mut self,
+        held: &'h mut ValueState<A::Accumulator>,
+        record: T,
+        cx: &Context<'_, K, Self::Output>,
+    ) -> &'h A::Accumulator {
+        let accumulator = held.get_or_insert_with(|| self.0.empty());
+        self.0.add(accumulator, &record, cx.time());
+        accumulator
+    }
+
+    #[inline]
+    fn result(&self, key: &K, held: &A::Accumulator) -> Result<Self::Output, BoxError> {
+        Ok((key.clone(), self.0.result(held)?))
+    }
+}
+
+/// Emits the value after each record.
+#[derive(Clone)]
+pub(crate) struct Rolling<F>(pub F);
+
+impl<K, T, F: Fold<K, T>> KeyedProcess<K, T> for Rolling<F> {
+    type State = ValueState<F::Held>;
+    type Output = F::Output;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        record: T,
+        held: &mut Self::State,
+        cx: &mut Context<'_, K, F::Output>,
+    ) -> Result<(), BoxError> {
+        let held = self.0.add(held, record, cx);
+        cx.emit(self.0.result(cx.key(), held)?);
+        Ok(())
+    }
+}
+
+/// Emits the value once, with the time of the key's latest record. Its timer can fire only at the
+/// end of input, since batch mode has no other watermark.
+#[derive(Clone)]
+pub(crate) struct Final<F>(pub F);
+
+impl<K, T, F: Fold<K, T>> KeyedProcess<K, T> for Final<F> {
+    type State = (ValueState<F::Held>, Timers);
+    type Output = F::Output;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        record: T,
+        (held, timers): &mut Self::State,
+        cx: &mut Context<'_, K, F::Output>,
+    ) -> Result<(), BoxError> {
+        self.0.add(held, record, cx);
+        if timers.earliest().is_none_or(|time| time < cx.time()) {
+            timers.clear();
+            timers.register(cx.time());
+        }
+        Ok(())
+    }
+
+    fn on_timer(
+        &mut self,
+        (held, _): &mut Self::State,
+        cx: &mut Context<'_, K, F::Output>,
+    ) -> Result<(), BoxError> {
+        cx.emit(self.0.result(cx.key(), held.get().ok_or("a key has lost its value")?)?);
+        Ok(())
+    }
 }

@@ -1,15 +1,18 @@
 //! Reads this worker's partitions of a source in turn, and is where barriers enter the stream.
 
+use super::heartbeat::{Heartbeat, Pulse};
 use crate::checkpoint::{Control, Phase, Snapshot};
 use crate::connectors::{Emitter, ReadStatus, Reader, Source};
 use crate::error::{BoxError, Error};
 use crate::runtime::{
-    Build, Operator, Output, Outputs, Port, Setup, Signal, Stamped, Stateful, Step, StepContext,
+    Build, Operator, Output, Outputs, PartitionLink, Port, Setup, Signal, Stamped, Stateful, Step,
+    StepContext,
 };
 use crate::time::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use swiftrill_state::StateId;
 
 /// What a checkpoint keeps for a partition.
@@ -20,7 +23,6 @@ struct Bookmark<P> {
 }
 
 struct Partition<R> {
-    name: String,
     reader: R,
     /// Its watermark has gone to the end of time, in this run or an earlier one.
     has_ended: bool,
@@ -33,12 +35,13 @@ type Dealt<P> = (String, Option<P>, bool);
 
 pub(crate) fn build<S: Source>(
     source: &mut S,
+    pulse: Pulse,
     port: &Port<<S::Reader as Reader>::Record>,
     setup: &mut Setup<'_>,
 ) -> Build {
     let worker = setup.host.worker();
     let hand = setup.shared(|| deal(source, setup), |all| std::mem::take(&mut all[worker]))?;
-    let mut partitions = Vec::new();
+    let (mut partitions, mut names) = (Vec::new(), Vec::new());
     for (name, position, has_ended) in hand {
         let mut reader = source.open(&name, position, &setup.host)?;
         if has_ended && source.is_live() {
@@ -49,15 +52,20 @@ pub(crate) fn build<S: Source>(
                 return Err(after_the_end(setup).into());
             }
         }
-        partitions.push(Partition { name, reader, has_ended, owed: 0 });
+        partitions.push(Partition { reader, has_ended, owed: 0 });
+        names.push(name);
     }
     let mut out = setup.output(port);
     if partitions.iter().all(|partition| partition.has_ended) {
         out.mark(Timestamp::MAX);
     }
-    out.signal(Signal::Start(Some(partitions.iter().map(|it| it.name.clone()).collect())));
-    setup.sources += 1;
+    let link = |name| PartitionLink { name, holds: 0.into() };
+    let links: Arc<[_]> = names.into_iter().map(link).collect();
+    out.signal(Signal::Start(Some(Arc::clone(&links))));
+    setup.hold_job_open();
     Ok(Box::new(Reading {
+        heartbeat: Heartbeat::new(pulse, partitions.len(), &setup.host),
+        links,
         open: (0..partitions.len()).collect(),
         partitions,
         announced: 0,
@@ -116,6 +124,8 @@ fn deal<S: Source<Reader: Reader<Position = P>>, P: swiftrill_state::Stored>(
 
 struct Reading<R: Reader> {
     partitions: Vec<Partition<R>>,
+    links: Arc<[PartitionLink]>,
+    heartbeat: Heartbeat,
     /// The partitions still to be read in this run, the next one first.
     open: VecDeque<usize>,
     /// The partition that downstream operators take the records to be from.
@@ -142,6 +152,10 @@ enum Mode {
 }
 
 impl<R: Reader> Reading<R> {
+    fn usual_mode(&self) -> Mode {
+        if self.control.phase() == Phase::Draining { Mode::Drain } else { Mode::Read }
+    }
+
     /// Whether the barrier that was requested must wait for records accepted before it.
     fn owes_records(&mut self) -> bool {
         if !std::mem::replace(&mut self.is_settling, true) {
@@ -155,6 +169,13 @@ impl<R: Reader> Reading<R> {
         for _ in 0..self.open.len() {
             let index = self.open[0];
             let partition = &mut self.partitions[index];
+            if mode == Mode::Read
+                && partition.owed == 0
+                && self.links[index].holds.load(Relaxed) > 0
+            {
+                self.open.rotate_left(1);
+                continue;
+            }
             let mut emitter = Emitter::new(&mut self.fresh);
             let status = match mode {
                 Mode::Read => partition.reader.read(&mut emitter)?,
@@ -178,7 +199,8 @@ impl<R: Reader> Reading<R> {
                 partition.has_ended = true;
                 self.out.signal(Signal::PartitionEnded);
             }
-            if count > 0 || status != ReadStatus::Pending {
+            let has_beaten = self.heartbeat.polled(index, status, &mut self.out);
+            if count > 0 || has_beaten || matches!(status, ReadStatus::More | ReadStatus::End) {
                 return Ok(true);
             }
         }
@@ -187,11 +209,13 @@ impl<R: Reader> Reading<R> {
 }
 
 impl<R: Reader> Operator for Reading<R> {
-    fn step(&mut self, cx: &mut StepContext) -> Result<Step, BoxError> {
+    fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
         if self.is_stopped || !self.out.has_room() {
             return Ok(Step::Idle);
         }
+        self.heartbeat.tick(self.open.iter().copied(), cx.agenda);
         let mode = match self.control.barrier_after(self.last_barrier) {
+            Some(barrier) if self.heartbeat.is_loading(barrier, cx.agenda)? => self.usual_mode(),
             Some(_) if self.owes_records() => Mode::Read,
             Some(barrier) if barrier.is_last && !self.open.is_empty() => Mode::Stop,
             Some(barrier) => {
@@ -201,14 +225,14 @@ impl<R: Reader> Operator for Reading<R> {
                 self.out.signal(Signal::Barrier(barrier));
                 return Ok(Step::Barrier(barrier));
             }
-            None if self.control.phase() == Phase::Draining => Mode::Drain,
-            None => Mode::Read,
+            None => self.usual_mode(),
         };
         let mut worked = self.read(mode)?;
         if self.open.is_empty() && mode != Mode::Stop && !self.is_exhausted {
             (self.is_exhausted, worked) = (true, true);
             self.out.mark(Timestamp::MAX);
-            cx.open_sources -= 1;
+            self.heartbeat.end();
+            cx.agenda.unfinished -= 1;
         }
         self.out.flush(false);
         Ok(Step::worked_if(worked))
@@ -222,9 +246,9 @@ impl<R: Reader> Operator for Reading<R> {
 impl<R: Reader> Stateful for Reading<R> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
         snapshot.counted.records_read += std::mem::take(&mut self.records_read);
-        self.partitions.iter().try_for_each(|Partition { name, reader, has_ended, .. }| {
-            let bookmark = Bookmark { position: reader.position(), has_ended: *has_ended };
-            snapshot.keep(self.state, name, &bookmark)
+        self.partitions.iter().zip(&*self.links).try_for_each(|(it, link)| {
+            let bookmark = Bookmark { position: it.reader.position(), has_ended: it.has_ended };
+            snapshot.keep(self.state, &link.name, &bookmark)
         })
     }
 }

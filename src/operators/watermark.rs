@@ -7,18 +7,19 @@ use crate::runtime::{Outputs, Setup};
 use crate::time::Timestamp;
 use swiftrill_state::StateId;
 
-const KEY: &str = "watermark";
-
+/// Every worker has the same one at an aligned barrier. Otherwise the lowest is restored, which
+/// may fire a window again but skips none.
 pub(super) struct KeptWatermark {
     pub current: Timestamp,
-    /// Every worker has had the same watermarks by a barrier, so only the first stores its own.
-    state: Option<StateId>,
+    state: StateId,
+    worker: String,
 }
 
 impl KeptWatermark {
     /// The watermark that the operator with `state` had at the checkpoint.
     pub fn read(setup: &Setup<'_>, state: StateId) -> Result<Timestamp> {
-        Ok(setup.restored.kept(state)?.pop().map_or(Timestamp::MIN, |(_, watermark)| watermark))
+        let kept = setup.restored.kept(state)?.into_iter().map(|(_, watermark)| watermark);
+        Ok(kept.min().unwrap_or(Timestamp::MIN))
     }
 
     /// Also tells the operators downstream.
@@ -31,7 +32,11 @@ impl KeptWatermark {
         if current > Timestamp::MIN {
             out.mark(current);
         }
-        Ok(KeptWatermark { current, state: (setup.host.worker() == 0).then_some(setup.states[0]) })
+        Ok(KeptWatermark {
+            current,
+            state: setup.states[0],
+            worker: setup.host.worker().to_string(),
+        })
     }
 
     /// Says whether the watermark moved.
@@ -43,6 +48,6 @@ impl KeptWatermark {
     }
 
     pub fn keep(&self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
-        self.state.map_or(Ok(()), |state| snapshot.keep(state, KEY, &self.current))
+        snapshot.keep(self.state, &self.worker, &self.current)
     }
 }

@@ -4,6 +4,7 @@
 use crate::checkpoint::Barrier;
 use crate::time::Timestamp;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 /// About how many records an operator handles at a time.
 pub(crate) const BATCH_RECORDS: usize = 512;
@@ -22,25 +23,45 @@ pub(crate) struct Mark {
     pub watermark: Timestamp,
 }
 
+/// What a source shares about a partition with the operators of its chain.
+pub(crate) struct PartitionLink {
+    pub name: String,
+    /// How many of them want it left unread for now.
+    pub holds: AtomicUsize,
+}
+
 #[derive(Clone)]
 pub(crate) enum Signal {
     /// Comes once, before any record and after the watermark that a run starts with. It names the
     /// source partitions that this worker reads, or is `None` past a point where inputs meet.
-    Start(Option<Arc<[String]>>),
+    Start(Option<Arc<[PartitionLink]>>),
     /// What follows comes from that partition. The first is being read at the start.
     Reading(usize),
     /// The partition being read has ended.
     PartitionEnded,
+    /// That partition was connected, and had nothing more to read, at that processing time.
+    PartitionQuiet(usize, Timestamp),
+    /// The same for everything that feeds this stream.
+    Quiet(Timestamp),
+    /// Whether, from here on, the stream's watermark should not hold back those that it meets.
+    Idle(bool),
+    /// Goes round a loop behind the records. Rounds count from 1, and `u64::MAX` ends the loop.
+    Probe(u64),
     Barrier(Barrier),
 }
 
 impl Signal {
+    /// Whether it is the barrier that ends the run.
+    pub fn is_last(&self) -> bool {
+        matches!(self, Signal::Barrier(Barrier { is_last: true, .. }))
+    }
+
     /// What is left of the signal past a point where inputs meet, and partitions mix.
-    pub(super) fn without_partitions(self) -> Option<Signal> {
+    pub fn without_partitions(self) -> Option<Signal> {
         match self {
             Signal::Start(_) => Some(Signal::Start(None)),
-            Signal::Barrier(_) => Some(self),
-            Signal::Reading(_) | Signal::PartitionEnded => None,
+            Signal::Reading(_) | Signal::PartitionEnded | Signal::PartitionQuiet(..) => None,
+            _ => Some(self),
         }
     }
 }

@@ -163,7 +163,7 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
 }
 
 /// What comes next in an [`Input`].
-pub(super) enum Next {
+pub(crate) enum Next {
     /// That many records, with no watermark between them.
     Records(usize),
     Mark(Timestamp),
@@ -197,7 +197,7 @@ impl<T> Input<T> {
 
     /// A mark or a signal is consumed by this call, and records by [`records`](Self::records).
     #[inline]
-    pub(super) fn next(&mut self) -> Option<Next> {
+    pub fn next(&mut self) -> Option<Next> {
         loop {
             let left = self.records.len();
             let taken = self.batch_len - left;

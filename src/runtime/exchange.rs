@@ -23,19 +23,20 @@ pub(super) struct Mesh<T> {
 }
 
 impl<T> Mesh<T> {
-    pub fn new(wakers: &[Waker]) -> Self {
-        let capacity = (INBOUND_BATCHES / wakers.len()).max(MIN_RING_BATCHES);
-        let mut inlets: Vec<Vec<Inlet<T>>> = wakers.iter().map(|_| Vec::new()).collect();
+    /// `wakers` has those of all workers.
+    pub fn new(senders: &[usize], receivers: &[usize], wakers: &[Waker]) -> Self {
+        let capacity = (INBOUND_BATCHES / senders.len()).max(MIN_RING_BATCHES);
+        let mut inlets: Vec<Vec<Inlet<T>>> = receivers.iter().map(|_| Vec::new()).collect();
         let mut outboxes = Vec::new();
-        for (sender, sender_waker) in wakers.iter().enumerate() {
+        for &sender in senders {
             let mut lanes = Vec::new();
-            for (receiver, receiver_waker) in wakers.iter().enumerate() {
+            for (&receiver, inlets) in receivers.iter().zip(&mut inlets) {
                 let (full_in, full_out) = RingBuffer::new(capacity);
                 let (empty_in, empty_out) = RingBuffer::new(capacity);
                 // A worker that moves a batch to itself is awake.
-                let remote = |waker: &Waker| (sender != receiver).then(|| waker.clone());
-                let inlet = Inlet { full: full_out, empty: empty_in, sender: remote(sender_waker) };
-                inlets[receiver].push(inlet);
+                let remote = |worker: usize| (sender != receiver).then(|| wakers[worker].clone());
+                let inlet = Inlet { full: full_out, empty: empty_in, sender: remote(sender) };
+                inlets.push(inlet);
                 lanes.push(Lane {
                     filling: Batch::default(),
                     marked: Timestamp::MIN,
@@ -44,7 +45,7 @@ impl<T> Mesh<T> {
                     spare: Vec::new(),
                     full: full_in,
                     empty: empty_out,
-                    receiver: remote(receiver_waker),
+                    receiver: remote(receiver),
                 });
             }
             let (watermark, is_blocked, has_work) = (Timestamp::MIN, false, false);

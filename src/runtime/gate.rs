@@ -1,13 +1,17 @@
 //! Where several inputs become one: the rings of an exchange, or the sides of a two-input
 //! operator. The watermark is the lowest of theirs, and barriers are aligned.
+//! For at-least-once checkpoints an input is read on past its barrier, unless that is the last.
 //!
 //! The start is aligned too. Otherwise a worker with no partition would hold the watermark back
 //! until its first batch came, and what is late would depend on timing.
 
+use super::confluence::Confluence;
 use super::edge::EDGE_BATCHES;
-use super::{Batch, Input, Operator, Output, Outputs, Signal, Step, StepContext};
+use super::meeting::Meeting;
+use super::{Batch, Input, Operator, Output, Outputs, Setup, Signal, Step, StepContext};
+use crate::checkpoint::Barrier;
 use crate::error::BoxError;
-use crate::time::{Lowest, Timestamp};
+use std::sync::Arc;
 
 pub(crate) trait Channel: 'static {
     type Record: 'static;
@@ -32,31 +36,50 @@ impl<T: 'static> Channel for Input<T> {
 
 pub(crate) struct Gate<C: Channel> {
     channels: Vec<C>,
-    /// Which channels have delivered the signal being aligned, and are not read meanwhile.
+    /// Which channels are not read, since they have delivered the signal being aligned.
     held: Vec<bool>,
-    watermarks: Lowest,
+    /// How many channels have delivered that signal.
+    arrivals: usize,
+    is_exactly_once: bool,
+    confluence: Confluence,
+    meeting: Option<Meeting>,
+    /// Has come through every channel, and waits for the meeting.
+    barrier: Option<Barrier>,
     /// Channels take turns, so that none starves while the output is short of room.
     turn: usize,
     out: Output<C::Record>,
 }
 
 impl<C: Channel> Gate<C> {
-    pub fn new(channels: Vec<C>, out: Output<C::Record>) -> Self {
-        let watermarks = Lowest::new(vec![Timestamp::MIN; channels.len()]);
-        Gate { held: vec![false; channels.len()], channels, watermarks, turn: 0, out }
+    /// For streams on one worker, each with whether it is inside a loop.
+    pub fn of_streams(sides: Vec<(C, bool)>, out: Output<C::Record>, setup: &Setup<'_>) -> Self {
+        let (channels, is_probed): (Vec<C>, Vec<bool>) = sides.into_iter().unzip();
+        Gate {
+            held: vec![false; channels.len()],
+            channels,
+            arrivals: 0,
+            is_exactly_once: setup.settings.is_exactly_once,
+            confluence: Confluence::new(&is_probed),
+            meeting: None,
+            barrier: None,
+            turn: 0,
+            out,
+        }
     }
 
-    /// Passes a batch on, and returns its signal if every channel has now delivered that.
+    pub fn of_exchange(
+        rings: Vec<C>,
+        out: Output<C::Record>,
+        setup: &Setup<'_>,
+    ) -> Result<Self, BoxError> {
+        let venue = setup.shared(|| Ok(Arc::default()), |venue| Arc::clone(venue))?;
+        let gate = Gate::of_streams(rings.into_iter().map(|it| (it, true)).collect(), out, setup);
+        Ok(Gate { meeting: Some(Meeting::new(venue, &setup.host)), ..gate })
+    }
+
+    /// Passes a batch on, and returns its signal.
     fn admit(&mut self, channel: usize, mut batch: Batch<C::Record>) -> Option<Signal> {
-        if !batch.marks.is_empty() {
-            self.watermarks.switch_to(channel);
-            batch.marks.retain_mut(|mark| {
-                self.watermarks
-                    .raise(mark.watermark)
-                    .map(|lowest| mark.watermark = lowest)
-                    .is_some()
-            });
-        }
+        let has_ended = self.confluence.combine(channel, &mut batch.marks);
         let signal = batch.signal.take();
         if !batch.records.is_empty() {
             batch = self.out.forward(batch);
@@ -64,21 +87,70 @@ impl<C: Channel> Gate<C> {
             self.out.mark(mark.watermark);
         }
         self.channels[channel].give_back(batch);
+        if has_ended {
+            self.confluence.end(channel, &mut self.out);
+        }
+        signal
+    }
 
-        let signal = signal?.without_partitions()?;
-        self.held[channel] = true;
-        self.held.iter().all(|held| *held).then(|| {
+    fn take_signal(&mut self, channel: usize, signal: Signal) {
+        match signal {
+            Signal::Idle(is_idle) => self.confluence.set_idle(channel, is_idle, &mut self.out),
+            Signal::Quiet(at) => self.confluence.set_quiet(channel, at, &mut self.out),
+            Signal::Probe(round) => self.confluence.set_probe(channel, round, &mut self.out),
+            Signal::Start(_) => {
+                if self.arrive(channel, true) {
+                    self.out.signal(Signal::Start(None));
+                }
+            }
+            Signal::Barrier(barrier) => {
+                if self.arrive(channel, self.is_exactly_once || barrier.is_last) {
+                    self.barrier = Some(barrier);
+                    // Receivers agree on this only if all see the same between two barriers.
+                    self.confluence.has_idled &= self.is_exactly_once;
+                    if let Some(meeting) =
+                        self.meeting.as_mut().filter(|_| self.confluence.has_idled)
+                    {
+                        meeting.arrive(self.confluence.watermarks.lowest());
+                    }
+                }
+            }
+            Signal::Reading(_) | Signal::PartitionEnded | Signal::PartitionQuiet(..) => {}
+        }
+    }
+
+    /// Says whether this was the last channel to deliver the signal.
+    fn arrive(&mut self, channel: usize, holds: bool) -> bool {
+        self.held[channel] = holds;
+        self.arrivals = (self.arrivals + 1) % self.channels.len();
+        if self.arrivals == 0 {
             self.held.fill(false);
-            signal
-        })
+        }
+        self.arrivals == 0
+    }
+
+    fn pass_barrier(&mut self) -> Option<Barrier> {
+        if let Some(meeting) = self.meeting.as_ref().filter(|_| self.confluence.has_idled)
+            && let Some(watermark) = self.confluence.watermarks.report(meeting.outcome()?)
+        {
+            self.out.mark(watermark);
+        }
+        let barrier = self.barrier.take()?;
+        self.confluence.barrier_passed();
+        self.out.signal(Signal::Barrier(barrier));
+        Some(barrier)
     }
 }
 
 impl<C: Channel> Operator for Gate<C> {
-    fn step(&mut self, _: &mut StepContext) -> Result<Step, BoxError> {
+    fn step(&mut self, _: &mut StepContext<'_>) -> Result<Step, BoxError> {
         let count = self.channels.len();
         let (mut admitted, mut empty_in_a_row) = (0, 0);
-        while empty_in_a_row < count && admitted < count + EDGE_BATCHES && self.out.has_room() {
+        while self.barrier.is_none()
+            && empty_in_a_row < count
+            && admitted < count + EDGE_BATCHES
+            && self.out.has_room()
+        {
             let channel = self.turn;
             self.turn = if channel + 1 == count { 0 } else { channel + 1 };
             let batch = if self.held[channel] { None } else { self.channels[channel].pop() };
@@ -88,11 +160,11 @@ impl<C: Channel> Operator for Gate<C> {
             };
             (admitted, empty_in_a_row) = (admitted + 1, 0);
             if let Some(signal) = self.admit(channel, batch) {
-                self.out.signal(signal.clone());
-                if let Signal::Barrier(barrier) = signal {
-                    return Ok(Step::Barrier(barrier));
-                }
+                self.take_signal(channel, signal);
             }
+        }
+        if let Some(barrier) = self.barrier.and_then(|_| self.pass_barrier()) {
+            return Ok(Step::Barrier(barrier));
         }
         self.out.flush(false);
         Ok(Step::worked_if(admitted > 0))

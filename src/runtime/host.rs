@@ -1,34 +1,49 @@
-//! What the engine offers to a source or a sink.
+//! What the engine offers to a source, a sink or a function.
 
+use super::crew::Crew;
 use super::placement::Cpus;
 use crate::checkpoint::{Control, Origin};
+use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::task::Waker;
 use std::thread::JoinHandle;
 
-/// The worker and the job that a source or a sink is running in.
+/// The worker and the job that a source, a sink or a function is running in.
 #[derive(Clone)]
 pub struct Host {
-    pub(super) worker: usize,
+    pub(super) rank: usize,
+    pub(super) crew: Crew,
+    pub(crate) clock: Arc<dyn Clock>,
     pub(super) origin: Origin,
     pub(super) background: Cpus,
     pub(crate) control: Arc<Control>,
 }
 
 impl Host {
-    /// This worker's number, from 0.
+    /// This worker's number among [`workers`](Self::workers), from 0.
     pub fn worker(&self) -> usize {
-        self.worker
+        self.rank
     }
 
-    /// How many workers the job has in this run.
+    /// How many workers run this operator: all of this run's, unless its chain is
+    /// [confined](crate::Stream::confine).
     pub fn workers(&self) -> usize {
-        self.control.wakers.len()
+        self.crew.len()
+    }
+
+    /// The processing time. It never runs backwards, also across a restart.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Whether this run goes on from a checkpoint.
+    pub fn is_restored(&self) -> bool {
+        self.origin.is_restored
     }
 
     /// Wakes this worker if it has parked. Call it after the change that the worker should see.
     pub fn waker(&self) -> Waker {
-        self.control.wakers[self.worker].clone()
+        self.control.wakers[self.crew[self.rank]].clone()
     }
 
     /// Starts a thread for blocking work. Unlike one from [`std::thread::spawn`], it does not

@@ -4,10 +4,14 @@
 //! no room for its output returns, and the worker goes on with the others.
 
 mod batch;
+mod confluence;
+mod crew;
 mod edge;
 mod exchange;
 mod gate;
 mod host;
+mod launch;
+mod meeting;
 mod operator;
 mod parker;
 mod placement;
@@ -17,15 +21,18 @@ mod stage;
 mod threads;
 mod worker;
 
-pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, Signal, Stamped};
-pub(crate) use edge::{Input, Output, Outputs};
+pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, PartitionLink, Signal, Stamped};
+pub(crate) use crew::ChainId;
+pub use crew::Workers;
+pub(crate) use edge::{Input, Next, Output, Outputs};
 pub(crate) use exchange::Outbox;
 pub(crate) use gate::Gate;
 pub use host::Host;
-pub(crate) use operator::{Operator, Stateful, Step, StepContext};
-pub(crate) use plan::{Build, Node, Plan, Port, Settings, Setup};
+pub(crate) use launch::Setup;
+pub(crate) use operator::{Agenda, Operator, Stateful, Step, StepContext};
+pub(crate) use plan::{Build, Exchange, Node, Plan, Port, Settings};
 pub use simulation::Simulation;
-pub(crate) use stage::{Stage, staged};
+pub(crate) use stage::{Stage, Verdict, staged};
 pub use threads::Running;
 pub(crate) use worker::owner_of;
 

@@ -2,6 +2,7 @@
 
 use crate::checkpoint::{Barrier, Snapshot};
 use crate::error::BoxError;
+use crate::time::Timestamp;
 use swiftrill_state::{CodecError, Record, Saver};
 
 pub(crate) enum Step {
@@ -18,17 +19,31 @@ impl Step {
     }
 }
 
-/// What the operators of one worker share.
-pub(crate) struct StepContext {
-    pub saver: Saver,
-    /// How many of the worker's sources have not ended.
-    pub open_sources: usize,
+/// What a worker keeps track of for all its operators.
+pub(crate) struct Agenda {
+    /// How many of them have yet to end: sources, and those that hold records of their own.
+    pub unfinished: usize,
+    /// The earliest processing time at which one of them wants another step.
+    pub(super) wake_at: Timestamp,
+}
+
+impl Agenda {
+    /// Asks for a step at that processing time. The request lasts until the next step.
+    pub fn wake_at(&mut self, time: Timestamp) {
+        self.wake_at = self.wake_at.min(time);
+    }
+}
+
+/// What an operator is given for a step.
+pub(crate) struct StepContext<'a> {
+    pub saver: &'a mut Saver,
+    pub agenda: &'a mut Agenda,
 }
 
 /// One worker's instance of a node of the job.
 pub(crate) trait Operator {
     /// Does a bounded amount of work, without blocking.
-    fn step(&mut self, cx: &mut StepContext) -> Result<Step, BoxError>;
+    fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError>;
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {
         None
@@ -42,8 +57,10 @@ pub(crate) trait Stateful {
         Ok(())
     }
 
-    /// Rebuilds what is derived from the state, once all of it is loaded.
-    fn loaded(&mut self) {}
+    /// Rebuilds what is derived from the state, once all of it is loaded, and opens the function.
+    fn loaded(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
 
     /// Fixes what the checkpoint will hold, as the barrier passes. It must be quick.
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError>;

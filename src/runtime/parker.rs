@@ -7,6 +7,7 @@
 use super::sync::atomic::{AtomicBool, Ordering, fence};
 use super::sync::{Condvar, Mutex};
 use std::sync::PoisonError;
+use std::time::Duration;
 
 #[derive(Default)]
 pub(super) struct Parker {
@@ -16,16 +17,18 @@ pub(super) struct Parker {
 }
 
 impl Parker {
-    /// Sleeps until [`unpark`](Self::unpark), unless `find_work` finds some. It may also return
-    /// for no reason. Only one thread parks.
-    pub fn park_unless(&self, find_work: impl FnOnce() -> bool) {
+    /// Sleeps until [`unpark`](Self::unpark), for at most as long as `last_look` says once it has
+    /// looked for work. It may also return for no reason. Only one thread parks.
+    pub fn park(&self, last_look: impl FnOnce() -> Duration) {
         // A store would do, but loom cannot order one against a waker's swap.
         self.is_drowsy.swap(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
-        if !find_work() {
+        let patience = last_look();
+        if !patience.is_zero() {
             let mut is_woken = self.is_woken.lock().unwrap_or_else(PoisonError::into_inner);
-            while !*is_woken {
-                is_woken = self.wake_up.wait(is_woken).unwrap_or_else(PoisonError::into_inner);
+            if !*is_woken {
+                let waited = self.wake_up.wait_timeout(is_woken, patience);
+                (is_woken, _) = waited.unwrap_or_else(PoisonError::into_inner);
             }
             *is_woken = false;
         }

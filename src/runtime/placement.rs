@@ -5,11 +5,12 @@
 //! hurt: with too few free CPUs, under a CPU quota below the mask, and on systems other than Linux.
 
 use super::lock;
-use std::collections::BTreeSet;
+use crate::error::{Error, ErrorKind, Result};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-static CLAIMED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+/// A CPU is here once for each worker that is pinned to it.
+static CLAIMED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 /// How many threads can run at once, by the affinity mask and the CPU quota.
 pub(super) fn parallelism() -> usize {
@@ -72,6 +73,21 @@ impl Placement {
         Placement { pinned: free, background, is_crowded }
     }
 
+    /// Pins a worker to each of `cores`, even if another job has it.
+    pub fn on(cores: &[usize]) -> Result<Placement> {
+        let allowed = os::affinity();
+        if let Some(core) = cores.iter().find(|core| !allowed.contains(core)) {
+            let problem = format!("invalid job: it names core {core}, and may run on {allowed:?}");
+            return Err(Error::new(ErrorKind::InvalidJob, problem));
+        }
+        let mut claimed = lock(&CLAIMED);
+        let is_crowded = cores.iter().any(|core| claimed.contains(core));
+        claimed.extend(cores);
+        let spare: Vec<_> = allowed.iter().copied().filter(|cpu| !claimed.contains(cpu)).collect();
+        let background = Cpus(if spare.is_empty() { allowed } else { spare }.into());
+        Ok(Placement { pinned: cores.into(), background, is_crowded })
+    }
+
     pub fn of_worker(&self, worker: usize) -> Cpus {
         Cpus(self.pinned.get(worker).copied().into_iter().collect())
     }
@@ -79,7 +95,7 @@ impl Placement {
 
 impl Drop for Placement {
     fn drop(&mut self) {
-        lock(&CLAIMED).retain(|cpu| !self.pinned.contains(cpu));
+        lock(&CLAIMED).retain(|cpu| self.pinned.extract_if(.., |own| own == cpu).next().is_none());
     }
 }
 

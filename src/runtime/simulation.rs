@@ -1,7 +1,7 @@
 //! Runs a job's real workers and coordinator on the calling thread, in a seeded order.
 
+use super::launch::Launch;
 use super::placement::Cpus;
-use super::plan::Launch;
 use super::threads::{ended_first, request_checkpoint};
 use super::{Plan, worker::Worker};
 use crate::checkpoint::{Control, Coordinator, Message, Phase, Report};

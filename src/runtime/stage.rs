@@ -10,6 +10,15 @@ use swiftrill_state::Saver;
 /// The work of one step, in records. It is above what a source makes in one, so queues drain.
 const STEP_BUDGET: usize = EDGE_BATCHES * BATCH_RECORDS;
 
+/// What becomes of the signal that is next.
+pub(crate) enum Verdict {
+    Pass,
+    /// The stage has dealt with it.
+    Consume,
+    /// The stage is asked again, once it is not busy or in a later step. No input passes meanwhile.
+    Wait,
+}
+
 pub(crate) trait Stage: 'static {
     type In: 'static;
     type Out: Outputs;
@@ -28,8 +37,23 @@ pub(crate) trait Stage: 'static {
         out.mark(watermark);
     }
 
-    /// A barrier comes next. It passes once the stage is not busy.
-    fn before_barrier(&mut self) {}
+    /// Judges the signal that is next. A barrier must pass in the end.
+    fn signal(&mut self, _signal: &Signal, _out: &mut Self::Out) -> Result<Verdict, BoxError> {
+        Ok(Verdict::Pass)
+    }
+
+    /// Does the work that no input brings, such as that of the clock, and says whether there was
+    /// any. It begins each step that has room and is not busy, until the last barrier has passed.
+    #[inline]
+    fn poll(&mut self, _out: &mut Self::Out, _cx: &mut StepContext<'_>) -> Result<bool, BoxError> {
+        Ok(false)
+    }
+
+    /// Whether it can take no record until a `poll` has made room.
+    #[inline]
+    fn is_full(&self) -> bool {
+        false
+    }
 
     /// Whether there is work to finish before any more input.
     fn is_busy(&self) -> bool {
@@ -52,7 +76,7 @@ pub(crate) trait Stage: 'static {
 }
 
 pub(crate) fn staged<S: Stage>(input: Input<S::In>, stage: S, out: S::Out) -> Box<dyn Operator> {
-    Box::new(Staged { input, stage, out, signal: None })
+    Box::new(Staged { input, stage, out, signal: None, is_stopped: false })
 }
 
 struct Staged<S: Stage> {
@@ -61,43 +85,53 @@ struct Staged<S: Stage> {
     out: S::Out,
     /// Waits for the stage to finish what came before it.
     signal: Option<Signal>,
+    is_stopped: bool,
 }
 
 impl<S: Stage> Operator for Staged<S> {
-    fn step(&mut self, cx: &mut StepContext) -> Result<Step, BoxError> {
-        let Staged { input, stage, out, signal } = self;
-        let mut spent = 0;
-        let is_ready = stage.is_ready()?;
+    fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
+        let Staged { input, stage, out, signal, is_stopped } = self;
+        let is_ready = stage.is_ready()? && !*is_stopped;
+        let may_poll = is_ready && !stage.is_busy() && out.has_room();
+        let mut spent = usize::from(may_poll && stage.poll(out, cx)?);
         while is_ready && spent < STEP_BUDGET && out.has_room() {
             if stage.is_busy() {
-                stage.resume(out, &mut cx.saver)?;
+                stage.resume(out, cx.saver)?;
                 spent += BATCH_RECORDS;
                 continue;
             }
-            if let Some(signal) = signal.take() {
-                out.signal(signal.clone());
-                if let Signal::Barrier(barrier) = signal {
-                    out.flush(false);
-                    return Ok(Step::Barrier(barrier));
+            if let Some(next) = signal.take() {
+                match (stage.signal(&next, out)?, next) {
+                    (Verdict::Pass, Signal::Barrier(barrier)) => {
+                        *is_stopped = barrier.is_last;
+                        out.signal(Signal::Barrier(barrier));
+                        out.flush(false);
+                        return Ok(Step::Barrier(barrier));
+                    }
+                    (Verdict::Pass, next) => out.signal(next),
+                    (Verdict::Consume, _) => {}
+                    (Verdict::Wait, next) => {
+                        *signal = Some(next);
+                        if stage.is_busy() {
+                            continue;
+                        }
+                        break;
+                    }
                 }
                 spent += 1;
             }
             match input.next() {
+                Some(Next::Records(_)) if stage.is_full() => break,
                 Some(Next::Records(count)) => {
                     let before = input.upcoming().len();
-                    stage.records(input, count.min(BATCH_RECORDS), out, &mut cx.saver)?;
+                    stage.records(input, count.min(BATCH_RECORDS), out, cx.saver)?;
                     spent += before - input.upcoming().len();
                 }
                 Some(Next::Mark(watermark)) => {
                     stage.watermark(watermark, out);
                     spent += 1;
                 }
-                Some(Next::Signal(next)) => {
-                    if let Signal::Barrier(_) = next {
-                        stage.before_barrier();
-                    }
-                    *signal = Some(next);
-                }
+                Some(Next::Signal(next)) => *signal = Some(next),
                 None => break,
             }
         }

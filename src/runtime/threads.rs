@@ -3,9 +3,9 @@
 //! The supervisor starts and joins every other thread, so when it has ended nothing is left.
 
 use super::Plan;
+use super::launch::Launch;
 use super::parker::Parker;
 use super::placement::{Placement, parallelism};
-use super::plan::Launch;
 use super::worker::Worker;
 use crate::checkpoint::{Control, Coordinator, Message, Phase, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
@@ -45,7 +45,10 @@ impl Running {
         takes_all: bool,
     ) -> Result<Running> {
         let workers = plan.settings.workers.unwrap_or(if takes_all { parallelism() } else { 1 });
-        let placement = Placement::claim(workers, plan.settings.pin);
+        let placement = match &plan.settings.cores[..] {
+            [] => Placement::claim(workers, plan.settings.pin),
+            cores => Placement::on(cores)?,
+        };
         let parkers: Vec<Arc<Parker>> = (0..workers).map(|_| Arc::default()).collect();
         let wakers = parkers.iter().cloned().map(Waker::from).collect();
         let (plan, background) = (Arc::new(plan), placement.background.clone());
@@ -257,9 +260,10 @@ fn run_worker(worker: &mut Worker, parker: &Parker, idling: Idling) -> Result<()
             idle_since = None;
         } else if idle_since.get_or_insert_with(Instant::now).elapsed() >= idling.spin {
             let mut last_look = Ok(false);
-            parker.park_unless(|| {
+            parker.park(|| {
                 last_look = worker.step();
-                !matches!(last_look, Ok(false)) || worker.should_exit()
+                let is_idle = matches!(last_look, Ok(false)) && !worker.should_exit();
+                if is_idle { worker.patience() } else { Duration::ZERO }
             });
             last_look?;
             idle_since = None;

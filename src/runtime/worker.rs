@@ -1,13 +1,17 @@
-//! One worker: an instance of every operator, a range of key groups, and a step that never blocks.
+//! One worker: an instance of each of its chains' operators, and a step that never blocks.
 
-use super::plan::Launch;
-use super::{Operator, Setup, Step, StepContext, lock};
-use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Snapshot};
+use super::launch::{Launch, Wiring};
+use super::{Agenda, Operator, Setup, Stateful, Step, StepContext, lock};
+use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Share, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
+use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
-use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver, StateId};
+use std::time::Duration;
+use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver, StateId, UNKEYED_GROUP};
 
+/// With a timer pending, a worker looks at the clock this often, in case that jumps.
+const LONGEST_NAP: Duration = Duration::from_millis(250);
 /// How many entries a step logs: a few microseconds' worth, so that input never waits long.
 const SAVED_PER_STEP: usize = 128;
 
@@ -26,6 +30,9 @@ struct Instance {
     label: Arc<str>,
     states: Arc<[StateId]>,
     operator: Box<dyn Operator>,
+    /// Its place among the worker's savers.
+    saver: usize,
+    share: Share,
 }
 
 /// This worker's part of the checkpoint in flight.
@@ -37,13 +44,39 @@ struct Cut {
     saving: Vec<usize>,
 }
 
+impl Cut {
+    fn new(barrier: Barrier) -> Self {
+        Cut { snapshot: Snapshot::new(barrier), passed: 0, saving: Vec::new() }
+    }
+}
+
+/// Gives the log records of `groups` to the instances that have their states and are `wanted`.
+fn restore(
+    launch: &Launch,
+    groups: Range<u16>,
+    instances: &mut [Instance],
+    wanted: impl Fn(&Instance) -> bool,
+) -> Result<()> {
+    Error::contain("the restore", || {
+        Ok(launch.restored.replay(groups, |record| {
+            let owner = instances.iter_mut().find(|it| it.states.contains(&record.state()));
+            let state = owner.filter(|it| wanted(it)).and_then(|it| it.operator.state());
+            state.map_or(Ok(()), |state| state.load(record))
+        })?)
+    })
+}
+
 pub(super) struct Worker {
     instances: Vec<Instance>,
-    cx: StepContext,
+    /// One for each range of key groups that it owns: chains on fewer workers have wider ones.
+    savers: Vec<Saver>,
+    agenda: Agenda,
     cut: Option<Cut>,
+    last_barrier: u64,
     is_reading: bool,
     is_durable: bool,
     catalog: Arc<Catalog>,
+    clock: Arc<dyn Clock>,
     control: Arc<Control>,
     messages: mpsc::Sender<Message>,
 }
@@ -51,32 +84,38 @@ pub(super) struct Worker {
 impl Worker {
     /// Builds the operators and restores their state.
     pub fn build(launch: &Launch, index: usize) -> Result<Worker> {
-        let catalog = Arc::clone(&launch.restored.catalog);
-        let mut setup = Setup::new(launch, index);
-        let mut instances = Vec::new();
-        for node in &launch.plan.nodes {
-            let states: Arc<[_]> = node.states.iter().map(|spec| catalog.id(&spec.name)).collect();
-            (setup.label, setup.states) = (Arc::clone(&node.label), Arc::clone(&states));
-            setup.node = instances.len();
+        let (mut instances, mut ranges, mut wiring) = (Vec::new(), Vec::new(), Wiring::default());
+        let share = Share { worker: index, half: 0 };
+        share.enter();
+        for (place, node) in launch.plan.nodes.iter().enumerate() {
+            let Some(mut setup) = Setup::new(launch, index, place, &mut wiring) else { continue };
             let operator = Error::contain(&node.label, || lock(&node.factory)(&mut setup))?;
-            instances.push(Instance { label: Arc::clone(&node.label), states, operator });
+            let groups = groups_of(setup.host.worker(), setup.host.workers());
+            let saver = ranges.iter().position(|range| *range == groups).unwrap_or_else(|| {
+                ranges.push(groups);
+                ranges.len() - 1
+            });
+            let Setup { label, states, .. } = setup;
+            instances.push(Instance { label, states, operator, saver, share });
         }
-        let groups = groups_of(index, setup.host.workers());
-        Error::contain("the restore", || {
-            Ok(launch.restored.replay(groups.clone(), |record| {
-                let owner = instances.iter_mut().find(|it| it.states.contains(&record.state()));
-                owner.and_then(|it| it.operator.state()).map_or(Ok(()), |state| state.load(record))
-            })?)
-        })?;
-        instances.iter_mut().filter_map(|it| it.operator.state()).for_each(|state| state.loaded());
+        for (saver, groups) in ranges.iter().enumerate() {
+            restore(launch, groups.clone(), &mut instances, |it| it.saver == saver)?;
+        }
+        restore(launch, UNKEYED_GROUP..UNKEYED_GROUP + 1, &mut instances, |_| true)?;
+        for Instance { label, operator, .. } in &mut instances {
+            Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
+        }
 
         let worker = Worker {
             instances,
-            cx: StepContext { saver: Saver::new(groups), open_sources: setup.sources },
+            savers: ranges.into_iter().map(Saver::new).collect(),
+            agenda: Agenda { unfinished: wiring.unfinished, wake_at: Timestamp::MAX },
             cut: None,
+            last_barrier: 0,
             is_reading: true,
-            is_durable: setup.host.is_durable(),
-            catalog,
+            is_durable: launch.restored.origin.is_durable,
+            catalog: Arc::clone(&launch.restored.catalog),
+            clock: Arc::clone(&launch.clock),
             control: Arc::clone(&launch.control),
             messages: launch.plan.messages.clone(),
         };
@@ -88,8 +127,17 @@ impl Worker {
         self.control.phase() == Phase::Exiting
     }
 
+    /// How long it can sleep after a step that had no work, unless it is woken.
+    pub fn patience(&self) -> Duration {
+        match self.agenda.wake_at {
+            Timestamp::MAX => Duration::MAX,
+            time => time.since(self.clock.now()).min(LONGEST_NAP),
+        }
+    }
+
     /// Gives every operator a turn, sources first, and says whether any had work.
     pub fn step(&mut self) -> Result<bool> {
+        self.agenda.wake_at = Timestamp::MAX;
         if self.control.phase() == Phase::Starting
             || self.cut.is_some() && self.control.is_disk_behind()
         {
@@ -97,29 +145,42 @@ impl Worker {
         }
         let mut worked = false;
         for index in 0..self.instances.len() {
-            let Instance { label, operator, .. } = &mut self.instances[index];
-            match Error::contain(label, || operator.step(&mut self.cx))? {
+            let Instance { label, operator, saver, share, .. } = &mut self.instances[index];
+            let mut cx = StepContext { saver: &mut self.savers[*saver], agenda: &mut self.agenda };
+            share.enter();
+            match Error::contain(label, || operator.step(&mut cx))? {
                 Step::Idle => continue,
                 Step::Worked => {}
                 Step::Barrier(barrier) => self.begin_snapshot(index, barrier)?,
             }
             worked = true;
         }
-        if self.is_reading && self.cx.open_sources == 0 {
+        if self.is_reading && self.agenda.unfinished == 0 {
             self.is_reading = false;
             self.send(Message::Exhausted);
+        }
+        // Where every chain is confined to other workers, no operator brings the barrier.
+        if self.instances.is_empty()
+            && let Some(barrier) = self.control.barrier_after(self.last_barrier)
+        {
+            self.last_barrier = barrier.id;
+            self.cut = Some(Cut::new(barrier));
+            worked = true;
         }
         Ok(self.advance_cut()? || worked)
     }
 
     fn begin_snapshot(&mut self, index: usize, barrier: Barrier) -> Result<()> {
-        let begin = || Cut { snapshot: Snapshot::new(barrier), passed: 0, saving: Vec::new() };
-        let cut = self.cut.get_or_insert_with(begin);
+        let cut = self.cut.get_or_insert_with(|| Cut::new(barrier));
         cut.passed += 1;
-        let Instance { label, operator, .. } = &mut self.instances[index];
+        let Instance { label, operator, share, .. } = &mut self.instances[index];
+        share.half ^= 1;
         if let Some(state) = operator.state() {
             Error::contain(label, || state.begin_snapshot(&mut cut.snapshot))?;
             cut.saving.extend(self.is_durable.then_some(index));
+        }
+        for block in std::mem::take(&mut cut.snapshot.blocks) {
+            self.send_block(block);
         }
         Ok(())
     }
@@ -129,26 +190,35 @@ impl Worker {
         let Some(cut) = &mut self.cut else { return Ok(false) };
         let was_saving = !cut.saving.is_empty();
         if let Some(&index) = cut.saving.last() {
-            let Instance { label, operator, .. } = &mut self.instances[index];
-            let state = operator.state().expect("it began a snapshot");
-            if Error::contain(label, || Ok(state.save_some(SAVED_PER_STEP, &mut self.cx.saver)))? {
+            let Instance { label, operator, saver, .. } = &mut self.instances[index];
+            let (state, saver) = (operator.state().expect("it began"), &mut self.savers[*saver]);
+            if Error::contain(label, || Ok(state.save_some(SAVED_PER_STEP, saver)))? {
                 cut.saving.pop();
             }
         }
-        if let Some(failure) = self.cx.saver.take_failure() {
-            return Err(self.cannot_store(failure));
+        let is_whole = cut.passed == self.instances.len() && cut.saving.is_empty();
+        for saver in 0..self.savers.len() {
+            self.send_log(saver, is_whole)?;
         }
-        while let Some(block) = self.cx.saver.log().take_full() {
-            self.send_block(block);
-        }
-        let is_whole = |cut: &mut Cut| cut.passed == self.instances.len() && cut.saving.is_empty();
-        if let Some(cut) = self.cut.take_if(is_whole) {
-            while let Some(block) = self.cx.saver.log().flush() {
-                self.send_block(block);
-            }
+        if let Some(cut) = self.cut.take_if(|_| is_whole) {
             self.send(Message::Snapshot(cut.snapshot));
         }
         Ok(was_saving)
+    }
+
+    /// Sends a saver's full blocks to the disk, or all that it has.
+    fn send_log(&mut self, saver: usize, all: bool) -> Result<()> {
+        if let Some(failure) = self.savers[saver].take_failure() {
+            return Err(self.cannot_store(failure));
+        }
+        loop {
+            let log = self.savers[saver].log();
+            let Some(block) = (if all { log.flush() } else { log.take_full() }) else {
+                return Ok(());
+            };
+            self.control.spare_blocks.pop().into_iter().for_each(|spare| log.recycle(spare));
+            self.send_block(block);
+        }
     }
 
     fn cannot_store(&self, SaveFailure { state, key, cause }: SaveFailure) -> Error {
@@ -157,12 +227,9 @@ impl Worker {
         Error::new(ErrorKind::Storage, context).caused_by(cause)
     }
 
-    fn send_block(&mut self, block: Block) {
+    fn send_block(&self, block: Block) {
         self.control.add_unwritten(block.len());
         self.send(Message::Block(block));
-        if let Some(spare) = self.control.spare_blocks.pop() {
-            self.cx.saver.log().recycle(spare);
-        }
     }
 
     fn send(&self, message: Message) {

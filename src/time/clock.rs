@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-/// The present time, which paces and dates checkpoints.
+/// The present time. It is the processing time, and paces and dates checkpoints.
 pub trait Clock: Send + Sync + 'static {
     /// The time now. It is never less than an earlier answer.
     fn now(&self) -> Timestamp;
@@ -27,6 +27,28 @@ impl Default for SystemClock {
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
         self.wall + self.made.elapsed()
+    }
+}
+
+/// A clock that goes on from an earlier run's, even if the system's has been set back since. It
+/// then runs at half speed until the system's has caught up, so timers neither repeat nor stall.
+pub(crate) struct Resumed {
+    clock: Arc<dyn Clock>,
+    started: Timestamp,
+    reached: Timestamp,
+}
+
+impl Resumed {
+    pub fn after(reached: Timestamp, clock: &Arc<dyn Clock>) -> Arc<dyn Clock> {
+        let (clock, started) = (Arc::clone(clock), clock.now());
+        if started >= reached { clock } else { Arc::new(Resumed { clock, started, reached }) }
+    }
+}
+
+impl Clock for Resumed {
+    fn now(&self) -> Timestamp {
+        let now = self.clock.now();
+        now.max(self.reached + now.since(self.started) / 2)
     }
 }
 

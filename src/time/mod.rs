@@ -1,15 +1,19 @@
 //! Timestamps, watermarks, timers and the clock.
 
 mod clock;
+mod lowest;
 mod timer_queue;
 mod timers;
 mod timestamp;
 mod watermarks;
 
+pub(crate) use clock::Resumed;
 pub use clock::{Clock, SimClock, SystemClock};
+pub(crate) use lowest::Lowest;
 pub(crate) use timer_queue::{Alarm, TimerQueue};
-pub use timers::Timers;
+pub(crate) use timers::TimeDomain;
+pub use timers::{EventTime, ProcessingTime, ProcessingTimers, Timers};
 pub(crate) use timestamp::ticks;
 pub use timestamp::{Timestamp, hours, millis, mins, secs};
-pub use watermarks::Watermarks;
-pub(crate) use watermarks::{Lowest, Strategy};
+pub(crate) use watermarks::{AnyGenerator, QuietRules, Strategy};
+pub use watermarks::{WatermarkGenerator, Watermarks};

@@ -58,8 +58,13 @@ impl TimerQueue {
     }
 
     #[inline]
+    pub fn earliest(&self) -> Option<Timestamp> {
+        self.by_time.first_key_value().map(|(time, _)| *time)
+    }
+
+    #[inline]
     pub fn has_due(&self, watermark: Timestamp) -> bool {
-        self.by_time.first_key_value().is_some_and(|(time, _)| *time <= watermark)
+        self.earliest().is_some_and(|time| time <= watermark)
     }
 
     /// The entries that are due at `watermark`, in the order in which they come up.

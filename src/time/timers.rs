@@ -1,19 +1,53 @@
-//! A key's event-time timers, as state of a process function.
+//! A key's timers, as state of a process function.
 
 use super::{Alarm, Timestamp};
+use std::marker::PhantomData;
 use swiftrill_state::{Cell, Change, CodecError, EntryWriter, MapState, Save};
 
-/// The event-time timers of one key: at most one for each time.
+/// The timers of one key: at most one for each time. Earlier ones fire first.
 ///
-/// A timer fires, by a call of [`KeyedProcess::on_timer`](crate::KeyedProcess::on_timer), when the
-/// watermark next moves and is at or past its time. Earlier timers fire first.
-#[derive(Default)]
-pub struct Timers {
+/// A plain `Timers` is in event time. A timer fires, by a call of
+/// [`KeyedProcess::on_timer`](crate::KeyedProcess::on_timer), when the watermark next moves and is
+/// at or past its time. [`ProcessingTimers`] follow the clock.
+pub struct Timers<D = EventTime> {
     times: MapState<Timestamp, ()>,
     pub(crate) alarm: Alarm,
+    domain: PhantomData<D>,
 }
 
-impl Timers {
+/// Timers that fire when the clock reaches them, by a call of
+/// [`KeyedProcess::on_processing_timer`](crate::KeyedProcess::on_processing_timer).
+///
+/// One that came due while the job was down fires as it starts.
+pub type ProcessingTimers = Timers<ProcessingTime>;
+
+/// Marks [`Timers`] that follow the watermark.
+pub enum EventTime {}
+
+/// Marks [`Timers`] that follow the clock.
+pub enum ProcessingTime {}
+
+/// Which time a timer is in.
+pub trait TimeDomain: 'static {
+    /// What a checkpoint calls such timers.
+    const KIND: &str;
+}
+
+impl TimeDomain for EventTime {
+    const KIND: &str = "timers";
+}
+
+impl TimeDomain for ProcessingTime {
+    const KIND: &str = "processing timers";
+}
+
+impl<D> Default for Timers<D> {
+    fn default() -> Self {
+        Timers { times: MapState::default(), alarm: Alarm::default(), domain: PhantomData }
+    }
+}
+
+impl<D> Timers<D> {
     /// Sets a timer, unless there is one for that time.
     #[inline]
     pub fn register(&mut self, time: Timestamp) {
@@ -26,7 +60,13 @@ impl Timers {
     /// Removes the timer for that time, if there is one.
     #[inline]
     pub fn delete(&mut self, time: Timestamp) {
-        self.times.remove(&time.max(Timestamp::MIN.plus(1)));
+        self.take(time);
+    }
+
+    /// Removes the timer for that time, and says whether there was one.
+    #[inline]
+    pub(crate) fn take(&mut self, time: Timestamp) -> bool {
+        self.times.remove(&time.max(Timestamp::MIN.plus(1))).is_some()
     }
 
     /// Removes all of the key's timers.
@@ -44,9 +84,20 @@ impl Timers {
     pub fn earliest(&self) -> Option<Timestamp> {
         self.times.iter().next().map(|(time, ())| *time)
     }
+
+    pub(crate) fn times(&self) -> impl Iterator<Item = Timestamp> {
+        self.times.iter().map(|(time, ())| *time)
+    }
+
+    /// The alarm and the earliest timer, as keyed logic reports them.
+    #[inline]
+    pub(crate) fn next(&mut self) -> (&mut Alarm, Option<Timestamp>) {
+        let earliest = self.earliest();
+        (&mut self.alarm, earliest)
+    }
 }
 
-impl Save for Timers {
+impl<D> Save for Timers<D> {
     fn save(&mut self, out: &mut EntryWriter<'_>) {
         self.times.save(out);
     }
@@ -57,9 +108,9 @@ impl Save for Timers {
     }
 }
 
-impl Cell for Timers {
+impl<D: TimeDomain> Cell for Timers<D> {
     fn kinds(kinds: &mut Vec<&'static str>) {
-        kinds.push(Timers::KIND);
+        kinds.push(D::KIND);
     }
 
     #[inline]
@@ -70,8 +121,4 @@ impl Cell for Timers {
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
         self.times.load(change)
     }
-}
-
-impl Timers {
-    pub(crate) const KIND: &str = "timers";
 }

@@ -195,7 +195,7 @@ impl<T: Send + 'static> Reader for Cursor<T> {
 
     fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
         if !self.has_ready(1)? {
-            return Ok(ReadStatus::Pending);
+            return Ok(ReadStatus::Unavailable);
         }
         if let Some(block) = self.blocks.front_mut() {
             let records = out.room().min(block.records.len());

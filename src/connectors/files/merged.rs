@@ -137,7 +137,7 @@ impl<T: Send + 'static> Reader for MergeReader<T> {
     fn read(&mut self, out: &mut Emitter<'_, Merged<T>>) -> Result<ReadStatus, BoxError> {
         while let Some(file) = self.files.get_mut(self.admitted) {
             if !file.cursor.has_ready(1)? {
-                return Ok(ReadStatus::Pending);
+                return Ok(ReadStatus::Unavailable);
             }
             if !file.cursor.has_ended() {
                 self.unfinished.push(Reverse((file.reached, self.admitted)));
@@ -154,7 +154,7 @@ impl<T: Send + 'static> Reader for MergeReader<T> {
             let file = &mut self.files[slowest.0.1];
             // Two, since a file's last record must release the watermark that the file holds back.
             let record = if file.cursor.has_ready(2)? { file.cursor.pop() } else { None };
-            let Some(record) = record else { return Ok(ReadStatus::Pending) };
+            let Some(record) = record else { return Ok(ReadStatus::Unavailable) };
             file.reached = file.reached.max((self.time)(&record));
             if file.cursor.has_ended() {
                 PeekMut::pop(slowest);

@@ -10,7 +10,9 @@ use crate::error::{BoxError, Result};
 use crate::operators::Aggregate;
 use crate::operators::key_by::{Keys, Router};
 use crate::operators::watermark::KeptWatermark;
-use crate::runtime::{BATCH_RECORDS, Input, Outbox, Outputs, Setup, Stage, Stamped};
+use crate::runtime::{
+    BATCH_RECORDS, Input, Outbox, Outputs, Setup, Signal, Stage, Stamped, Verdict,
+};
 use crate::time::Timestamp;
 use foldhash::HashMap;
 use std::collections::VecDeque;
@@ -268,8 +270,13 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
         }
     }
 
-    fn before_barrier(&mut self) {
-        self.flush = Some(Flush::Barrier);
+    fn signal(&mut self, signal: &Signal, _: &mut Self::Out) -> Result<Verdict, BoxError> {
+        // Past an idle sender the receiver's watermark can be ahead, and a partial could be late.
+        self.is_order_free &= !matches!(signal, Signal::Idle(true));
+        if matches!(signal, Signal::Barrier(_) | Signal::Idle(true)) {
+            self.flush = self.partials.due(Flush::Barrier).map(|_| Flush::Barrier);
+        }
+        Ok(if self.flush.is_some() { Verdict::Wait } else { Verdict::Pass })
     }
 
     fn is_busy(&self) -> bool {

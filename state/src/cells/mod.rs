@@ -9,7 +9,7 @@ pub use list::ListState;
 pub use map::MapState;
 pub use value::ValueState;
 
-use crate::{CodecError, EntryWriter, Namespace, Save};
+use crate::{Address, CodecError, EntryWriter, Namespace, Record, Save, StateId};
 
 /// The place of a state that has not been settled.
 const NO_PART: u8 = u8::MAX;
@@ -25,6 +25,19 @@ pub struct Change<'a> {
     pub element: Option<&'a [u8]>,
     /// The encoded value, unless it is a delete.
     pub value: Option<&'a [u8]>,
+}
+
+impl<'a> Change<'a> {
+    /// The encoded key that `record` changes and the change, if it is to one key's `states`.
+    pub fn of(record: &Record<'a>, states: &[StateId]) -> Option<(&'a [u8], Self)> {
+        let (Address { state, key, namespace, element, .. }, value) = match *record {
+            Record::Put { address, value, .. } => (address, Some(value)),
+            Record::Delete { address } => (address, None),
+            Record::DropNamespace { .. } => return None,
+        };
+        let part = states.iter().position(|held| *held == state)?;
+        Some((key, Change { part, namespace, element, value }))
+    }
 }
 
 /// State that starts empty and can be rebuilt from what it saved. A tuple of cells is a cell.

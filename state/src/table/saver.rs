@@ -1,6 +1,6 @@
 //! Turns the changes of a table's entries into log records.
 
-use crate::{Address, Key, LogWriter, Namespace, Record, StateId, Stored};
+use crate::{Address, Key, LogWriter, Namespace, Record, Save, StateId, Stored, UNKEYED_GROUP};
 use crate::{decode_key, decode_value, describe_key, encode_key, encode_value, group_of_encoded};
 use std::ops::Range;
 
@@ -83,6 +83,14 @@ impl Saver {
         if let Err(cause) = self.log.append(&record) {
             self.fail(state, None, cause.into());
         }
+    }
+
+    /// Writes the changes of a cell that belongs to no key, under the number `slot`. The saver must
+    /// own [`UNKEYED_GROUP`].
+    pub fn save_unkeyed(&mut self, slot: u32, states: &[StateId], cell: &mut impl Save) {
+        self.key.clear();
+        encode_key(&slot, &mut self.key).expect("a number is a key");
+        cell.save(&mut EntryWriter { saver: self, states, group: UNKEYED_GROUP, namespace: None });
     }
 
     #[inline]

@@ -1,0 +1,86 @@
+//! The ways to give a stream its time.
+
+use super::Stream;
+use crate::checkpoint::StateSpec;
+use crate::operators::event_time::EventTime;
+use crate::operators::ingestion_time::IngestionTime;
+use crate::runtime::staged;
+use crate::time::{Strategy, Timestamp, Watermarks};
+use std::time::Duration;
+
+impl<T: Send + 'static> Stream<T> {
+    /// Gives each record an event time, and the stream its watermarks.
+    ///
+    /// Do this before any `key_by` or `union`, where each source partition still has its own order.
+    /// After one there is a watermark for each worker, and a worker that gets no records holds the
+    /// stream's back unless it can go [idle](Watermarks::with_idleness).
+    ///
+    /// The watermarks are stored under the name of the nearest named operator upstream. If two
+    /// branches would share one, give a branch its own with [`name`](Self::name).
+    pub fn event_time(
+        self,
+        time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
+        watermarks: Watermarks<T>,
+    ) -> Stream<T> {
+        let (name, label) = (format!("{}.watermarks", self.origin), self.label("event_time"));
+        if !self.graph.claim_derived(&name) {
+            self.graph.mistake(format!(
+                "`event_time` comes twice after `{}`, and watermarks are found by name: call \
+                 `name` before one of them",
+                self.origin
+            ));
+        }
+        if watermarks.alignment.is_some() && !self.lineage.has_partitions {
+            self.graph.mistake(format!(
+                "{label} has alignment, which pauses a source's partitions: move it to before \
+                 the point where they mix"
+            ));
+        }
+        if let Strategy::Generated(_, Some(Duration::ZERO)) = watermarks.strategy {
+            self.graph.mistake(format!("{label} has a period of zero"));
+        }
+        if let Some(period) = watermarks.quiet.heartbeat() {
+            self.lineage.ask_sources(|pulse| {
+                pulse.beat_within(period);
+                pulse.is_for_stream |= !self.lineage.has_partitions;
+            });
+        }
+        let states = vec![StateSpec::new(name, "watermarks")];
+        let mut timed = self.then(&label, states, move |input, out, setup| {
+            Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), (input, out), setup)?))
+        });
+        timed.has_time = true;
+        timed
+    }
+
+    /// Gives each record the processing time as its event time, so that none is ever late.
+    ///
+    /// The watermark follows the clock, with each batch and at each multiple of 20 ms.
+    ///
+    /// ```
+    /// use swiftrill::testing::SimClock;
+    /// use swiftrill::{Config, Job, Tumbling, count, secs};
+    ///
+    /// let clock = SimClock::default();
+    /// let job = Job::new(Config::new().clock(clock.clone()));
+    /// let (input, hits) = job.input("hits");
+    /// let counts = hits.ingestion_time().window_all(Tumbling::of(secs(1))).aggregate("rate", count());
+    /// let counts = counts.results().map(|result| result.value).collect();
+    ///
+    /// let mut simulation = job.simulate(0)?;
+    /// input.push(())?;
+    /// simulation.settle()?;
+    /// clock.advance(secs(1));
+    /// simulation.settle()?;
+    /// assert_eq!(counts.take(), [1]);
+    /// # Ok::<(), swiftrill::BoxError>(())
+    /// ```
+    pub fn ingestion_time(self) -> Stream<T> {
+        let label = self.label("ingestion_time");
+        let mut timed = self.then(&label, Vec::new(), |input, out, setup| {
+            Ok(staged(input, IngestionTime::new(setup), out))
+        });
+        timed.has_time = true;
+        timed
+    }
+}

@@ -1,0 +1,107 @@
+//! Lets a source tell, in line with its records, that a partition is caught up.
+//!
+//! Only a poll that finds nothing counts. So a source that the job holds back, or that cannot
+//! reach its records, says nothing.
+
+use crate::checkpoint::Barrier;
+use crate::connectors::ReadStatus;
+use crate::error::BoxError;
+use crate::runtime::{Agenda, Host, Outputs, Signal};
+use crate::time::{Clock, Timestamp};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a stop waits for a source that must load first.
+const LOADING_PATIENCE: Duration = Duration::from_secs(30);
+
+/// What the operators downstream ask of a source.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pulse {
+    /// With `Duration::MAX` there is one beat, at the start.
+    pub period: Option<Duration>,
+    /// Whether someone listens past the point where partitions mix.
+    pub is_for_stream: bool,
+    /// Barriers wait for its first beat, since records that they follow elsewhere wait for that.
+    pub loads_first: bool,
+}
+
+impl Pulse {
+    pub fn beat_within(&mut self, period: Duration) {
+        self.period = Some(self.period.map_or(period, |held| held.min(period)));
+    }
+}
+
+pub(super) struct Heartbeat {
+    pulse: Pulse,
+    /// When the beat under way began, which is before any of its polls.
+    began: Timestamp,
+    next: Timestamp,
+    /// For each partition: whether this beat has yet to find it quiet.
+    is_awaited: Vec<bool>,
+    awaited: usize,
+    gives_up_at: Option<Timestamp>,
+    clock: Arc<dyn Clock>,
+}
+
+impl Heartbeat {
+    pub fn new(pulse: Pulse, partitions: usize, host: &Host) -> Self {
+        Heartbeat {
+            pulse,
+            began: Timestamp::MIN,
+            next: Timestamp::MIN,
+            is_awaited: vec![false; partitions],
+            awaited: 0,
+            gives_up_at: None,
+            clock: Arc::clone(&host.clock),
+        }
+    }
+
+    /// Begins a beat for the `open` partitions, if one is due.
+    #[inline]
+    pub fn tick(&mut self, open: impl ExactSizeIterator<Item = usize>, agenda: &mut Agenda) {
+        let Some(period) = self.pulse.period else { return };
+        let now = self.clock.now();
+        if now >= self.next {
+            (self.began, self.next, self.awaited) = (now, now + period, open.len());
+            open.for_each(|partition| self.is_awaited[partition] = true);
+        }
+        agenda.wake_at(self.next);
+    }
+
+    /// Follows a poll's records, and says whether it had anything to tell.
+    #[inline]
+    pub fn polled(&mut self, partition: usize, status: ReadStatus, out: &mut impl Outputs) -> bool {
+        let is_drained = matches!(status, ReadStatus::Pending | ReadStatus::End);
+        if !is_drained || !std::mem::take(&mut self.is_awaited[partition]) {
+            return false;
+        }
+        out.signal(Signal::PartitionQuiet(partition, self.began));
+        self.awaited -= 1;
+        if self.awaited == 0 && self.pulse.is_for_stream {
+            out.signal(Signal::Quiet(self.began));
+            self.pulse.loads_first = false;
+        }
+        true
+    }
+
+    pub fn end(&mut self) {
+        self.pulse = Pulse::default();
+    }
+
+    /// Whether `barrier` must wait for the first beat.
+    pub fn is_loading(&mut self, barrier: Barrier, agenda: &mut Agenda) -> Result<bool, BoxError> {
+        if self.pulse.loads_first && barrier.is_last {
+            let now = self.clock.now();
+            let deadline = *self.gives_up_at.get_or_insert(now + LOADING_PATIENCE);
+            agenda.wake_at(deadline);
+            if now >= deadline {
+                return Err(format!(
+                    "it must be loaded before any other record, and had not caught up \
+                     {LOADING_PATIENCE:?} after the job was told to stop"
+                )
+                .into());
+            }
+        }
+        Ok(self.pulse.loads_first)
+    }
+}

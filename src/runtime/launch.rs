@@ -1,0 +1,194 @@
+//! One run of a plan, and what a factory is given to make one worker's instance of an operator.
+
+use super::crew::{Crew, crew};
+use super::edge::{Edge, new_edge};
+use super::exchange::{Inlet, Mesh};
+use super::placement::Cpus;
+use super::plan::FanOut;
+use super::{Exchange, Host, Input, Outbox, Output, Plan, Port, Settings, lock};
+use crate::checkpoint::{Control, Coordinator, Restored, Schedule, StateSpec};
+use crate::error::{BoxError, Result};
+use crate::time::{Clock, Resumed};
+use std::any::Any;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use swiftrill_state::{OsDisk, StateId};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Owner {
+    Node(usize),
+    Exchange(usize),
+    Group(String),
+}
+
+/// One run of a plan, while its workers are being built.
+pub(super) struct Launch {
+    pub plan: Arc<Plan>,
+    pub restored: Restored,
+    pub control: Arc<Control>,
+    pub clock: Arc<dyn Clock>,
+    crews: Vec<Crew>,
+    background: Cpus,
+    shared: Mutex<HashMap<Owner, Box<dyn Any + Send>>>,
+}
+
+impl Launch {
+    /// Opens the state directory, for as many workers as there are `wakers`.
+    pub fn open(
+        plan: Arc<Plan>,
+        wakers: Vec<Waker>,
+        background: Cpus,
+    ) -> Result<(Launch, Coordinator)> {
+        let Settings { state_dir, fingerprint, disk, cores, .. } = &plan.settings;
+        let tallies = plan.tallies.iter().map(|it| StateSpec::new(it.name(), "accumulator"));
+        let declared: Vec<StateSpec> =
+            plan.nodes.iter().flat_map(|node| node.states.clone()).chain(tallies).collect();
+        let (store, restored) = match state_dir {
+            Some(dir) => {
+                let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
+                let (store, restored) = Restored::open(disk, dir, fingerprint, &declared)?;
+                (Some(store), restored)
+            }
+            None => (None, Restored::nothing(&declared)?),
+        };
+        let crews = plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
+        let control = Arc::new(Control::new(wakers));
+        let clock = Resumed::after(restored.time(), &plan.settings.clock);
+        let schedule = Schedule {
+            clock: Arc::clone(&plan.settings.clock),
+            interval: plan.settings.checkpoint_interval,
+            processing_clock: Arc::clone(&clock),
+        };
+        let (commands, tallies) = (Arc::clone(&control), plan.tallies.clone());
+        let coordinator =
+            Coordinator::new(store, &restored, fingerprint, commands, schedule, tallies)?;
+        let shared = Mutex::default();
+        Ok((Launch { plan, restored, control, clock, crews, background, shared }, coordinator))
+    }
+}
+
+/// What one worker's factories hand on to those that come after them.
+#[derive(Default)]
+pub(super) struct Wiring {
+    /// By the id of a port, the edges that no consumer has taken yet. Or what `Setup::leave` left.
+    parts: HashMap<usize, Box<dyn Any>>,
+    pub unfinished: usize,
+}
+
+/// What a factory builds its operator from.
+pub(crate) struct Setup<'a> {
+    pub host: Host,
+    pub settings: &'a Settings,
+    pub restored: &'a Restored,
+    pub label: Arc<str>,
+    /// The ids of the states that the node declared, in that order.
+    pub states: Arc<[StateId]>,
+    node: usize,
+    launch: &'a Launch,
+    wiring: &'a mut Wiring,
+}
+
+impl<'a> Setup<'a> {
+    /// There is none if the worker does not run that node.
+    pub(super) fn new(
+        launch: &'a Launch,
+        worker: usize,
+        node: usize,
+        wiring: &'a mut Wiring,
+    ) -> Option<Self> {
+        let Launch { plan, restored, .. } = launch;
+        let crew = Arc::clone(&launch.crews[plan.nodes[node].chain]);
+        let host = Host {
+            rank: crew.binary_search(&worker).ok()?,
+            crew,
+            clock: Arc::clone(&launch.clock),
+            origin: restored.origin,
+            background: launch.background.clone(),
+            control: Arc::clone(&launch.control),
+        };
+        let label = Arc::clone(&plan.nodes[node].label);
+        let states = plan.nodes[node].states.iter().map(|it| restored.catalog.id(&it.name));
+        let (states, settings) = (states.collect(), &plan.settings);
+        Some(Setup { host, settings, restored, label, states, node, launch, wiring })
+    }
+
+    /// The job does not finish before this operator has counted itself off in the agenda.
+    pub fn hold_job_open(&mut self) {
+        self.wiring.unfinished += 1;
+    }
+
+    pub fn output<T: 'static>(&mut self, port: &Port<T>) -> Output<T> {
+        let FanOut { consumers, copy } = *lock(&port.fan_out);
+        let edges: Vec<Edge<T>> = (0..consumers).map(|_| new_edge()).collect();
+        self.leave(port.id, edges.clone());
+        Output::new(edges, copy)
+    }
+
+    pub fn input<T: 'static>(&mut self, port: &Port<T>) -> Input<T> {
+        Input::new(self.left::<Vec<Edge<T>>>(port.id).pop().expect("this consumer was counted"))
+    }
+
+    /// Leaves something for a later node on this worker, under an id from the graph.
+    pub fn leave(&mut self, id: usize, part: impl Any) {
+        self.wiring.parts.insert(id, Box::new(part));
+    }
+
+    /// What an earlier node on this worker has left.
+    pub fn left<P: Any>(&mut self, id: usize) -> &mut P {
+        let part = self.wiring.parts.get_mut(&id).and_then(|part| part.downcast_mut());
+        part.expect("the earlier node was built on this worker")
+    }
+
+    /// Lends what all workers' instances of this node share. The first to ask makes it.
+    pub fn shared<S: Send + 'static, R>(
+        &self,
+        make: impl FnOnce() -> Result<S, BoxError>,
+        borrow: impl FnOnce(&mut S) -> R,
+    ) -> Result<R, BoxError> {
+        self.shared_by(Owner::Node(self.node), make, borrow)
+    }
+
+    /// What all nodes that name this group share.
+    pub fn group<S: Default + Send + Sync + 'static>(
+        &self,
+        name: &str,
+    ) -> Result<Arc<S>, BoxError> {
+        self.shared_by(Owner::Group(name.into()), || Ok(Arc::default()), |it| Arc::clone(it))
+    }
+
+    fn shared_by<S: Send + 'static, R>(
+        &self,
+        owner: Owner,
+        make: impl FnOnce() -> Result<S, BoxError>,
+        borrow: impl FnOnce(&mut S) -> R,
+    ) -> Result<R, BoxError> {
+        let mut all = lock(&self.launch.shared);
+        let shared = match all.entry(owner) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Box::new(make()?)),
+        };
+        Ok(borrow(shared.downcast_mut().expect("an owner shares one type")))
+    }
+
+    /// This worker's sending end of an exchange.
+    pub fn outbox<T: Send + 'static>(&self, exchange: Exchange) -> Result<Outbox<T>, BoxError> {
+        self.mesh(exchange, |mesh, rank| mesh.outboxes[rank].take().expect("it has one sender"))
+    }
+
+    /// This worker's receiving ends of an exchange.
+    pub fn inlets<T: Send + 'static>(&self, exchange: Exchange) -> Result<Vec<Inlet<T>>, BoxError> {
+        self.mesh(exchange, |mesh, rank| std::mem::take(&mut mesh.inlets[rank]))
+    }
+
+    fn mesh<T: Send + 'static, R>(
+        &self,
+        Exchange { id, from, to }: Exchange,
+        take: impl FnOnce(&mut Mesh<T>, usize) -> R,
+    ) -> Result<R, BoxError> {
+        let Launch { crews, control, .. } = self.launch;
+        let make = || Ok(Mesh::new(&crews[from], &crews[to], &control.wakers));
+        self.shared_by(Owner::Exchange(id), make, |mesh| take(mesh, self.host.rank))
+    }
+}
