@@ -1,18 +1,9 @@
 //! Two streams that feed one operator.
 
 use super::{Keyed, Stream};
+use crate::operators::Either;
 use crate::runtime::Gate;
-use serde::{Deserialize, Serialize};
 use swiftrill_state::Key;
-
-/// A record from one of two [connected](Stream::connect) streams.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Either<L, R> {
-    /// From the stream that `connect` was called on.
-    Left(L),
-    /// From the stream that it was given.
-    Right(R),
-}
 
 /// Two streams that feed one operator. Its watermark is the lower of theirs. Each side keeps its
 /// order, but how the two interleave depends on timing.

@@ -10,7 +10,8 @@ mod stream;
 mod windowed;
 
 pub use config::Config;
-pub use connected::{Connected, Either};
+pub use crate::operators::Either;
+pub use connected::Connected;
 pub use count_windowed::{CountWindowed, SlidingCountWindowed};
 pub use job::Job;
 pub use keyed::Keyed;

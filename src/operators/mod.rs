@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod aggregates;
+mod either;
 pub(crate) mod event_time;
 pub(crate) mod flat_map;
 pub(crate) mod key_by;
@@ -19,3 +20,4 @@ pub(crate) mod window;
 pub use aggregate::Aggregate;
 pub use aggregates::{Count, Extreme, Sum, Summable, count, max, min, sum};
 pub(crate) use aggregates::{Reduce, beats};
+pub use either::Either;
