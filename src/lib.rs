@@ -42,8 +42,8 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
-    WindowOutputs, Windowed,
+    Config, Connected, CountWindowed, Either, Job, JoinOutputs, Keyed, SlidingCountWindowed,
+    Stream, WindowOutputs, Windowed,
 };
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
@@ -52,6 +52,7 @@ pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use operators::join::{Offset, interval::Pair};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};

@@ -31,6 +31,7 @@ pub const WORKLOADS: &[Workload] = &[
     workload("running", 1_000_000, running),
     Workload { default_events: 60_000_000, ..workload("running-large", 20_000_000, running) },
     workload("words", 100_000, words),
+    workload("join", 1_000_000, join),
     workload("timers", 1_000_000, timers),
 ];
 
@@ -151,6 +152,24 @@ fn words(job: &Job, events: Events, mut tally: Tally) {
             let end = result.window.end.as_millis() as u64;
             tally.add(result.key.bytes().fold(0, fold), end, result.value);
         });
+}
+
+fn join(job: &Job, events: Events, mut tally: Tally) {
+    let sided = job.generate("events", events.count, move |i| (i / 2 % 2 == 0, events.event(i)));
+    let bounds = Offset::before(millis(500))..=Offset::after(millis(500));
+    timed(sided, |(_, event)| event.time)
+        .map(
+            |(is_left, Event { key, value, .. })| {
+                if is_left { Either::Left((key, value)) } else { Either::Right((key, value)) }
+            },
+        )
+        .key_by(|(Either::Left((key, _)) | Either::Right((key, _)))| *key)
+        .interval_join("pairs", bounds, |pair| {
+            let times = pair.left_time.as_millis() + pair.right_time.as_millis();
+            (*pair.key, pair.left.1 + pair.right.1, times as u64)
+        })
+        .results()
+        .for_each(move |(key, values, times)| tally.add(key, values, times));
 }
 
 #[derive(Clone)]

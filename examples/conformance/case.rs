@@ -21,6 +21,14 @@ pub struct Event {
     pub key: String,
     pub time: i64,
     pub value: i64,
+    pub side: Option<Side>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Left,
+    Right,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +44,20 @@ pub enum Kind {
     Window(WindowSpec),
     Rolling { op: RollingOp },
     Process(ProcessSpec),
+    IntervalJoin(IntervalSpec),
+    WindowJoin { window: Shape },
+    CoGroup { window: Shape },
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IntervalSpec {
+    pub lower: i64,
+    pub upper: i64,
+    #[serde(default)]
+    pub lower_exclusive: bool,
+    #[serde(default)]
+    pub upper_exclusive: bool,
 }
 
 /// Unknown fields are refused, since ignoring a trigger would give wrong results.

@@ -1,7 +1,7 @@
 //! Builds a case's job on the public API. A case's numbers are ticks, which are nanoseconds.
 
 use crate::case::{Case, Event, JobSpec, Kind, RollingOp, Step};
-use crate::windows;
+use crate::{joins, windows};
 use serde_json::{Value, json};
 use std::time::Duration;
 use swiftrill::{Collected, Config, Error, Job, Keyed, Stream, Timestamp, Watermarks};
@@ -21,6 +21,9 @@ pub fn build(spec: &JobSpec, steps: Stream<Step>) -> Collected<Value> {
         Kind::Window(window) => windows::build(window, "window", events),
         Kind::Rolling { op } => rolling(*op, by_key(events)),
         Kind::Process(process) => stamped(by_key(events).process("process", *process)),
+        Kind::IntervalJoin(interval) => joins::interval_join(*interval, events),
+        Kind::WindowJoin { window } => joins::window_join(*window, events),
+        Kind::CoGroup { window } => joins::co_group(*window, events),
     };
     results.collect()
 }

@@ -8,6 +8,7 @@
 
 mod case;
 mod jobs;
+mod joins;
 mod process;
 mod windows;
 

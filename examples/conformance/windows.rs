@@ -16,19 +16,10 @@ type Totals = (u64, i64, i64, i64);
 pub fn build(spec: &WindowSpec, name: &str, events: Stream<Event>) -> Stream<Value> {
     let all = spec.all;
     let events = events.key_by(move |event| if all { String::new() } else { event.key.clone() });
-    let windows: Windows<Event> = match spec.window {
-        Shape::Count { size, slide } => return counted(spec.output, name, events, size, slide),
-        Shape::Tumbling { size, offset } => {
-            Tumbling::of(ticks(size)).offset(phase(offset, size)).into()
-        }
-        Shape::Sliding { size, slide, offset } => {
-            Sliding::of(ticks(size), ticks(slide)).offset(phase(offset, slide)).into()
-        }
-        Shape::Session { gap } => Session::with_gap(ticks(gap)).into(),
-        Shape::DynamicSession => {
-            Session::with_dynamic_gap(|it: &Event| ticks(it.value.try_into().unwrap_or(0))).into()
-        }
-    };
+    if let Shape::Count { size, slide } = spec.window {
+        return counted(spec.output, name, events, size, slide);
+    }
+    let windows = time_windows(spec.window, |event: &Event| event.value);
     let windowed = events.window(windows).allowed_lateness(ticks(spec.lateness));
     let (firings, late) = match spec.output {
         Output::Aggregate => shown(windowed.aggregate(name, totals()), show_totals),
@@ -46,6 +37,23 @@ pub fn build(spec: &WindowSpec, name: &str, events: Stream<Event>) -> Stream<Val
     }
     let late = late.map(|event| json!({"type": "late", "key": event.key, "value": event.value}));
     results.connect(stamped(late)).map(identity, identity)
+}
+
+pub fn time_windows<T: 'static>(shape: Shape, value_of: fn(&T) -> i64) -> Windows<T> {
+    match shape {
+        Shape::Tumbling { size, offset } => {
+            Tumbling::of(ticks(size)).offset(phase(offset, size)).into()
+        }
+        Shape::Sliding { size, slide, offset } => {
+            Sliding::of(ticks(size), ticks(slide)).offset(phase(offset, slide)).into()
+        }
+        Shape::Session { gap } => Session::with_gap(ticks(gap)).into(),
+        Shape::DynamicSession => {
+            Session::with_dynamic_gap(move |it| ticks(value_of(it).try_into().unwrap_or(0))).into()
+        }
+        // It is no time window, so the job is to be refused, as one with an empty window is.
+        Shape::Count { .. } => Tumbling::of(Duration::ZERO).into(),
+    }
 }
 
 fn counted(

@@ -5,6 +5,7 @@ mod aggregates;
 mod either;
 pub(crate) mod event_time;
 pub(crate) mod flat_map;
+pub(crate) mod join;
 pub(crate) mod key_by;
 pub(crate) mod keyed;
 mod lookahead;

@@ -4,6 +4,8 @@
 mod case;
 #[path = "../../examples/conformance/jobs.rs"]
 mod jobs;
+#[path = "../../examples/conformance/joins.rs"]
+mod joins;
 #[path = "../../examples/conformance/process.rs"]
 mod process;
 #[path = "../../examples/conformance/windows.rs"]
@@ -17,11 +19,12 @@ use std::collections::BTreeMap;
 use swiftrill::testing::{SimClock, SimDisk};
 use swiftrill::{BoxError, Config, Job};
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
     include_str!("cases/windows.jsonl"),
     include_str!("cases/rolling.jsonl"),
     include_str!("cases/tutorials.jsonl"),
     include_str!("cases/process.jsonl"),
+    include_str!("cases/joins.jsonl"),
 ];
 
 /// The sequences within which order matters.
@@ -31,6 +34,12 @@ fn lanes(results: &[Value]) -> BTreeMap<String, Vec<&Value>> {
         let kind = result["type"].as_str().map(|kind| if kind == "timer" { "event" } else { kind });
         let lane = json!([kind, result["key"], result["start"], result["end"]]);
         lanes.entry(lane.to_string()).or_default().push(result);
+    }
+    for lane in lanes.values_mut() {
+        let kind = lane[0]["type"].as_str();
+        if !matches!(kind, Some("window" | "late" | "rolling" | "event" | "timer")) {
+            lane.sort_by_cached_key(|result| result.to_string());
+        }
     }
     lanes
 }

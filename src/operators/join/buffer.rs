@@ -1,0 +1,210 @@
+//! The records that an interval join holds for one key.
+//!
+//! Most keys have a record or two, which sit in the table entry itself, in no order. A key with
+//! more has a timeline for each side. The log has the same form for both.
+
+use super::bounds::Side;
+use crate::operators::Either;
+use crate::time::{Alarm, Timeline, Timestamp};
+use std::ops::RangeInclusive;
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Save, Stored};
+
+const INLINE: usize = 3;
+/// How many of one side's records a call drops, so that a hot key cannot make a step long.
+const EVICTIONS_AT_A_TIME: usize = 32;
+
+type Timelines<L, R> = (Timeline<L>, Timeline<R>);
+
+pub(crate) struct Buffer<L, R> {
+    records: Records<L, R>,
+    pub(super) alarm: Alarm,
+}
+
+enum Records<L, R> {
+    Few {
+        slots: [Option<(Timestamp, Either<L, R>)>; INLINE],
+        /// For each side, whether the log has records, which the next save replaces.
+        logged: [bool; 2],
+    },
+    Many(Box<Timelines<L, R>>),
+}
+use Records::{Few, Many};
+
+impl<L, R> Default for Buffer<L, R> {
+    #[inline]
+    fn default() -> Self {
+        let records = Few { slots: [const { None }; INLINE], logged: [false; 2] };
+        Buffer { records, alarm: Alarm::default() }
+    }
+}
+
+#[inline]
+pub(super) fn side_of<L, R>(record: &Either<L, R>) -> Side {
+    match record {
+        Either::Left(_) => Side::Left,
+        Either::Right(_) => Side::Right,
+    }
+}
+
+fn push_to<L, R>((lefts, rights): &mut Timelines<L, R>, time: Timestamp, record: Either<L, R>) {
+    match record {
+        Either::Left(left) => lefts.push(time, left),
+        Either::Right(right) => rights.push(time, right),
+    }
+}
+
+fn evict_from<T>(timeline: &mut Timeline<T>, has_expired: impl Fn(Timestamp) -> bool) {
+    for _ in 0..EVICTIONS_AT_A_TIME {
+        if !timeline.earliest().is_some_and(&has_expired) {
+            break;
+        }
+        timeline.pop_first();
+    }
+}
+
+impl<L: Stored, R: Stored> Buffer<L, R> {
+    #[inline]
+    pub(super) fn push(&mut self, time: Timestamp, record: Either<L, R>) {
+        if let Few { slots, .. } = &mut self.records
+            && let Some(free) = slots.iter_mut().find(|slot| slot.is_none())
+        {
+            *free = Some((time, record));
+        } else {
+            push_to(self.timelines(), time, record);
+        }
+    }
+
+    /// Shows `each` the left and the right record of every pair that `record` makes with one held
+    /// at `times`, and the time of the one held.
+    #[inline]
+    pub(super) fn pair_up(
+        &self,
+        record: &Either<L, R>,
+        times: RangeInclusive<Timestamp>,
+        mut each: impl FnMut(&L, &R, Timestamp),
+    ) {
+        use Either::{Left, Right};
+        match (&self.records, record) {
+            (Few { slots, .. }, _) => {
+                for (time, held) in slots.iter().flatten() {
+                    if let (Left(left), Right(right)) | (Right(right), Left(left)) = (record, held)
+                        && times.contains(time)
+                    {
+                        each(left, right, *time);
+                    }
+                }
+            }
+            (Many(both), Left(left)) => {
+                both.1.range(times).for_each(|(time, right)| each(left, right, time));
+            }
+            (Many(both), Right(right)) => {
+                both.0.range(times).for_each(|(time, left)| each(left, right, time));
+            }
+        }
+    }
+
+    /// The least `expiry` of any record. It must grow with the time, on each side.
+    #[inline]
+    pub(super) fn earliest(
+        &self,
+        expiry: impl Fn(Side, Timestamp) -> Timestamp,
+    ) -> Option<Timestamp> {
+        match &self.records {
+            Few { slots, .. } => {
+                slots.iter().flatten().map(|(time, held)| expiry(side_of(held), *time)).min()
+            }
+            Many(both) => {
+                let left = both.0.earliest().map(|time| expiry(Side::Left, time));
+                left.into_iter()
+                    .chain(both.1.earliest().map(|time| expiry(Side::Right, time)))
+                    .min()
+            }
+        }
+    }
+
+    /// Drops records that have expired: at least one if there is any, but maybe not all.
+    #[inline]
+    pub(super) fn evict_some(&mut self, has_expired: impl Fn(Side, Timestamp) -> bool) {
+        match &mut self.records {
+            Few { slots, .. } => {
+                for slot in slots {
+                    slot.take_if(|(time, held)| has_expired(side_of(held), *time));
+                }
+            }
+            Many(both) => {
+                evict_from(&mut both.0, |time| has_expired(Side::Left, time));
+                evict_from(&mut both.1, |time| has_expired(Side::Right, time));
+                if both.0.len() + both.1.len() < INLINE {
+                    self.records = Self::gathered(both);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn gathered((lefts, rights): &mut Timelines<L, R>) -> Records<L, R> {
+        let slots = std::array::from_fn(|_| {
+            let left = lefts.pop_first().map(|(time, left)| (time, Either::Left(left)));
+            left.or_else(|| rights.pop_first().map(|(time, right)| (time, Either::Right(right))))
+        });
+        Few { slots, logged: [!lefts.is_vacant(), !rights.is_vacant()] }
+    }
+
+    /// The timelines, to which the records first move if they are inline.
+    fn timelines(&mut self) -> &mut Timelines<L, R> {
+        if let Few { slots, logged } = &mut self.records {
+            let mut both = Box::<Timelines<L, R>>::default();
+            both.0.settle(0, logged[0]);
+            both.1.settle(1, logged[1]);
+            for (time, record) in slots.iter_mut().filter_map(Option::take) {
+                push_to(&mut both, time, record);
+            }
+            self.records = Many(both);
+        }
+        let Many(both) = &mut self.records else { unreachable!("they have just moved") };
+        both
+    }
+}
+
+impl<L: Stored, R: Stored> Save for Buffer<L, R> {
+    fn save(&mut self, out: &mut EntryWriter<'_>) {
+        let (slots, logged) = match &mut self.records {
+            Few { slots, logged } => (slots, logged),
+            Many(both) => return both.save(out),
+        };
+        for (part, was_logged) in std::mem::take(logged).into_iter().enumerate() {
+            if was_logged {
+                out.part(part).delete();
+            }
+        }
+        for (number, (time, record)) in (0_u64..).zip(slots.iter().flatten()) {
+            let part = side_of(record) as usize;
+            logged[part] = true;
+            match record {
+                Either::Left(left) => out.part(part).set_element(&(*time, number), Some(left)),
+                Either::Right(right) => out.part(part).set_element(&(*time, number), Some(right)),
+            }
+        }
+    }
+
+    #[inline]
+    fn is_vacant(&self) -> bool {
+        match &self.records {
+            Few { slots, logged } => slots.iter().all(Option::is_none) && *logged == [false; 2],
+            Many(both) => both.is_vacant(),
+        }
+    }
+}
+
+impl<L: Stored, R: Stored> Cell for Buffer<L, R> {
+    const PARTS: usize = Timelines::<L, R>::PARTS;
+
+    fn kinds(kinds: &mut Vec<&'static str>) {
+        Timelines::<L, R>::kinds(kinds);
+    }
+
+    /// Only a timeline knows a record's number in the log, by which a later change may delete it.
+    fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
+        self.timelines().load(change)
+    }
+}
