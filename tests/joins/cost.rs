@@ -40,12 +40,13 @@ fn held_after(
 }
 
 #[test]
-fn an_interval_join_holds_each_side_little_longer_than_its_own_bound() -> Outcome {
-    for keys in [1, 7, 5_000] {
-        let bounds = Offset::before(ticks(800))..=Offset::after(ticks(16));
+fn an_interval_join_drops_a_busy_keys_records_at_once_and_a_quiet_keys_soon() -> Outcome {
+    // The bounds need about 200 right records and 9 left ones.
+    for (keys, expected) in [(1, 209..=211), (7, 209..=217), (5_000, 209..=860)] {
+        let bounds = Offset::before(ticks(400))..=Offset::after(ticks(16));
         let held =
             held_after(5_000, keys, |it| it.interval_join("join", bounds, |_| ()).results())?;
-        assert!((408..=462).contains(&held), "it holds {held} for {keys} keys");
+        assert!(expected.contains(&held), "it holds {held} for {keys} keys");
     }
     Ok(())
 }

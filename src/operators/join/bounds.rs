@@ -53,15 +53,38 @@ pub(super) enum Side {
 pub(crate) struct Bounds {
     lower: i128,
     upper: i128,
-    /// For each side, one less than a power of two. Its sweeps are at times that end in these bits.
-    sweep_masks: [i64; 2],
+    /// For each side.
+    sweeps: [Sweeps; 2],
+}
+
+/// When expired records are dropped, if no new record of their key has dropped them first. No
+/// result depends on it.
+#[derive(Clone, Copy)]
+struct Sweeps {
+    /// Most of the cost of a sparse key is its timer and its table entry, and a key that comes
+    /// back within this time saves both.
+    delay: i64,
+    /// Sweeps are at times that end in these bits, since few distinct times keep the queue small.
+    mask: i64,
+}
+
+impl Sweeps {
+    const DELAY_IN_STAYS: i64 = 3;
+    /// So the delay holds no more than two seconds of input.
+    const LONGEST_DELAY: i64 = 2_000_000_000;
+    const PER_STAY: i64 = 8;
+
+    /// For records that are needed until `stay` after their time.
+    fn new(stay: i128) -> Self {
+        let stay = stay.clamp(0, i64::MAX.into()) as i64;
+        let delay = stay.saturating_mul(Self::DELAY_IN_STAYS).min(Self::LONGEST_DELAY);
+        Sweeps { delay, mask: (1 << (stay / Self::PER_STAY).max(1).ilog2()) - 1 }
+    }
 }
 
 impl Bounds {
     /// No two times are this far apart.
     const ENDLESS: i128 = 1 << 64;
-    /// How often a side is swept, at least, in the time for which its records are needed.
-    const SWEEPS_PER_STAY: i128 = 8;
 
     pub fn new(range: &impl RangeBounds<Offset>) -> Result<Self, String> {
         use Bound::{Excluded, Included, Unbounded};
@@ -77,11 +100,7 @@ impl Bounds {
             Unbounded => outwards * Self::ENDLESS,
         };
         let (lower, upper) = (inclusive(start, -1), inclusive(end, 1));
-        let sweep_masks = [upper, -lower].map(|stay| {
-            let period = stay.min(Self::ENDLESS) / Self::SWEEPS_PER_STAY;
-            (1 << period.max(1).ilog2()) - 1
-        });
-        Ok(Bounds { lower, upper, sweep_masks })
+        Ok(Bounds { lower, upper, sweeps: [upper, -lower].map(Sweeps::new) })
     }
 
     pub fn describe(&self) -> String {
@@ -107,10 +126,10 @@ impl Bounds {
         self.partners(side, time).end().plus(1)
     }
 
-    /// The first sweep at or after a record's expiry. Few distinct times keep the timer queue small,
-    /// and no result depends on when an expired record goes.
+    /// The watermark at which a timer drops a record.
     #[inline]
     pub(super) fn sweep_time(&self, side: Side, time: Timestamp) -> Timestamp {
-        Timestamp::from_nanos(self.expiry(side, time).as_nanos() | self.sweep_masks[side as usize])
+        let Sweeps { delay, mask } = self.sweeps[side as usize];
+        Timestamp::from_nanos(self.expiry(side, time).plus(delay).as_nanos() | mask)
     }
 }
