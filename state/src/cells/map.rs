@@ -5,6 +5,7 @@ use super::{
     sorted_map::{INLINE, SortedMap},
 };
 use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value};
+use std::ops::RangeBounds;
 
 /// An ordered map for each key.
 ///
@@ -69,6 +70,34 @@ impl<K: Ord + Clone, V> MapState<K, V> {
         self.entries.iter()
     }
 
+    /// The entries whose keys are in `range`, in order. A reversed range has none.
+    ///
+    /// ```
+    /// let mut prices = swiftrill_state::MapState::default();
+    /// (0..100).for_each(|second| drop(prices.insert(second, 2 * second)));
+    /// assert_eq!(prices.range(..=7).next_back(), Some((&7, &14)));
+    /// assert_eq!(prices.range(10..20).count(), 10);
+    /// assert_eq!(prices.range(20..10).count(), 0);
+    /// assert_eq!(prices.pop_first(), Some((0, 0)));
+    /// assert_eq!((prices.first(), prices.last()), (Some((&1, &2)), Some((&99, &198))));
+    /// ```
+    #[inline]
+    pub fn range(&self, range: impl RangeBounds<K>) -> impl DoubleEndedIterator<Item = (&K, &V)> {
+        self.entries.range(range)
+    }
+
+    /// The entry with the least key.
+    #[inline]
+    pub fn first(&self) -> Option<(&K, &V)> {
+        self.iter().next()
+    }
+
+    /// The entry with the greatest key.
+    #[inline]
+    pub fn last(&self) -> Option<(&K, &V)> {
+        self.iter().next_back()
+    }
+
     /// The first entry at or after `key`.
     #[inline]
     pub fn first_from(&self, key: &K) -> Option<(&K, &V)> {
@@ -120,6 +149,13 @@ impl<K: Ord + Clone, V> MapState<K, V> {
             changed.remove(key);
         }
         Some(value)
+    }
+
+    /// Removes the entry with the least key, and returns it.
+    #[inline]
+    pub fn pop_first(&mut self) -> Option<(K, V)> {
+        let key = self.first()?.0.clone();
+        self.remove(&key).map(|value| (key, value))
     }
 
     /// Removes all entries.

@@ -4,6 +4,7 @@
 use either::Either;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
+use std::ops::{Bound, RangeBounds};
 
 /// This many need no allocation, and so no second cache miss.
 pub(super) const INLINE: usize = 2;
@@ -26,6 +27,16 @@ impl<K, V> Default for SortedMap<K, V> {
 fn search<K: Ord, V>(items: &[(K, V)], key: &K) -> Result<usize, usize> {
     let place = items.iter().position(|(held, _)| held >= key).ok_or(items.len())?;
     if items[place].0 == *key { Ok(place) } else { Err(place) }
+}
+
+/// Whether the range ends before it starts, on which a tree would panic.
+fn is_reversed<K: Ord>(range: &impl RangeBounds<K>) -> bool {
+    use Bound::{Excluded, Included};
+    match (range.start_bound(), range.end_bound()) {
+        (Included(start), Included(end)) => start > end,
+        (Included(start) | Excluded(start), Included(end) | Excluded(end)) => start >= end,
+        _ => false,
+    }
 }
 
 impl<K: Ord, V> SortedMap<K, V> {
@@ -99,6 +110,17 @@ impl<K: Ord, V> SortedMap<K, V> {
         match self {
             Few(items) => Either::Left(items.iter().map(|(key, value)| (key, value))),
             Many(tree) => Either::Right(tree.iter()),
+        }
+    }
+
+    #[inline]
+    pub fn range(&self, range: impl RangeBounds<K>) -> impl DoubleEndedIterator<Item = (&K, &V)> {
+        match self {
+            Few(items) => Either::Left(
+                items.iter().filter(move |(key, _)| range.contains(key)).map(|(k, v)| (k, v)),
+            ),
+            Many(_) if is_reversed(&range) => Either::Right(Default::default()),
+            Many(tree) => Either::Right(tree.range(range)),
         }
     }
 
