@@ -45,6 +45,7 @@ pub use api::{
     Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
     WindowOutputs, Windowed,
 };
+pub use api::{Trailing, WithLate};
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
 pub use connectors::files;
@@ -52,7 +53,13 @@ pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use operators::aggregates::{
+    DistinctCount, Endpoint, Histogram, Mean, Numeric, Variance, distinct_count, first, histogram,
+    last, mean, std_dev, variance,
+};
+pub use operators::folding_state::{AggregatingState, ReducingState};
 pub use operators::process::{Context, KeyedProcess, State};
+pub use operators::top_n::Ranking;
 pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
 pub use runtime::{Host, Running};

@@ -7,7 +7,11 @@ mod graph;
 mod job;
 mod keyed;
 mod stream;
+mod tidy;
+mod trailing;
+mod window_results;
 mod windowed;
+mod with_late;
 
 pub use config::Config;
 pub use connected::{Connected, Either};
@@ -15,4 +19,6 @@ pub use count_windowed::{CountWindowed, SlidingCountWindowed};
 pub use job::Job;
 pub use keyed::Keyed;
 pub use stream::Stream;
+pub use trailing::Trailing;
 pub use windowed::{WindowOutputs, Windowed};
+pub use with_late::WithLate;

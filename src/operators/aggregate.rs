@@ -6,8 +6,8 @@ use swiftrill_state::Stored;
 
 /// Folds records into an accumulator as they come, so that a window need not keep them.
 ///
-/// [`count`](crate::count), [`sum`](crate::sum), [`min`](crate::min) and [`max`](crate::max) are
-/// ready made, and a tuple of up to six aggregates is an aggregate.
+/// [`count`](crate::count), [`sum`](crate::sum), [`min`](crate::min), [`mean`](crate::mean) and
+/// others are ready made, and a tuple of up to six aggregates is an aggregate.
 ///
 /// ```
 /// use swiftrill::{Aggregate, BoxError, Timestamp};
@@ -62,7 +62,8 @@ pub trait Aggregate<T>: Clone + Send + 'static {
     /// Adds a record, whose event time is `time`.
     fn add(&self, accumulator: &mut Self::Accumulator, record: &T, time: Timestamp);
 
-    /// Adds the records of `other`. When sessions merge, `other` is the later one.
+    /// Adds the records of `other`. In sessions and trailing windows, `other` is the later one.
+    /// Either may be empty.
     fn merge(&self, accumulator: &mut Self::Accumulator, other: &Self::Accumulator);
 
     /// The result for one record or more. An error fails the job.

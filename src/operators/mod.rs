@@ -1,9 +1,14 @@
 //! The operators, one to a file. Each is built for one worker by a factory in the job's graph.
 
 mod aggregate;
-mod aggregates;
+pub(crate) mod aggregates;
+pub(crate) mod deduplicate;
+mod derived;
 pub(crate) mod event_time;
+mod expiry;
 pub(crate) mod flat_map;
+pub(crate) mod folding_state;
+pub(crate) mod gap_fill;
 pub(crate) mod key_by;
 pub(crate) mod keyed;
 mod lookahead;
@@ -11,7 +16,10 @@ mod pace;
 pub(crate) mod process;
 pub(crate) mod rolling;
 pub(crate) mod sink;
+pub(crate) mod sort;
 pub(crate) mod source;
+pub(crate) mod top_n;
+pub(crate) mod trailing;
 pub(crate) mod transform;
 mod watermark;
 pub(crate) mod window;

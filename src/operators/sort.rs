@@ -1,0 +1,79 @@
+//! Holds each key's records until the watermark reaches them, and emits them in time order.
+
+use super::derived::Derived;
+use super::keyed::{Call, KeyedLogic};
+use crate::error::BoxError;
+use crate::runtime::Output;
+use crate::time::{Alarm, Timestamp};
+use swiftrill_state::{MapState, Stored};
+
+/// What one timer emits, so that a large key's backlog takes many short calls.
+const RECORDS_AT_A_TIME: usize = 32;
+
+/// Records by their time, and then by their number among those of that time.
+pub(super) type Waiting<T> = MapState<(Timestamp, u64), T>;
+
+pub(super) fn enqueue<T>(waiting: &mut Waiting<T>, time: Timestamp, record: T) {
+    let latest_tie = waiting.range((time, 0)..=(time, u64::MAX)).next_back();
+    waiting.insert((time, latest_tie.map_or(0, |((_, number), _)| number + 1)), record);
+}
+
+pub(super) fn earliest<T>(waiting: &Waiting<T>) -> Option<Timestamp> {
+    waiting.first().map(|((time, _), _)| *time)
+}
+
+pub(super) fn pop_due<T>(waiting: &mut Waiting<T>, by: Timestamp) -> Option<(Timestamp, T)> {
+    earliest(waiting).filter(|time| *time <= by)?;
+    waiting.pop_first().map(|((time, _), record)| (time, record))
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Sort {
+    late_records: u64,
+}
+
+impl<K, T: Stored> KeyedLogic<K, T> for Sort {
+    type Cell = (Derived<Alarm>, Waiting<T>);
+    type Out = (Output<T>, Output<T>);
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        call: Call<'_, K>,
+        record: T,
+        (_, waiting): &mut Self::Cell,
+        (_, late): &mut Self::Out,
+    ) -> Result<(), BoxError> {
+        if call.time > call.watermark {
+            enqueue(waiting, call.time, record);
+        } else {
+            self.late_records += 1;
+            late.push(call.time, record);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn timer<'c>(
+        &self,
+        (Derived(alarm), waiting): &'c mut Self::Cell,
+        _: Timestamp,
+    ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
+        Some((alarm, earliest(waiting)))
+    }
+
+    fn on_timer(
+        &mut self,
+        call: Call<'_, K>,
+        (_, waiting): &mut Self::Cell,
+        (sorted, _): &mut Self::Out,
+    ) -> Result<(), BoxError> {
+        let due = std::iter::from_fn(|| pop_due(waiting, call.watermark));
+        due.take(RECORDS_AT_A_TIME).for_each(|(time, record)| sorted.push(time, record));
+        Ok(())
+    }
+
+    fn take_late_count(&mut self) -> u64 {
+        std::mem::take(&mut self.late_records)
+    }
+}

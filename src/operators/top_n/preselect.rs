@@ -1,0 +1,101 @@
+//! Picks each window's candidates on the worker that fired it, so that only N cross to another.
+//!
+//! They leave before the next watermark or barrier, so this has no state. It is also decided here
+//! which results are late, since behind the exchange that would depend on the slowest worker.
+
+use super::board::{Order, Rules};
+use crate::error::BoxError;
+use crate::operators::window::{Window, WindowResult};
+use crate::runtime::{BATCH_RECORDS, Input, Output, Outputs, Stage, Stamped};
+use crate::time::Timestamp;
+use std::collections::BTreeMap;
+use swiftrill_state::{MapState, Saver};
+
+pub(crate) enum Candidate<K, V> {
+    Entry(Window, K, V),
+    Late(WindowResult<K, V>),
+}
+
+impl<K, V> Candidate<K, V> {
+    pub fn window(&self) -> Window {
+        match self {
+            Candidate::Entry(window, ..) | Candidate::Late(WindowResult { window, .. }) => *window,
+        }
+    }
+}
+
+pub(crate) struct Preselect<K, V, S, F> {
+    rules: Rules<F>,
+    boards: BTreeMap<Window, (Order<S, K>, MapState<K, V>)>,
+    watermark: Timestamp,
+    is_flushing: bool,
+}
+
+impl<K, V, S, F> Preselect<K, V, S, F> {
+    pub fn new(rules: Rules<F>) -> Self {
+        Preselect { rules, boards: BTreeMap::new(), watermark: Timestamp::MIN, is_flushing: false }
+    }
+}
+
+impl<K, V, S, F> Stage for Preselect<K, V, S, F>
+where
+    K: Ord + Clone + 'static,
+    V: 'static,
+    S: PartialOrd + 'static,
+    F: Fn(&V) -> S + 'static,
+{
+    type In = WindowResult<K, V>;
+    type Out = Output<Candidate<K, V>>;
+
+    fn records(
+        &mut self,
+        input: &mut Input<Self::In>,
+        count: usize,
+        out: &mut Self::Out,
+        _: &mut Saver,
+    ) -> Result<(), BoxError> {
+        for Stamped { time, value: result } in input.records().take(count) {
+            if self.rules.cleanup_time(result.window) <= self.watermark {
+                out.push(time, Candidate::Late(result));
+            } else if self.rules.corrections_ticks.is_some() {
+                out.push(time, Candidate::Entry(result.window, result.key, result.value));
+            } else {
+                let (order, values) = self.boards.entry(result.window).or_default();
+                self.rules.enter(order, values, result.key, result.value);
+            }
+        }
+        Ok(())
+    }
+
+    fn watermark(&mut self, watermark: Timestamp, out: &mut Self::Out) {
+        self.watermark = self.watermark.max(watermark);
+        self.is_flushing = !self.boards.is_empty();
+        if !self.is_flushing {
+            out.mark(watermark);
+        }
+    }
+
+    fn before_barrier(&mut self) {
+        self.is_flushing = !self.boards.is_empty();
+    }
+
+    fn is_busy(&self) -> bool {
+        self.is_flushing
+    }
+
+    fn resume(&mut self, out: &mut Self::Out, _: &mut Saver) -> Result<(), BoxError> {
+        for _ in 0..BATCH_RECORDS {
+            let Some(mut board) = self.boards.first_entry() else {
+                self.is_flushing = false;
+                out.mark(self.watermark);
+                break;
+            };
+            let window = *board.key();
+            match board.get_mut().1.pop_first() {
+                Some((key, it)) => out.push(window.max_time(), Candidate::Entry(window, key, it)),
+                None => drop(board.remove()),
+            }
+        }
+        Ok(())
+    }
+}
