@@ -5,11 +5,11 @@
 
 use super::derived::Derived;
 use super::keyed::{Call, KeyedLogic};
-use super::sort::{Waiting, earliest, enqueue, pop_due};
+use super::sort::pop_due;
 use super::window::{Window, WindowResult};
 use crate::error::BoxError;
 use crate::runtime::Output;
-use crate::time::{Alarm, Timestamp};
+use crate::time::{Alarm, Timeline, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -132,7 +132,7 @@ impl<K: Key, V: Stored + Clone, F> KeyedLogic<K, WindowResult<K, V>> for GapFill
 where
     F: FnMut(&V) -> V + 'static,
 {
-    type Cell = (Derived<Alarm>, Waiting<WindowResult<K, V>>, ValueState<Gap<V>>);
+    type Cell = (Derived<Alarm>, Timeline<WindowResult<K, V>>, ValueState<Gap<V>>);
     type Out = Output<WindowResult<K, V>>;
 
     fn on_record(
@@ -146,7 +146,7 @@ where
         if time <= call.watermark {
             return self.pass_on(result, call.watermark, gap, out);
         }
-        enqueue(waiting, time, result);
+        waiting.push(time, result);
         Ok(())
     }
 
@@ -156,7 +156,7 @@ where
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
         let filler = gap.get().map(|gap| gap.next.max_time());
-        Some((alarm, earliest(waiting).into_iter().chain(filler).min()))
+        Some((alarm, waiting.earliest().into_iter().chain(filler).min()))
     }
 
     fn on_timer(
@@ -169,8 +169,8 @@ where
             return self.pass_on(result, time, gap, out);
         }
         let Gap { after, next, windows_left, previous } = gap.take().expect("its filler is due");
-        if call.watermark == Timestamp::MAX && waiting.is_empty() && self.stream_end.is_before(next)
-        {
+        let is_key_done = call.watermark == Timestamp::MAX && waiting.len() == 0;
+        if is_key_done && self.stream_end.is_before(next) {
             return Ok(());
         }
         let value = (self.filler)(&previous);

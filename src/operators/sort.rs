@@ -4,27 +4,15 @@ use super::derived::Derived;
 use super::keyed::{Call, KeyedLogic};
 use crate::error::BoxError;
 use crate::runtime::Output;
-use crate::time::{Alarm, Timestamp};
-use swiftrill_state::{MapState, Stored};
+use crate::time::{Alarm, Timeline, Timestamp};
+use swiftrill_state::Stored;
 
 /// What one timer emits, so that a large key's backlog takes many short calls.
 const RECORDS_AT_A_TIME: usize = 32;
 
-/// Records by their time, and then by their number among those of that time.
-pub(super) type Waiting<T> = MapState<(Timestamp, u64), T>;
-
-pub(super) fn enqueue<T>(waiting: &mut Waiting<T>, time: Timestamp, record: T) {
-    let latest_tie = waiting.range((time, 0)..=(time, u64::MAX)).next_back();
-    waiting.insert((time, latest_tie.map_or(0, |((_, number), _)| number + 1)), record);
-}
-
-pub(super) fn earliest<T>(waiting: &Waiting<T>) -> Option<Timestamp> {
-    waiting.first().map(|((time, _), _)| *time)
-}
-
-pub(super) fn pop_due<T>(waiting: &mut Waiting<T>, by: Timestamp) -> Option<(Timestamp, T)> {
-    earliest(waiting).filter(|time| *time <= by)?;
-    waiting.pop_first().map(|((time, _), record)| (time, record))
+/// Takes the earliest record, unless it is after `by`.
+pub(super) fn pop_due<T>(waiting: &mut Timeline<T>, by: Timestamp) -> Option<(Timestamp, T)> {
+    waiting.earliest().filter(|time| *time <= by).and_then(|_| waiting.pop_first())
 }
 
 #[derive(Clone, Default)]
@@ -33,7 +21,7 @@ pub(crate) struct Sort {
 }
 
 impl<K, T: Stored> KeyedLogic<K, T> for Sort {
-    type Cell = (Derived<Alarm>, Waiting<T>);
+    type Cell = (Derived<Alarm>, Timeline<T>);
     type Out = (Output<T>, Output<T>);
 
     #[inline]
@@ -45,7 +33,7 @@ impl<K, T: Stored> KeyedLogic<K, T> for Sort {
         (_, late): &mut Self::Out,
     ) -> Result<(), BoxError> {
         if call.time > call.watermark {
-            enqueue(waiting, call.time, record);
+            waiting.push(call.time, record);
         } else {
             self.late_records += 1;
             late.push(call.time, record);
@@ -59,7 +47,7 @@ impl<K, T: Stored> KeyedLogic<K, T> for Sort {
         (Derived(alarm), waiting): &'c mut Self::Cell,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
-        Some((alarm, earliest(waiting)))
+        Some((alarm, waiting.earliest()))
     }
 
     fn on_timer(
