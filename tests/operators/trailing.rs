@@ -135,3 +135,14 @@ fn a_zero_span_and_missing_timestamps_are_mistakes() {
                    but no `event_time` comes before it";
     assert_fails(outcome, ErrorKind::InvalidJob, message);
 }
+
+#[test]
+fn state_that_was_kept_for_another_span_is_refused() {
+    let disk = testing::SimDisk::new(0);
+    let start = |span| {
+        feed(durable(&disk, 1), events(0, [(0, 1, 1)]), |events| trail(timed(events), span, 0))
+    };
+    start(10).unwrap();
+    let error = start(20).err().unwrap().to_string();
+    assert!(error.contains("`trail`") && error.contains("trailing 10ns"), "{error}");
+}

@@ -11,6 +11,8 @@ use crate::time::Timestamp;
 use std::collections::BTreeMap;
 use swiftrill_state::{MapState, Saver};
 
+type Board<K, V, S> = (Order<S, K>, MapState<K, V>);
+
 pub(crate) enum Candidate<K, V> {
     Entry(Window, K, V),
     Late(WindowResult<K, V>),
@@ -26,7 +28,7 @@ impl<K, V> Candidate<K, V> {
 
 pub(crate) struct Preselect<K, V, S, F> {
     rules: Rules<F>,
-    boards: BTreeMap<Window, (Order<S, K>, MapState<K, V>)>,
+    boards: BTreeMap<Window, Board<K, V, S>>,
     watermark: Timestamp,
     is_flushing: bool,
 }
