@@ -42,8 +42,8 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Broadcast, Config, Connected, CountWindowed, Either, Job, JoinOutputs, Keyed,
-    SlidingCountWindowed, Stream, WindowOutputs, Windowed,
+    Broadcast, Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
+    Trailing, WindowOutputs, Windowed, WithLate,
 };
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
@@ -53,11 +53,17 @@ pub use connectors::{
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use operators::accumulator::Accumulator;
+pub use operators::aggregates::{
+    DistinctCount, Endpoint, Histogram, Mean, Numeric, Variance, distinct_count, first, histogram,
+    last, mean, std_dev, variance,
+};
 pub use operators::async_io::{AsyncIo, RequestError, Task};
 pub use operators::broadcast::{BroadcastProcess, KeyedBroadcastProcess};
+pub use operators::folding_state::{AggregatingState, ReducingState};
 pub use operators::join::{Offset, interval::Pair};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::side_output::OutputTag;
+pub use operators::top_n::Ranking;
 pub use operators::unkeyed::{Process, Redistribution};
 pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};

@@ -1,37 +1,15 @@
 //! The joins of two connected streams that share a key.
 
-use super::keyed::states_of;
-use super::{Keyed, Stream};
-use crate::error::BoxError;
+use super::{Keyed, Stream, WithLate};
 use crate::operators::Either;
 use crate::operators::join::as_of::AsOfJoin;
 use crate::operators::join::interval::{IntervalJoin, Pair};
-use crate::operators::join::{Bounds, JoinOut, Offset};
-use crate::operators::keyed::{KeyedLogic, KeyedStage};
-use crate::runtime::staged;
+use crate::operators::join::{Bounds, Offset};
 use std::ops::RangeBounds;
 use std::time::Duration;
 use swiftrill_state::{Key, Stored, ValueState};
 
-/// The two streams that a join makes. Each can be taken once, and cloned.
-#[must_use = "a stream's records are dropped unless something consumes them"]
-pub struct JoinOutputs<U, L, R> {
-    pub(super) results: Stream<U>,
-    pub(super) late: Stream<Either<L, R>>,
-}
-
-impl<U, L, R> JoinOutputs<U, L, R> {
-    /// What the join's function returned.
-    pub fn results(&self) -> Stream<U> {
-        self.results.alias()
-    }
-
-    /// The late records of both sides. Whether or not this stream is taken,
-    /// [`Report::late_records`](crate::Report::late_records) counts them.
-    pub fn late(&self) -> Stream<Either<L, R>> {
-        self.late.alias()
-    }
-}
+const SIDES: [&str; 2] = ["left", "right"];
 
 impl<K: Key, L: Stored, R: Stored> Keyed<K, Either<L, R>> {
     /// Calls `join` for each left and right record of a key whose times are within `bounds` of
@@ -64,13 +42,12 @@ impl<K: Key, L: Stored, R: Stored> Keyed<K, Either<L, R>> {
         name: &str,
         bounds: impl RangeBounds<Offset>,
         join: impl FnMut(Pair<'_, K, L, R>) -> U + Clone + Send + 'static,
-    ) -> JoinOutputs<U, L, R> {
-        let bounds = Bounds::new(&bounds);
-        let settings = bounds.as_ref().map(Bounds::describe).unwrap_or_else(|mistake| {
+    ) -> WithLate<U, Either<L, R>> {
+        if let Some(mistake) = Bounds::mistake(&bounds) {
             self.stream.graph.mistake(format!("join `{name}`: {mistake}"));
-            String::new()
-        });
-        self.add_join(name, &settings, move || Ok(IntervalJoin::new(bounds.clone()?, join.clone())))
+        }
+        let bounds = Bounds::new(&bounds);
+        self.with_late_output(name, &SIDES, &bounds.describe(), IntervalJoin::new(bounds, join))
     }
 
     /// Calls `join` for each left record, once the watermark has reached its time, with the latest
@@ -104,7 +81,7 @@ impl<K: Key, L: Stored, R: Stored> Keyed<K, Either<L, R>> {
         self,
         name: &str,
         join: impl FnMut(L, Option<&R>) -> U + Clone + Send + 'static,
-    ) -> JoinOutputs<U, L, R>
+    ) -> WithLate<U, Either<L, R>>
     where
         R: Clone,
     {
@@ -120,7 +97,7 @@ impl<K: Key, L: Stored, R: Stored> Keyed<K, Either<L, R>> {
         name: &str,
         tolerance: Duration,
         join: impl FnMut(L, Option<&R>) -> U + Clone + Send + 'static,
-    ) -> JoinOutputs<U, L, R>
+    ) -> WithLate<U, Either<L, R>>
     where
         R: Clone,
     {
@@ -128,31 +105,7 @@ impl<K: Key, L: Stored, R: Stored> Keyed<K, Either<L, R>> {
             Duration::MAX => "as of".into(),
             _ => format!("as of, within {tolerance:?}"),
         };
-        self.add_join(name, &settings, move || Ok(AsOfJoin::new(tolerance, join.clone())))
-    }
-
-    fn add_join<U: 'static, J: KeyedLogic<K, Either<L, R>, Out = JoinOut<U, L, R>>>(
-        self,
-        name: &str,
-        settings: &str,
-        mut logic: impl FnMut() -> Result<J, BoxError> + Send + 'static,
-    ) -> JoinOutputs<U, L, R> {
-        let (input, label) = (self.routed(), format!("join `{name}`"));
-        input.graph.claim(name);
-        if !input.has_time {
-            input.graph.mistake(format!("{label} needs an `event_time` on both of its sides"));
-        }
-        let (from, results, late) = (input.consume(), input.graph.port(), input.graph.port());
-        let outputs = JoinOutputs {
-            results: input.beside(results.clone()).named(name),
-            late: input.beside(late.clone()).named(&format!("{name}.late")),
-        };
-        let states = states_of::<J::Cell>(name, &["left", "right"], settings);
-        input.node(&label, states, move |setup| {
-            let mut out = (setup.output(&results), setup.output(&late));
-            Ok(staged(setup.input(&from), KeyedStage::new(logic()?, &mut out, setup)?, out))
-        });
-        outputs
+        self.with_late_output(name, &SIDES, &settings, AsOfJoin::new(tolerance, join))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The joins of two connected streams that share a key and a window.
 
-use super::{JoinOutputs, WindowOutputs, Windowed};
+use super::{WindowOutputs, Windowed, WithLate};
 use crate::operators::Either;
 use crate::operators::window::Window;
 use smallvec::SmallVec;
@@ -75,7 +75,7 @@ impl<K: Key, L: Stored + Clone, R: Stored + Clone> Windowed<K, Either<L, R>> {
         self,
         name: &str,
         mut join: impl FnMut(&L, &R) -> U + Clone + Send + 'static,
-    ) -> JoinOutputs<U, L, R>
+    ) -> WithLate<U, Either<L, R>>
     where
         L: Sync,
         R: Sync,
@@ -89,7 +89,7 @@ impl<K: Key, L: Stored + Clone, R: Stored + Clone> Windowed<K, Either<L, R>> {
             .filter_map(|firing| firing.value)
             .flat_map(places_of_pairs)
             .map(move |(sides, left, right)| join(&sides.0[left], &sides.1[right]));
-        JoinOutputs { results, late: groups.late() }
+        WithLate { results, late: groups.late() }
     }
 }
 

@@ -107,7 +107,8 @@ fn a_side_with_no_event_time_is_a_mistake() {
         let both = in_order(job.iter("timed", [1])).connect(job.iter("untimed", [1]));
         both.key_by(|_| (), |_| ()).interval_join("join", .., |_| ())
     });
-    let message = "invalid job: join `join` needs an `event_time` on both of its sides";
+    let message =
+        "invalid job: operator `join` needs timestamps, but no `event_time` comes before it";
     assert_fails(outcome, ErrorKind::InvalidJob, message);
 }
 

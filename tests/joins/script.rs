@@ -5,7 +5,7 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use std::convert::identity;
 use swiftrill::testing::{SimDisk, Simulation};
-use swiftrill::{Collected, Config, Either, Input, Job, JoinOutputs, Keyed, Stream, Watermarks};
+use swiftrill::{Collected, Config, Either, Input, Job, Keyed, Stream, Watermarks, WithLate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Event {
@@ -60,7 +60,7 @@ pub fn sides(steps: Stream<Step>) -> Sides {
     records.key_by(|(Either::Left(event) | Either::Right(event))| event.key)
 }
 
-pub fn seen<U: Send + 'static>(outputs: JoinOutputs<U, Event, Event>) -> Stream<Seen<U>> {
+pub fn seen<U: Send + 'static>(outputs: WithLate<U, Either<Event, Event>>) -> Stream<Seen<U>> {
     let joined = outputs.results().with_time().map(|(time, it)| Seen::Joined(time.as_nanos(), it));
     joined.connect(outputs.late()).map(identity, |late| match late {
         Either::Left(event) => Seen::LateLeft(event),

@@ -7,19 +7,13 @@
 use super::JoinOut;
 use crate::error::BoxError;
 use crate::operators::Either;
+use crate::operators::derived::Derived;
 use crate::operators::keyed::{Call, KeyedLogic};
 use crate::time::{Alarm, Timeline, Timestamp};
 use std::time::Duration;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, MapState, Save, Stored};
+use swiftrill_state::{MapState, Stored};
 
-/// The left records that wait, and the right record of each time.
-type Sides<L, R> = (Timeline<L>, MapState<Timestamp, R>);
-
-pub(crate) struct Held<L, R> {
-    sides: Sides<L, R>,
-    alarm: Alarm,
-}
-
+#[derive(Clone)]
 pub(crate) struct AsOfJoin<F> {
     /// In ticks.
     tolerance: u64,
@@ -47,7 +41,8 @@ impl<K, L: Stored, R: Stored + Clone, U: 'static, F> KeyedLogic<K, Either<L, R>>
 where
     F: FnMut(L, Option<&R>) -> U + 'static,
 {
-    type Cell = Held<L, R>;
+    /// The left records that wait, and the right record of each time.
+    type Cell = (Timeline<L>, MapState<Timestamp, R>, Derived<Alarm>);
     type Out = JoinOut<U, L, R>;
 
     #[inline]
@@ -55,7 +50,7 @@ where
         &mut self,
         Call { time, watermark, .. }: Call<'_, K>,
         record: Either<L, R>,
-        Held { sides: (lefts, rights), .. }: &mut Self::Cell,
+        (lefts, rights, _): &mut Self::Cell,
         (_, late): &mut Self::Out,
     ) -> Result<(), BoxError> {
         if time > watermark {
@@ -80,7 +75,7 @@ where
     #[inline]
     fn timer<'c>(
         &self,
-        Held { sides: (lefts, rights), alarm }: &'c mut Self::Cell,
+        (lefts, rights, Derived(alarm)): &'c mut Self::Cell,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
         Some((alarm, lefts.earliest().into_iter().chain(self.retirement(rights)).min()))
@@ -90,7 +85,7 @@ where
     fn on_timer(
         &mut self,
         call: Call<'_, K>,
-        Held { sides: (lefts, rights), .. }: &mut Self::Cell,
+        (lefts, rights, _): &mut Self::Cell,
         (results, _): &mut Self::Out,
     ) -> Result<(), BoxError> {
         if lefts.earliest() == Some(call.time)
@@ -106,34 +101,5 @@ where
 
     fn take_late_count(&mut self) -> u64 {
         std::mem::take(&mut self.late_records)
-    }
-}
-
-impl<L, R> Default for Held<L, R> {
-    fn default() -> Self {
-        Held { sides: Sides::default(), alarm: Alarm::default() }
-    }
-}
-
-impl<L: Stored, R: Stored> Save for Held<L, R> {
-    fn save(&mut self, out: &mut EntryWriter<'_>) {
-        self.sides.save(out);
-    }
-
-    #[inline]
-    fn is_vacant(&self) -> bool {
-        self.sides.is_vacant()
-    }
-}
-
-impl<L: Stored, R: Stored> Cell for Held<L, R> {
-    const PARTS: usize = Sides::<L, R>::PARTS;
-
-    fn kinds(kinds: &mut Vec<&'static str>) {
-        Sides::<L, R>::kinds(kinds);
-    }
-
-    fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
-        self.sides.load(change)
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::time::Timestamp;
 use std::fmt;
-use std::ops::{Bound, RangeBounds, RangeInclusive};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::{RangeBounds, RangeInclusive};
 use std::time::Duration;
 
 /// Where a right record's time lies, seen from a left record's. A range of these bounds an
@@ -86,21 +87,23 @@ impl Bounds {
     /// No two times are this far apart.
     const ENDLESS: i128 = 1 << 64;
 
-    pub fn new(range: &impl RangeBounds<Offset>) -> Result<Self, String> {
-        use Bound::{Excluded, Included, Unbounded};
-        let (start, end) = (range.start_bound(), range.end_bound());
-        if let (Included(start) | Excluded(start), Included(end) | Excluded(end)) = (start, end)
-            && start > end
-        {
-            return Err(format!("its lower bound, {start:?}, is above its upper bound, {end:?}"));
+    pub fn mistake(range: &impl RangeBounds<Offset>) -> Option<String> {
+        match (range.start_bound(), range.end_bound()) {
+            (Included(start) | Excluded(start), Included(end) | Excluded(end)) if start > end => {
+                Some(format!("its lower bound, {start:?}, is above its upper bound, {end:?}"))
+            }
+            _ => None,
         }
+    }
+
+    pub fn new(range: &impl RangeBounds<Offset>) -> Self {
         let inclusive = |bound: Bound<&Offset>, outwards: i128| match bound {
             Included(offset) => offset.ticks,
             Excluded(offset) => offset.ticks - outwards,
             Unbounded => outwards * Self::ENDLESS,
         };
-        let (lower, upper) = (inclusive(start, -1), inclusive(end, 1));
-        Ok(Bounds { lower, upper, sweeps: [upper, -lower].map(Sweeps::new) })
+        let (lower, upper) = (inclusive(range.start_bound(), -1), inclusive(range.end_bound(), 1));
+        Bounds { lower, upper, sweeps: [upper, -lower].map(Sweeps::new) }
     }
 
     pub fn describe(&self) -> String {

@@ -26,6 +26,7 @@ pub struct Pair<'a, K, L, R> {
     pub right_time: Timestamp,
 }
 
+#[derive(Clone)]
 pub(crate) struct IntervalJoin<F> {
     bounds: Bounds,
     join: F,

@@ -1,0 +1,82 @@
+//! Operators that go by event time, and so have a stream of late records.
+
+use super::keyed::states_of;
+use super::{Keyed, Stream};
+use crate::checkpoint::StateSpec;
+use crate::error::BoxError;
+use crate::operators::keyed::{KeyedLogic, KeyedStage};
+use crate::runtime::{Output, Setup, Stage, staged};
+use swiftrill_state::Key;
+
+/// An operator's results, and the records that came too late for it. Each stream can be taken
+/// once, and cloned.
+#[must_use = "a stream's records are dropped unless something consumes them"]
+pub struct WithLate<U, T> {
+    pub(super) results: Stream<U>,
+    pub(super) late: Stream<T>,
+}
+
+impl<U, T> WithLate<U, T> {
+    /// The results.
+    pub fn results(&self) -> Stream<U> {
+        self.results.alias()
+    }
+
+    /// The late records. Whether or not this stream is taken,
+    /// [`Report::late_records`](crate::Report::late_records) counts them.
+    pub fn late(&self) -> Stream<T> {
+        self.late.alias()
+    }
+}
+
+impl<T> Stream<T> {
+    pub(super) fn require_time(&self, label: &str) {
+        if !self.has_time {
+            self.graph
+                .mistake(format!("{label} needs timestamps, but no `event_time` comes before it"));
+        }
+    }
+}
+
+impl<T: Send + 'static> Stream<T> {
+    /// Adds the operator `name`, which errors call `label`.
+    pub(super) fn with_late<U: 'static, Late: 'static, S>(
+        self,
+        name: &str,
+        label: &str,
+        states: Vec<StateSpec>,
+        mut stage: impl FnMut(&mut S::Out, &Setup<'_>) -> Result<S, BoxError> + Send + 'static,
+    ) -> WithLate<U, Late>
+    where
+        S: Stage<In = T, Out = (Output<U>, Output<Late>)>,
+    {
+        self.graph.claim(name);
+        self.require_time(label);
+        let port = self.graph.port();
+        let late = self.beside(port.clone()).named(&format!("{name}.late"));
+        let results = self.then(label, states, move |input, results, setup| {
+            let mut out = (results, setup.output(&port));
+            Ok(staged(input, stage(&mut out, setup)?, out))
+        });
+        WithLate { results: results.named(name), late }
+    }
+}
+
+impl<K: Key, T: Send + 'static> Keyed<K, T> {
+    /// Adds an operator whose cell has these `parts`, stored under these `settings`.
+    pub(super) fn with_late_output<U: 'static, Late: 'static, L>(
+        self,
+        name: &str,
+        parts: &[&str],
+        settings: &str,
+        logic: L,
+    ) -> WithLate<U, Late>
+    where
+        L: KeyedLogic<K, T, Out = (Output<U>, Output<Late>)> + Clone + Send,
+    {
+        let states = states_of::<L::Cell>(name, parts, settings);
+        self.routed().with_late(name, &format!("operator `{name}`"), states, move |out, setup| {
+            Ok(KeyedStage::new(logic.clone(), out, setup)?)
+        })
+    }
+}
