@@ -42,8 +42,8 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
-    WindowOutputs, Windowed,
+    Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed, SlidingCountWindowed,
+    Stream, WindowOutputs, Windowed,
 };
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
@@ -53,7 +53,12 @@ pub use connectors::{
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use operators::process::{Context, KeyedProcess, State};
-pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
+pub use operators::window::{
+    Calendar, ContinuousEventTimeTrigger, ContinuousProcessingTimeTrigger, CountEvictor,
+    CountTrigger, DefaultTrigger, Evictor, Global, PurgingTrigger, Replaced, Session, Sliding,
+    TimeEvictor, Timing, Trigger, TriggerContext, TriggerResult, Tumbling, Window, WindowAssigner,
+    WindowContext, WindowRecords, WindowResult, Windows,
+};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
 pub use runtime::{Host, Running};
 pub use swiftrill_state::{

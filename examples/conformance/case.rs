@@ -38,7 +38,7 @@ pub enum Kind {
     Process(ProcessSpec),
 }
 
-/// Unknown fields are refused, since ignoring a trigger would give wrong results.
+/// Unknown fields are refused, since ignoring a setting would give wrong results.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WindowSpec {
@@ -50,7 +50,18 @@ pub struct WindowSpec {
     pub lateness: u64,
     #[serde(default)]
     pub late_output: bool,
+    pub trigger: Option<TriggerSpec>,
+    #[serde(default)]
+    pub purge: bool,
+    pub keep_last: Option<usize>,
     pub then: Option<Box<WindowSpec>>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum TriggerSpec {
+    Count { every: u64 },
+    Continuous { every: u64 },
 }
 
 #[derive(Clone, Copy, Deserialize)]

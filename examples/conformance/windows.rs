@@ -1,13 +1,14 @@
 //! The jobs of kind `window`.
 
-use crate::case::{Event, Output, Shape, WindowSpec};
+use crate::case::{Event, Output, Shape, TriggerSpec, WindowSpec};
 use crate::jobs::stamped;
 use serde_json::{Value, json};
 use std::convert::identity;
 use std::time::Duration;
 use swiftrill::{
-    Aggregate, Keyed, Session, Sliding, Stream, Tumbling, WindowOutputs, Windows, count, max, min,
-    sum,
+    Aggregate, ContinuousEventTimeTrigger, CountEvictor, CountTrigger, DefaultTrigger, Keyed,
+    PurgingTrigger, Session, Sliding, Stream, Trigger, Tumbling, WindowOutputs, Windowed, Windows,
+    count, max, min, sum,
 };
 
 /// The count, sum, minimum and maximum.
@@ -30,11 +31,13 @@ pub fn build(spec: &WindowSpec, name: &str, events: Stream<Event>) -> Stream<Val
         }
     };
     let windowed = events.window(windows).allowed_lateness(ticks(spec.lateness));
-    let (firings, late) = match spec.output {
-        Output::Aggregate => shown(windowed.aggregate(name, totals()), show_totals),
-        Output::Values => {
-            let sorts = matches!(spec.window, Shape::Session { .. } | Shape::DynamicSession);
-            shown(windowed.apply(name, move |_, _, events| values(events, sorts)), show_values)
+    let (firings, late) = match spec.trigger {
+        None => triggered(spec, name, windowed, DefaultTrigger),
+        Some(TriggerSpec::Count { every }) => {
+            triggered(spec, name, windowed, CountTrigger::of(every))
+        }
+        Some(TriggerSpec::Continuous { every }) => {
+            triggered(spec, name, windowed, ContinuousEventTimeTrigger::of(ticks(every)))
         }
     };
     let results = match &spec.then {
@@ -46,6 +49,38 @@ pub fn build(spec: &WindowSpec, name: &str, events: Stream<Event>) -> Stream<Val
     }
     let late = late.map(|event| json!({"type": "late", "key": event.key, "value": event.value}));
     results.connect(stamped(late)).map(identity, identity)
+}
+
+fn triggered(
+    spec: &WindowSpec,
+    name: &str,
+    windowed: Windowed<String, Event>,
+    trigger: impl Trigger<Event>,
+) -> (Stream<Value>, Stream<Event>) {
+    if spec.purge {
+        evaluated(spec, name, windowed.trigger(PurgingTrigger::of(trigger)))
+    } else {
+        evaluated(spec, name, windowed.trigger(trigger))
+    }
+}
+
+fn evaluated(
+    spec: &WindowSpec,
+    name: &str,
+    windowed: Windowed<String, Event, impl Trigger<Event>>,
+) -> (Stream<Value>, Stream<Event>) {
+    let sorts = matches!(spec.window, Shape::Session { .. } | Shape::DynamicSession);
+    let list = move |_: &String, _, events: &[Event]| values(events, sorts);
+    match (spec.output, spec.keep_last.map(CountEvictor::of)) {
+        (Output::Aggregate, None) => shown(windowed.aggregate(name, totals()), show_totals),
+        (Output::Values, None) => shown(windowed.apply(name, list), show_values),
+        (Output::Aggregate, Some(last)) => {
+            shown(windowed.evictor(last).aggregate(name, totals()), show_totals)
+        }
+        (Output::Values, Some(last)) => {
+            shown(windowed.evictor(last).apply(name, list), show_values)
+        }
+    }
 }
 
 fn counted(

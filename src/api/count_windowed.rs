@@ -2,10 +2,13 @@
 
 use super::keyed::states_of;
 use super::{Keyed, Stream};
+use crate::error::BoxError;
 use crate::operators::Aggregate;
-use crate::operators::window::count::{Counted, Refolded};
-use crate::operators::window::function::{Buffered, Incremental, WindowFunction};
-use swiftrill_state::{Key, ListState, Stored, ValueState};
+use crate::operators::window::count::Counted;
+use crate::operators::window::function::fold;
+use crate::time::Timestamp;
+use std::marker::PhantomData;
+use swiftrill_state::{Cell, Key, ListState, Stored, ValueState};
 
 /// Windows of so many records of a key, back to back. A result has its last record's time.
 ///
@@ -37,13 +40,13 @@ pub struct SlidingCountWindowed<K, T> {
     pub(super) slide: u64,
 }
 
-fn counted<K: Key, T: Send + 'static, F: WindowFunction<K, T, ()>>(
+fn counted<K: Key, T: Send + 'static, C: Cell, V: 'static>(
     keyed: Keyed<K, T>,
     name: &str,
     (size, every): (u64, u64),
-    function: F,
-    evict: Option<fn(&mut F::Contents, u64)>,
-) -> Stream<(K, F::Output)> {
+    add: impl FnMut(&mut C, T, Timestamp) + Clone + Send + 'static,
+    fire: impl FnMut(&K, &mut C) -> Result<V, BoxError> + Clone + Send + 'static,
+) -> Stream<(K, V)> {
     if size == 0 || every == 0 {
         keyed
             .stream
@@ -51,19 +54,25 @@ fn counted<K: Key, T: Send + 'static, F: WindowFunction<K, T, ()>>(
             .mistake(format!("the size or slide of the count window `{name}` is zero"));
     }
     let settings = format!("{size} records every {every}");
-    let states = states_of::<(F::Contents, ValueState<u64>)>(name, &["", "count"], &settings);
+    let states = states_of::<(C, ValueState<u64>)>(name, &["", "count"], &settings);
     keyed.with_logic(name, states, move || Counted {
-        size,
         every,
-        function: function.clone(),
-        evict,
+        add: add.clone(),
+        fire: fire.clone(),
+        contents: PhantomData,
     })
 }
 
 impl<K: Key, T: Send + 'static> CountWindowed<K, T> {
     /// Aggregates each window's records as they come.
     pub fn aggregate<A: Aggregate<T>>(self, name: &str, aggregate: A) -> Stream<(K, A::Output)> {
-        counted(self.keyed, name, (self.size, self.size), Incremental(aggregate), None)
+        let adder = aggregate.clone();
+        let add = move |held: &mut ValueState<A::Accumulator>, record: T, time| {
+            adder.add(held.get_or_insert_with(|| adder.empty()), &record, time);
+        };
+        counted(self.keyed, name, (self.size, self.size), add, move |_, held| {
+            aggregate.result(&held.take().ok_or("a window has lost its accumulator")?)
+        })
     }
 
     /// Keeps each window's records, and gives them to `apply` in the order of their arrival.
@@ -82,7 +91,13 @@ impl<K: Key, T: Send + 'static> CountWindowed<K, T> {
 impl<K: Key, T: Stored + Clone> SlidingCountWindowed<K, T> {
     /// Aggregates each window's records when it fires.
     pub fn aggregate<A: Aggregate<T>>(self, name: &str, aggregate: A) -> Stream<(K, A::Output)> {
-        self.buffered(name, Refolded(aggregate))
+        self.buffered(
+            name,
+            |record, time| (time, record),
+            move |_, records| {
+                fold(&aggregate, records.iter().map(|(time, record)| (*time, record)))
+            },
+        )
     }
 
     /// Gives each window's records to `apply`, in the order of their arrival.
@@ -91,19 +106,33 @@ impl<K: Key, T: Stored + Clone> SlidingCountWindowed<K, T> {
         name: &str,
         mut apply: impl FnMut(&K, &[T]) -> V + Clone + Send + 'static,
     ) -> Stream<(K, V)> {
-        self.buffered(name, Buffered(move |key: &K, (), records: &[T]| apply(key, records)))
+        self.buffered(
+            name,
+            |record, _| record,
+            move |key, records| Ok(apply(key, records.as_slice())),
+        )
     }
 
-    fn buffered<E, F>(self, name: &str, function: F) -> Stream<(K, F::Output)>
-    where
-        F: WindowFunction<K, T, (), Contents = ListState<E>>,
-    {
-        let evict: fn(&mut ListState<E>, u64) = |records, size| {
-            if records.len() as u64 > size {
-                records.pop_front();
+    /// Keeps what `item` makes of each record.
+    fn buffered<E: Stored, V: 'static>(
+        self,
+        name: &str,
+        item: impl Fn(T, Timestamp) -> E + Clone + Send + 'static,
+        mut result: impl FnMut(&K, &mut ListState<E>) -> Result<V, BoxError> + Clone + Send + 'static,
+    ) -> Stream<(K, V)> {
+        let SlidingCountWindowed { keyed, size, slide } = self;
+        let add = move |items: &mut ListState<E>, record, time| {
+            if items.len() as u64 == size {
+                items.pop_front();
             }
+            items.push(item(record, time));
         };
-        let evict = (self.size != self.slide).then_some(evict);
-        counted(self.keyed, name, (self.size, self.slide), function, evict)
+        counted(keyed, name, (size, slide), add, move |key, items| {
+            let value = result(key, items);
+            if size == slide {
+                items.clear();
+            }
+            value
+        })
     }
 }

@@ -3,16 +3,20 @@
 mod config;
 mod connected;
 mod count_windowed;
+mod evicting_windowed;
 mod graph;
 mod job;
 mod keyed;
 mod stream;
+mod window_outputs;
 mod windowed;
 
 pub use config::Config;
 pub use connected::{Connected, Either};
 pub use count_windowed::{CountWindowed, SlidingCountWindowed};
+pub use evicting_windowed::EvictingWindowed;
 pub use job::Job;
 pub use keyed::Keyed;
 pub use stream::Stream;
-pub use windowed::{WindowOutputs, Windowed};
+pub use window_outputs::WindowOutputs;
+pub use windowed::Windowed;

@@ -1,27 +1,33 @@
-//! Event-time windows, and the choice of the path that runs them.
+//! Windows, and the choice of the path that runs them.
 
 use super::keyed::states_of;
-use super::{Keyed, Stream};
+use super::window_outputs::{add_window, label};
+use super::{EvictingWindowed, Keyed, WindowOutputs};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
 use crate::operators::key_by::Keys;
 use crate::operators::keyed::KeyedStage;
 use crate::operators::window::combine::Combine;
-use crate::operators::window::function::{Buffered, Incremental, WindowFunction};
+use crate::operators::window::emitted::{Emitted, EmittedWindows};
+use crate::operators::window::function::{Buffered, Contents, Incremental, WindowFunction};
 use crate::operators::window::general::General;
+use crate::operators::window::schedule::{AtEnd, Schedule};
 use crate::operators::window::sliced::Sliced;
+use crate::operators::window::triggered::Triggered;
 use crate::operators::window::{
-    Assigner, Grid, Lateness, Panes, Window, WindowOut, WindowResult, Windows,
+    Assigner, DefaultTrigger, Evictor, Grid, Lateness, Nothing, Panes, Scheduled, Trigger, Window,
+    WindowContext, Windows,
 };
 use crate::operators::{Aggregate, Reduce};
-use crate::runtime::{Setup, Stage, staged};
 use crate::time::ticks;
+use std::sync::Arc;
 use std::time::Duration;
 use swiftrill_state::{Key, Stored};
 
-/// A keyed stream cut into event-time windows.
+/// A keyed stream cut into windows.
 ///
-/// A window fires when the watermark reaches its last instant, if it has any record.
+/// Unless it has a [`trigger`](Self::trigger), a window fires when the watermark reaches its last
+/// instant, if it has any record.
 ///
 /// ```
 /// use swiftrill::*;
@@ -42,43 +48,40 @@ use swiftrill_state::{Key, Stored};
 /// # Ok::<(), Error>(())
 /// ```
 #[must_use = "a stream's records are dropped unless something consumes them"]
-pub struct Windowed<K, T> {
+pub struct Windowed<K, T, R = DefaultTrigger> {
     keyed: Keyed<K, T>,
     windows: Windows<T>,
     lateness: Duration,
-}
-
-/// The two streams that a window operator makes. Each can be taken once, and cloned.
-#[must_use = "a stream's records are dropped unless something consumes them"]
-pub struct WindowOutputs<K, V, T> {
-    results: Stream<WindowResult<K, V>>,
-    late: Stream<T>,
-}
-
-impl<K, V, T> WindowOutputs<K, V, T> {
-    /// One record for each firing, with the window's last instant as its time.
-    pub fn results(&self) -> Stream<WindowResult<K, V>> {
-        self.results.alias()
-    }
-
-    /// The records that came after all their windows had gone. Whether or not this stream is
-    /// taken, [`Report::late_records`](crate::Report::late_records) counts them.
-    pub fn late(&self) -> Stream<T> {
-        self.late.alias()
-    }
+    is_processing_time: bool,
+    trigger: R,
 }
 
 impl<K: Key, T: Send + 'static> Windowed<K, T> {
     pub(super) fn new(keyed: Keyed<K, T>, windows: Windows<T>) -> Self {
-        Windowed { keyed, windows, lateness: Duration::ZERO }
+        let (lateness, trigger) = (Duration::ZERO, DefaultTrigger);
+        Windowed { keyed, windows, lateness, is_processing_time: false, trigger }
     }
 
-    /// Keeps each window for this much event time after it has fired. A record that comes in that
-    /// time fires it again.
+    /// Fires the windows when `trigger` says so, and no longer by default at their ends.
+    pub fn trigger<R: Trigger<T>>(self, trigger: R) -> Windowed<K, T, R> {
+        let Windowed { keyed, windows, lateness, is_processing_time, .. } = self;
+        Windowed { keyed, windows, lateness, is_processing_time, trigger }
+    }
+}
+
+impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
+    /// Keeps each window for this much event time after its end. By default, a record that comes
+    /// in that time fires it again.
     ///
     /// Stored windows depend on it, so a state directory written with another is refused.
     pub fn allowed_lateness(self, lateness: Duration) -> Self {
         Windowed { lateness, ..self }
+    }
+
+    /// Lets `evictor` remove records around each firing. The windows then keep all their records,
+    /// whatever the function. Make the other settings first.
+    pub fn evictor(self, evictor: impl Evictor<T>) -> EvictingWindowed<K, T, R> {
+        EvictingWindowed { windowed: self, evictor: Arc::new(evictor) }
     }
 
     /// Aggregates each window's records as they come, and keeps only the accumulator.
@@ -87,12 +90,27 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
         name: &str,
         aggregate: A,
     ) -> WindowOutputs<K, A::Output, T> {
-        match self.windows.0 {
-            Ok(Assigner::Aligned(grid)) if aggregate.is_order_free() || !grid.overlaps() => {
-                self.sliced(name, grid, aggregate)
-            }
-            _ => self.general(name, Incremental(aggregate)),
+        if R::IS_DEFAULT
+            && let Ok(Assigner::Aligned(grid)) = self.windows.0
+            && (aggregate.is_order_free() || !grid.overlaps())
+        {
+            return self.sliced(name, grid, aggregate);
         }
+        self.aggregate_and_process(name, aggregate, emit)
+    }
+
+    /// Aggregates as [`aggregate`](Self::aggregate) does, and gives the result of each firing to
+    /// `process`, which emits any number of values. An error fails the job.
+    pub fn aggregate_and_process<A: Aggregate<T>, V: Send + 'static>(
+        self,
+        name: &str,
+        aggregate: A,
+        process: impl FnMut(A::Output, &mut WindowContext<'_, K, V>) -> Result<(), BoxError>
+        + Clone
+        + Send
+        + 'static,
+    ) -> WindowOutputs<K, V, T> {
+        self.general(name, Incremental(aggregate, process))
     }
 
     /// Reduces each window's records to one as they come, by `combine(held, next)`.
@@ -112,12 +130,49 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
     pub fn apply<V: Send + 'static>(
         self,
         name: &str,
-        apply: impl FnMut(&K, Window, &[T]) -> V + Clone + Send + 'static,
+        mut apply: impl FnMut(&K, Window, &[T]) -> V + Clone + Send + 'static,
     ) -> WindowOutputs<K, V, T>
     where
         T: Stored + Clone,
     {
-        self.general(name, Buffered(apply))
+        self.process(name, move |records, cx| emit(apply(cx.key(), cx.window(), records), cx))
+    }
+
+    /// Keeps each window's records as [`apply`](Self::apply) does, and gives them to `process`,
+    /// which emits any number of values. An error fails the job.
+    ///
+    /// ```
+    /// use swiftrill::*;
+    ///
+    /// let job = Job::new(Config::new());
+    /// let above_the_mean = job
+    ///     .iter("readings", [1, 2, 8, 9, 14])
+    ///     .event_time(|second| Timestamp::from_secs(*second), Watermarks::out_of_order(secs(0)))
+    ///     .window_all(Tumbling::of(secs(10)))
+    ///     .process("above-the-mean", |readings, cx| {
+    ///         let mean = readings.iter().sum::<i64>() / i64::try_from(readings.len())?;
+    ///         readings.iter().filter(|it| **it > mean).for_each(|it| cx.emit(*it));
+    ///         Ok(())
+    ///     })
+    ///     .results()
+    ///     .map(|it| it.value)
+    ///     .collect();
+    /// job.run()?;
+    /// assert_eq!(above_the_mean.take(), [8, 9]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn process<V: Send + 'static>(
+        self,
+        name: &str,
+        process: impl FnMut(&[T], &mut WindowContext<'_, K, V>) -> Result<(), BoxError>
+        + Clone
+        + Send
+        + 'static,
+    ) -> WindowOutputs<K, V, T>
+    where
+        T: Stored + Clone,
+    {
+        self.general(name, Buffered(process))
     }
 
     fn sliced<A: Aggregate<T>>(
@@ -126,8 +181,8 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
         grid: Grid,
         aggregate: A,
     ) -> WindowOutputs<K, A::Output, T> {
+        let settings = self.checked_settings(name);
         let (Keyed { stream, key }, lateness) = (self.keyed, ticks(self.lateness));
-        let settings = settings(grid.describe(), self.lateness);
         let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices") }];
         let (partial, window) = (aggregate.clone(), name.to_owned());
         let parts = stream.exchange(&label(name), move |setup| {
@@ -138,59 +193,78 @@ impl<K: Key, T: Send + 'static> Windowed<K, T> {
         })
     }
 
-    fn general<F: WindowFunction<K, T, Window>>(
+    /// Picks the smallest cell that these windows can do with.
+    pub(super) fn general<V: 'static, F: WindowFunction<K, T, V>>(
         self,
         name: &str,
         function: F,
-    ) -> WindowOutputs<K, F::Output, T> {
+    ) -> WindowOutputs<K, V, T> {
+        let is_merging = self.windows.0.as_ref().is_ok_and(Assigner::is_merging);
+        if R::IS_DEFAULT {
+            return if is_merging && !self.lateness.is_zero() {
+                self.scheduled::<V, F, _, EmittedWindows>(name, function, AtEnd)
+            } else {
+                self.scheduled::<V, F, _, Nothing>(name, function, AtEnd)
+            };
+        }
+        let schedule =
+            Triggered::new(self.trigger.clone(), ticks(self.lateness), self.is_processing_time);
+        if is_merging {
+            self.scheduled::<V, F, _, EmittedWindows>(name, function, schedule)
+        } else {
+            self.scheduled::<V, F, _, Nothing>(name, function, schedule)
+        }
+    }
+
+    fn scheduled<V: 'static, F: WindowFunction<K, T, V>, S: Schedule<T>, E: Emitted>(
+        self,
+        name: &str,
+        function: F,
+        schedule: S,
+    ) -> WindowOutputs<K, V, T> {
+        let parts = [F::Contents::NAMES, E::NAMES, S::State::NAMES].concat();
+        let settings = self.checked_settings(name);
+        let states = states_of::<Panes<F::Contents, E, S::State>>(name, &parts, &settings);
         let (Windows(assigner), lateness) = (self.windows, ticks(self.lateness));
-        let shape = assigner.as_ref().map(Assigner::describe).unwrap_or_else(|mistake| {
-            self.keyed.stream.graph.mistake(format!("window `{name}`: {mistake}"));
-            String::new()
-        });
-        let states = states_of::<Panes<F::Contents>>(name, &[""], &settings(shape, self.lateness));
         add_window(self.keyed.routed(), name, states, move |out, setup| {
             let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
-            Ok(KeyedStage::new(
-                General { assigner, lateness, function: function.clone() },
-                out,
-                setup,
-            )?)
+            let logic: General<K, T, V, F, S, E> =
+                General::new(assigner, lateness, function.clone(), schedule.clone());
+            Ok(KeyedStage::new(logic, out, setup)?)
         })
     }
-}
 
-/// With more lateness, a discarded window would begin again from nothing. With less, one that has
-/// fired could fire again.
-fn settings(shape: String, lateness: Duration) -> String {
-    if lateness.is_zero() { shape } else { format!("{shape}, {lateness:?} late") }
-}
-
-fn label(name: &str) -> String {
-    format!("window `{name}`")
-}
-
-fn add_window<K: Key, V: 'static, T: 'static, S: Stage<Out = WindowOut<K, V, T>>>(
-    input: Stream<S::In>,
-    name: &str,
-    states: Vec<StateSpec>,
-    mut stage: impl FnMut(&mut S::Out, &Setup<'_>) -> Result<S, BoxError> + Send + 'static,
-) -> WindowOutputs<K, V, T> {
-    let graph = &input.graph;
-    graph.claim(name);
-    if !input.has_time {
-        graph.mistake(format!(
-            "window `{name}` needs timestamps, but no `event_time` comes before it"
-        ));
+    /// Reports the mistakes in these windows, and says what the stored ones depend on.
+    fn checked_settings(&self, name: &str) -> String {
+        let stream = &self.keyed.stream;
+        if !stream.has_time && !matches!(self.windows.0, Ok(Assigner::Global)) {
+            stream.graph.mistake(format!(
+                "window `{name}` needs timestamps, but no `event_time` comes before it"
+            ));
+        }
+        self.settings().unwrap_or_else(|mistake| {
+            stream.graph.mistake(format!("window `{name}`: {mistake}"));
+            String::new()
+        })
     }
-    let (from, results, late) = (input.consume(), graph.port(), graph.port());
-    let outputs = WindowOutputs {
-        results: input.beside(results.clone()).named(name),
-        late: input.beside(late.clone()).named(&format!("{name}.late")),
-    };
-    input.node(&label(name), states, move |setup| {
-        let mut out = (setup.output(&results), setup.output(&late));
-        Ok(staged(setup.input(&from), stage(&mut out, setup)?, out))
-    });
-    outputs
+
+    fn settings(&self) -> Result<String, BoxError> {
+        let mut settings = vec![self.windows.0.as_ref().map_err(String::as_str)?.describe()];
+        settings.extend(self.is_processing_time.then(|| "in processing time".into()));
+        // With more lateness, a discarded window would begin again from nothing. With less, one
+        // that has fired could fire again.
+        settings.extend((!self.lateness.is_zero()).then(|| format!("{:?} late", self.lateness)));
+        settings.extend((!R::IS_DEFAULT).then(|| self.trigger.settings()).transpose()?);
+        Ok(settings.join(", "))
+    }
+}
+
+/// The process function that emits what it is given.
+#[inline]
+pub(super) fn emit<K: Clone, V>(
+    value: V,
+    cx: &mut WindowContext<'_, K, V>,
+) -> Result<(), BoxError> {
+    cx.emit(value);
+    Ok(())
 }

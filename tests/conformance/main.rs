@@ -17,8 +17,9 @@ use std::collections::BTreeMap;
 use swiftrill::testing::{SimClock, SimDisk};
 use swiftrill::{BoxError, Config, Job};
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
     include_str!("cases/windows.jsonl"),
+    include_str!("cases/triggers.jsonl"),
     include_str!("cases/rolling.jsonl"),
     include_str!("cases/tutorials.jsonl"),
     include_str!("cases/process.jsonl"),
@@ -107,6 +108,6 @@ fn a_job_with_an_unsupported_setting_is_refused_rather_than_run_without_it() {
     let window = json!({"type": "tumbling", "size": 10});
     let mut job = json!({"kind": "window", "window": window, "output": "values"});
     assert!(case::JobSpec::deserialize(&job).is_ok());
-    job["purge"] = true.into();
+    job["no_such_setting"] = true.into();
     assert!(case::JobSpec::deserialize(&job).is_err());
 }

@@ -1,7 +1,9 @@
-//! The shapes of event-time windows.
+//! The shapes of windows.
 
-use super::Grid;
-use crate::time::ticks;
+use super::calendar::Periods;
+use super::{Grid, Session, Window};
+use crate::error::BoxError;
+use crate::time::{Timestamp, ticks};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,42 +47,129 @@ impl Sliding {
     }
 }
 
-/// Windows that last while a key's records keep coming, and end one gap after the last.
-/// Records exactly a gap apart share a session.
-pub struct Session<T>(Gap<T>);
+/// One window for all of a key's records, [`Window::GLOBAL`], which needs no timestamps.
+///
+/// It ends when the input does, so it usually has a [`Trigger`](crate::Trigger) of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Global;
 
-pub(crate) enum Gap<T> {
-    Fixed(Duration),
-    Dynamic(Arc<dyn Fn(&T) -> Duration + Send + Sync>),
-}
+/// A shape of window that you write, for [`Windows::custom`].
+///
+/// ```
+/// use swiftrill::*;
+///
+/// /// The minute so far, every 20 seconds.
+/// struct Cumulative;
+///
+/// impl<T> WindowAssigner<T> for Cumulative {
+///     fn assign(&self, _: &T, time: Timestamp, windows: &mut Vec<Window>) -> Result<(), BoxError> {
+///         let start = Timestamp::from_secs(time.as_millis().div_euclid(60_000) * 60);
+///         let all = [20, 40, 60].map(|length| Window { start, end: start + secs(length) });
+///         windows.extend(all.into_iter().filter(|window| time < window.end));
+///         Ok(())
+///     }
+/// }
+///
+/// let job = Job::new(Config::new());
+/// let counts = job
+///     .iter("clicks", [5, 25, 30, 55])
+///     .event_time(|second| Timestamp::from_secs(*second), Watermarks::out_of_order(secs(0)))
+///     .window_all(Windows::custom(Cumulative))
+///     .aggregate("so-far", count())
+///     .results()
+///     .map(|it| it.value)
+///     .collect();
+/// job.run()?;
+/// assert_eq!(counts.take(), [1, 3, 4]);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait WindowAssigner<T>: Send + Sync + 'static {
+    /// Adds the record's windows, in any order, to the empty `windows`. An error fails the job,
+    /// and so does a window that is empty or reaches an end of time.
+    fn assign(
+        &self,
+        record: &T,
+        time: Timestamp,
+        windows: &mut Vec<Window>,
+    ) -> Result<(), BoxError>;
 
-impl<T> Session<T> {
-    /// The same gap for every record.
-    pub fn with_gap(gap: Duration) -> Self {
-        Session(Gap::Fixed(gap))
+    /// Whether a key's windows become one where they overlap or touch, as sessions do.
+    fn is_merging(&self) -> bool {
+        false
     }
 
-    /// A gap for each record. A gap of zero fails the job.
-    pub fn with_dynamic_gap(gap: impl Fn(&T) -> Duration + Send + Sync + 'static) -> Self {
-        Session(Gap::Dynamic(Arc::new(gap)))
+    /// Says what the stored windows depend on: a state directory that was written with other
+    /// settings is refused. An error is a mistake in the job.
+    fn settings(&self) -> Result<String, BoxError> {
+        Ok("custom windows".into())
     }
 }
 
-/// Any shape of window: [`Tumbling`], [`Sliding`] and [`Session`] convert into it.
+/// Any shape of window: [`Tumbling`], [`Sliding`], [`Session`], [`Calendar`](crate::Calendar) and
+/// [`Global`] convert into it.
 pub struct Windows<T>(pub(crate) Result<Assigner<T>, String>);
+
+impl<T> Windows<T> {
+    /// The windows that `assigner` gives each record.
+    pub fn custom(assigner: impl WindowAssigner<T>) -> Self {
+        let (settings, is_merging) = (assigner.settings(), assigner.is_merging());
+        Windows(settings.map_err(|mistake| mistake.to_string()).map(|settings| {
+            Assigner::Custom(Custom { assigner: Arc::new(assigner), settings, is_merging })
+        }))
+    }
+}
 
 pub(crate) enum Assigner<T> {
     Aligned(Grid),
-    Session(Gap<T>),
+    Session(Session<T>),
+    Calendar(Periods),
+    Global,
+    Custom(Custom<T>),
+}
+
+pub(crate) struct Custom<T> {
+    assigner: Arc<dyn WindowAssigner<T>>,
+    settings: String,
+    is_merging: bool,
+}
+
+impl<T: 'static> Custom<T> {
+    pub fn assign(
+        &self,
+        record: &T,
+        time: Timestamp,
+        windows: &mut Vec<Window>,
+    ) -> Result<(), BoxError> {
+        self.assigner.assign(record, time, windows)?;
+        for window in windows {
+            if window.start == Timestamp::MIN || window.end == Timestamp::MAX {
+                return Err(super::out_of_range(time));
+            }
+            if window.start >= window.end {
+                return Err(format!("the event at {time} has the empty window {window}").into());
+            }
+        }
+        Ok(())
+    }
 }
 
 impl<T> Assigner<T> {
+    #[inline]
+    pub fn is_merging(&self) -> bool {
+        matches!(self, Assigner::Session(_) | Assigner::Custom(Custom { is_merging: true, .. }))
+    }
+
     /// What stored windows depend on.
     pub fn describe(&self) -> String {
         match self {
             Assigner::Aligned(grid) => grid.describe(),
-            Assigner::Session(Gap::Fixed(gap)) => format!("sessions with a gap of {gap:?}"),
-            Assigner::Session(Gap::Dynamic(_)) => "sessions with a dynamic gap".into(),
+            Assigner::Session(session) => session.describe(),
+            Assigner::Calendar(periods) => periods.describe(),
+            Assigner::Global => "the global window".into(),
+            Assigner::Custom(custom) if custom.is_merging => {
+                format!("{}, merging", custom.settings)
+            }
+            Assigner::Custom(custom) => custom.settings.clone(),
         }
     }
 }
@@ -89,15 +178,19 @@ impl<T> Clone for Assigner<T> {
     fn clone(&self) -> Self {
         match self {
             Assigner::Aligned(grid) => Assigner::Aligned(*grid),
-            Assigner::Session(Gap::Fixed(gap)) => Assigner::Session(Gap::Fixed(*gap)),
-            Assigner::Session(Gap::Dynamic(gap)) => {
-                Assigner::Session(Gap::Dynamic(Arc::clone(gap)))
-            }
+            Assigner::Session(session) => Assigner::Session(session.clone()),
+            Assigner::Calendar(periods) => Assigner::Calendar(periods.clone()),
+            Assigner::Global => Assigner::Global,
+            Assigner::Custom(custom) => Assigner::Custom(Custom {
+                assigner: Arc::clone(&custom.assigner),
+                settings: custom.settings.clone(),
+                is_merging: custom.is_merging,
+            }),
         }
     }
 }
 
-fn checked(what: &str, length: Duration) -> Result<i64, String> {
+pub(super) fn checked(what: &str, length: Duration) -> Result<i64, String> {
     if length.is_zero() || length > MAX_LENGTH {
         return Err(format!(
             "its {what} is {length:?}, and must be above zero and at most 50 years"
@@ -120,12 +213,8 @@ impl<T> From<Tumbling> for Windows<T> {
     }
 }
 
-impl<T> From<Session<T>> for Windows<T> {
-    fn from(Session(gap): Session<T>) -> Self {
-        let checked = match &gap {
-            Gap::Fixed(length) => checked("gap", *length).map(drop),
-            Gap::Dynamic(_) => Ok(()),
-        };
-        Windows(checked.map(|()| Assigner::Session(gap)))
+impl<T> From<Global> for Windows<T> {
+    fn from(Global: Global) -> Self {
+        Windows(Ok(Assigner::Global))
     }
 }

@@ -1,25 +1,31 @@
 //! Windows of so many records of a key, whatever their times.
+//!
+//! A global window with a count trigger gives the same values, but also has bounds and a timer in
+//! each key's cell, and results with no useful time.
 
-use super::function::WindowFunction;
 use crate::error::BoxError;
-use crate::operators::Aggregate;
 use crate::operators::keyed::{Call, KeyedLogic};
 use crate::runtime::Output;
 use crate::time::Timestamp;
-use swiftrill_state::{Key, ListState, Stored, ValueState};
+use std::marker::PhantomData;
+use swiftrill_state::{Cell, Key, ValueState};
 
-pub(crate) struct Counted<F, Contents> {
-    pub size: u64,
+pub(crate) struct Counted<Contents, Add, Fire> {
     /// Fires on every so many records.
     pub every: u64,
-    pub function: F,
-    /// For sliding windows: drops the records that have slid out. Without it, firing empties.
-    pub evict: Option<fn(&mut Contents, u64)>,
+    pub add: Add,
+    pub fire: Fire,
+    pub contents: PhantomData<fn() -> Contents>,
 }
 
-impl<K: Key, T, F: WindowFunction<K, T, ()>> KeyedLogic<K, T> for Counted<F, F::Contents> {
-    type Cell = (F::Contents, ValueState<u64>);
-    type Out = Output<(K, F::Output)>;
+impl<K: Key, T, V: 'static, Contents: Cell, Add, Fire> KeyedLogic<K, T>
+    for Counted<Contents, Add, Fire>
+where
+    Add: FnMut(&mut Contents, T, Timestamp) + 'static,
+    Fire: FnMut(&K, &mut Contents) -> Result<V, BoxError> + 'static,
+{
+    type Cell = (Contents, ValueState<u64>);
+    type Out = Output<(K, V)>;
 
     fn on_record(
         &mut self,
@@ -28,50 +34,13 @@ impl<K: Key, T, F: WindowFunction<K, T, ()>> KeyedLogic<K, T> for Counted<F, F::
         (contents, seen): &mut Self::Cell,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        self.function.add(contents, record, call.time);
-        self.evict.iter().for_each(|evict| evict(contents, self.size));
+        (self.add)(contents, record, call.time);
         let count = seen.get_or_default();
         *count += 1;
         if *count == self.every {
             seen.clear();
-            out.push(call.time, (call.key.clone(), self.function.result(call.key, (), contents)?));
-            if self.evict.is_none() {
-                self.function.clear(contents);
-            }
+            out.push(call.time, (call.key.clone(), (self.fire)(call.key, contents)?));
         }
         Ok(())
-    }
-}
-
-/// Keeps the records with their times, and aggregates them anew for each firing.
-#[derive(Clone)]
-pub(crate) struct Refolded<A>(pub A);
-
-impl<K, T: Stored + Clone, A: Aggregate<T>> WindowFunction<K, T, ()> for Refolded<A> {
-    type Contents = ListState<(Timestamp, T)>;
-    type Output = A::Output;
-
-    fn add_shared(&self, contents: &mut Self::Contents, record: &T, time: Timestamp) {
-        contents.push((time, record.clone()));
-    }
-
-    fn merge(&self, earlier: &mut Self::Contents, later: &mut Self::Contents) -> bool {
-        earlier.extend(later.take());
-        false
-    }
-
-    fn result(
-        &mut self,
-        _: &K,
-        (): (),
-        contents: &mut Self::Contents,
-    ) -> Result<A::Output, BoxError> {
-        let mut accumulator = self.0.empty();
-        contents.iter().for_each(|(time, record)| self.0.add(&mut accumulator, record, *time));
-        self.0.result(&accumulator)
-    }
-
-    fn clear(&self, contents: &mut Self::Contents) {
-        contents.clear();
     }
 }

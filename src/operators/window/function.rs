@@ -1,14 +1,63 @@
-//! What a window keeps for a key, and how that becomes a result.
+//! What a window keeps for a key, and how that becomes results.
 
+use super::{Evictor, WindowContext, WindowRecords};
 use crate::error::BoxError;
 use crate::operators::Aggregate;
 use crate::time::Timestamp;
-use swiftrill_state::{Cell, ListState, Stored, ValueState};
+use std::sync::Arc;
+use swiftrill_state::{Cell, Key, ListState, Stored, ValueState};
 
-/// `W` is what the function is told about the window.
-pub(crate) trait WindowFunction<K, T, W>: Clone + Send + 'static {
-    type Contents: Cell;
-    type Output: Send + 'static;
+/// What a window keeps of its records.
+pub(crate) trait Contents: Cell {
+    /// The names of its states. The first is the operator's own.
+    const NAMES: &[&str] = &[""];
+
+    fn is_empty(&self) -> bool;
+
+    fn purge(&mut self);
+}
+
+impl<A: Stored> Contents for ValueState<A> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.get().is_none()
+    }
+
+    fn purge(&mut self) {
+        self.clear();
+    }
+}
+
+impl<T: Stored> Contents for ListState<T> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        ListState::is_empty(self)
+    }
+
+    fn purge(&mut self) {
+        self.clear();
+    }
+}
+
+/// The times are apart, so that a function can have the records as a slice.
+type Timed<T> = (ListState<T>, ListState<Timestamp>);
+
+impl<T: Stored> Contents for Timed<T> {
+    const NAMES: &[&str] = &["", "times"];
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn purge(&mut self) {
+        self.0.clear();
+        self.1.clear();
+    }
+}
+
+/// A window function whose results have values of type `V`.
+pub(crate) trait WindowFunction<K, T, V>: Clone + Send + 'static {
+    type Contents: Contents;
 
     /// Adds a record that other windows want too.
     fn add_shared(&self, contents: &mut Self::Contents, record: &T, time: Timestamp);
@@ -21,23 +70,24 @@ pub(crate) trait WindowFunction<K, T, W>: Clone + Send + 'static {
     /// Moves what one of two sessions holds into the other, and says whether `later` now has it.
     fn merge(&self, earlier: &mut Self::Contents, later: &mut Self::Contents) -> bool;
 
-    fn result(
+    /// Emits the results of contents that are not empty.
+    fn fire(
         &mut self,
-        key: &K,
-        window: W,
         contents: &mut Self::Contents,
-    ) -> Result<Self::Output, BoxError>;
-
-    fn clear(&self, contents: &mut Self::Contents);
+        cx: &mut WindowContext<'_, K, V>,
+    ) -> Result<(), BoxError>;
 }
 
-/// Keeps one accumulator.
+/// Keeps one accumulator, and shows its result to a closure.
 #[derive(Clone)]
-pub(crate) struct Incremental<A>(pub A);
+pub(crate) struct Incremental<A, F>(pub A, pub F);
 
-impl<K, T, W, A: Aggregate<T>> WindowFunction<K, T, W> for Incremental<A> {
+impl<K, T, V, A: Aggregate<T>, F> WindowFunction<K, T, V> for Incremental<A, F>
+where
+    F: FnMut(A::Output, &mut WindowContext<'_, K, V>) -> Result<(), BoxError>,
+    F: Clone + Send + 'static,
+{
     type Contents = ValueState<A::Accumulator>;
-    type Output = A::Output;
 
     #[inline]
     fn add_shared(&self, contents: &mut Self::Contents, record: &T, time: Timestamp) {
@@ -45,37 +95,42 @@ impl<K, T, W, A: Aggregate<T>> WindowFunction<K, T, W> for Incremental<A> {
     }
 
     fn merge(&self, earlier: &mut Self::Contents, later: &mut Self::Contents) -> bool {
-        if let Some(later) = later.get() {
-            self.0.merge(earlier.get_or_insert_with(|| self.0.empty()), later);
+        match (earlier.get_mut(), later.get()) {
+            (Some(earlier), Some(later)) => self.0.merge(earlier, later),
+            (None, _) => return true,
+            (_, None) => {}
         }
         false
     }
 
     #[inline]
-    fn result(
+    fn fire(
         &mut self,
-        _: &K,
-        _: W,
         contents: &mut Self::Contents,
-    ) -> Result<A::Output, BoxError> {
-        self.0.result(contents.get().ok_or("a window has lost its accumulator")?)
+        cx: &mut WindowContext<'_, K, V>,
+    ) -> Result<(), BoxError> {
+        contents.get().map_or(Ok(()), |accumulator| (self.1)(self.0.result(accumulator)?, cx))
     }
+}
 
-    fn clear(&self, contents: &mut Self::Contents) {
-        contents.clear();
-    }
+/// The shorter list moves, so a record moves only a logarithmic number of times.
+fn merge_lists<T>(earlier: &mut ListState<T>, later: &mut ListState<T>) -> bool {
+    let into_later = later.len() > earlier.len();
+    let (kept, moved) = if into_later { (later, earlier) } else { (earlier, later) };
+    kept.extend(moved.take());
+    into_later
 }
 
 /// Keeps every record, and shows them all to a closure.
 #[derive(Clone)]
 pub(crate) struct Buffered<F>(pub F);
 
-impl<K, T: Stored + Clone, W, V: Send + 'static, F> WindowFunction<K, T, W> for Buffered<F>
+impl<K, T: Stored + Clone, V, F> WindowFunction<K, T, V> for Buffered<F>
 where
-    F: FnMut(&K, W, &[T]) -> V + Clone + Send + 'static,
+    F: FnMut(&[T], &mut WindowContext<'_, K, V>) -> Result<(), BoxError>,
+    F: Clone + Send + 'static,
 {
     type Contents = ListState<T>;
-    type Output = V;
 
     fn add_shared(&self, contents: &mut ListState<T>, record: &T, _: Timestamp) {
         contents.push(record.clone());
@@ -86,19 +141,63 @@ where
         contents.push(record);
     }
 
-    /// The shorter list moves, so a record moves only a logarithmic number of times.
     fn merge(&self, earlier: &mut ListState<T>, later: &mut ListState<T>) -> bool {
-        let into_later = later.len() > earlier.len();
-        let (kept, moved) = if into_later { (later, earlier) } else { (earlier, later) };
-        kept.extend(moved.take());
-        into_later
+        merge_lists(earlier, later)
     }
 
-    fn result(&mut self, key: &K, window: W, contents: &mut ListState<T>) -> Result<V, BoxError> {
-        Ok((self.0)(key, window, contents.as_slice()))
+    fn fire(
+        &mut self,
+        contents: &mut ListState<T>,
+        cx: &mut WindowContext<'_, K, V>,
+    ) -> Result<(), BoxError> {
+        (self.0)(contents.as_slice(), cx)
+    }
+}
+
+/// Keeps every record with its time, and shows a closure those that an evictor leaves.
+#[derive(Clone)]
+pub(crate) struct Evicting<T, F>(pub Arc<dyn Evictor<T>>, pub F);
+
+impl<K: Key, T: Stored + Clone, V, F> WindowFunction<K, T, V> for Evicting<T, F>
+where
+    F: FnMut(&[T], &[Timestamp], &mut WindowContext<'_, K, V>) -> Result<(), BoxError>,
+    F: Clone + Send + 'static,
+{
+    type Contents = Timed<T>;
+
+    fn add_shared(&self, contents: &mut Timed<T>, record: &T, time: Timestamp) {
+        self.add(contents, record.clone(), time);
     }
 
-    fn clear(&self, contents: &mut ListState<T>) {
-        contents.clear();
+    #[inline]
+    fn add(&self, (records, times): &mut Timed<T>, record: T, time: Timestamp) {
+        records.push(record);
+        times.push(time);
     }
+
+    fn merge(&self, earlier: &mut Timed<T>, later: &mut Timed<T>) -> bool {
+        merge_lists(&mut earlier.1, &mut later.1);
+        merge_lists(&mut earlier.0, &mut later.0)
+    }
+
+    fn fire(
+        &mut self,
+        (records, times): &mut Timed<T>,
+        cx: &mut WindowContext<'_, K, V>,
+    ) -> Result<(), BoxError> {
+        self.0.before(&mut WindowRecords { records, times }, cx.window());
+        (self.1)(records.as_slice(), times.as_slice(), cx)?;
+        self.0.after(&mut WindowRecords { records, times }, cx.window());
+        Ok(())
+    }
+}
+
+/// The result of an aggregate over records with their times.
+pub(crate) fn fold<'a, T: 'a, A: Aggregate<T>>(
+    aggregate: &A,
+    records: impl Iterator<Item = (Timestamp, &'a T)>,
+) -> Result<A::Output, BoxError> {
+    let mut accumulator = aggregate.empty();
+    records.for_each(|(time, record)| aggregate.add(&mut accumulator, record, time));
+    aggregate.result(&accumulator)
 }

@@ -1,114 +1,146 @@
 //! The general window path: each key has its own windows, and a timer for the next that needs it.
 
-use super::assigners::Gap;
-use super::function::WindowFunction;
+use super::emitted::Emitted;
+use super::function::{Contents, WindowFunction};
 use super::panes::{Pane, Panes};
-use super::{Assigner, Grid, Lateness, Window, WindowOut, emit};
+use super::schedule::{Schedule, Slot, Verdict};
+use super::session::{Joined, join};
+use super::{Assigner, Lateness, Window, WindowContext, WindowOut};
 use crate::error::BoxError;
 use crate::operators::keyed::{Call, KeyedLogic};
 use crate::time::{Alarm, Timestamp};
+use std::iter::once;
+use std::marker::PhantomData;
 use swiftrill_state::Key;
 
-pub(crate) struct General<T, F> {
-    pub assigner: Assigner<T>,
-    pub lateness: Lateness,
-    pub function: F,
+/// `F` makes values of type `V`, `S` says when, and `E` tracks the windows that they replace.
+pub(crate) struct General<K, T, V, F, S, E> {
+    assigner: Assigner<T>,
+    lateness: Lateness,
+    function: F,
+    schedule: S,
+    /// Kept for its room, between the calls of a custom assigner.
+    assigned: Vec<Window>,
+    types: PhantomData<fn(K, V, E)>,
 }
 
-impl<T, F> General<T, F> {
-    /// Fires a window that has just taken a record, if the watermark is already past it.
+type Cell<K, T, V, F, S, E> =
+    Panes<<F as WindowFunction<K, T, V>>::Contents, E, <S as Schedule<T>>::State>;
+
+impl<K: Key, T: 'static, V, F, S, E> General<K, T, V, F, S, E>
+where
+    F: WindowFunction<K, T, V>,
+    S: Schedule<T>,
+    E: Emitted,
+{
+    pub fn new(assigner: Assigner<T>, lateness: Lateness, function: F, schedule: S) -> Self {
+        General { assigner, lateness, function, schedule, assigned: Vec::new(), types: PhantomData }
+    }
+
+    /// Adds a record to each of its windows that is still open.
     #[inline]
-    fn fire_if_complete<K: Key>(
+    fn add(
         &mut self,
+        mut windows: impl Iterator<Item = Window>,
         call: &Call<'_, K>,
-        window: Window,
-        pane: &mut Pane<F::Contents>,
-        out: &mut WindowOut<K, F::Output, T>,
-    ) -> Result<(), BoxError>
-    where
-        F: WindowFunction<K, T, Window>,
-    {
-        if window.max_time() <= call.watermark {
-            let value = self.function.result(call.key, window, &mut pane.contents)?;
-            emit(&mut out.0, call.key.clone(), window, value);
+        record: T,
+        panes: &mut Cell<K, T, V, F, S, E>,
+        out: &mut WindowOut<K, V, T>,
+    ) -> Result<(), BoxError> {
+        let (mut next, mut is_taken) = (windows.next(), false);
+        while let Some(own) = next {
+            next = windows.next();
+            let Some((window, merged)) = self.destination(own, call, panes) else { continue };
+            let has_merged = merged.is_some();
+            let ((contents, emitted, state), agenda) =
+                panes.open(window, || merged.unwrap_or_default());
+            if has_merged {
+                self.schedule.on_merge(call, Slot { window, state, agenda });
+            }
+            let verdict = self.schedule.on_record(&record, call, Slot { window, state, agenda });
+            if next.is_none() {
+                self.function.add(contents, record, call.time);
+                return self.carry_out(verdict, call, window, contents, emitted, out);
+            }
+            self.function.add_shared(contents, &record, call.time);
+            self.carry_out(verdict, call, window, contents, emitted, out)?;
+            is_taken = true;
+        }
+        if !is_taken {
+            self.lateness.reject(call.time, record, call.watermark, &mut out.1);
         }
         Ok(())
     }
 
-    fn add_aligned<K: Key>(
+    /// What a record's `own` window becomes, unless that is late. If open windows have grown or
+    /// merged into it, it comes with their pane, which has been taken out.
+    #[inline(always)]
+    fn destination(
         &mut self,
-        grid: Grid,
-        call: Call<'_, K>,
-        record: T,
-        panes: &mut Panes<F::Contents>,
-        out: &mut WindowOut<K, F::Output, T>,
-    ) -> Result<(), BoxError>
-    where
-        F: WindowFunction<K, T, Window>,
-    {
-        grid.check(call.time)?;
-        let mut windows = grid.windows(call.time);
-        let is_live = |window: &Window| !self.lateness.is_window_late(window.end, call.watermark);
-        let Some(mut window) = windows.find(is_live) else {
-            self.lateness.reject(call.time, record, call.watermark, &mut out.1);
-            return Ok(());
+        own: Window,
+        call: &Call<'_, K>,
+        panes: &mut Cell<K, T, V, F, S, E>,
+    ) -> Option<(Window, Option<Pane<F::Contents, E, S::State>>)> {
+        let Joined { window, first, count } = match &self.assigner {
+            Assigner::Session(session) => join(own, session.max_length, |it| panes.first_from(it)),
+            other if other.is_merging() => join(own, None, |it| panes.first_from(it)),
+            _ => Joined { window: own, first: own, count: 0 },
         };
-        loop {
-            let pane = panes.by_end.get_or_insert_with(window.end, || Pane::starting(window.start));
-            let Some(next) = windows.next() else {
-                self.function.add(&mut pane.contents, record, call.time);
-                return self.fire_if_complete(&call, window, pane, out);
-            };
-            self.function.add_shared(&mut pane.contents, &record, call.time);
-            self.fire_if_complete(&call, window, pane, out)?;
-            window = next;
+        // A window that was live is no less so for having grown.
+        if count == 0 || first == window {
+            let is_live = !self.lateness.is_window_late(window.end, call.watermark);
+            return is_live.then_some((window, None));
         }
+        let mut merged = panes.take(first);
+        self.schedule.retire(&mut merged.parts.2);
+        for _ in 1..count {
+            let next = panes.first_from(first.end.plus(1)).expect("it was counted");
+            let mut other = panes.take(next);
+            self.schedule.retire(&mut other.parts.2);
+            if self.function.merge(&mut merged.parts.0, &mut other.parts.0) {
+                std::mem::swap(&mut merged, &mut other);
+            }
+            merged.parts.1.absorb(&mut other.parts.1);
+            panes.discard(other);
+        }
+        Some((window, Some(merged)))
     }
 
-    /// Adds a record whose own session is `window`, and merges the sessions that this touches.
-    fn add_to_session<K: Key>(
+    #[inline]
+    fn carry_out(
         &mut self,
-        mut window: Window,
-        call: Call<'_, K>,
-        record: T,
-        panes: &mut Panes<F::Contents>,
-        out: &mut WindowOut<K, F::Output, T>,
-    ) -> Result<(), BoxError>
-    where
-        F: WindowFunction<K, T, Window>,
-    {
-        let own = window;
-        let mut merged: Option<Pane<F::Contents>> = None;
-        while let Some(touched) = panes.first_from(own.start).filter(|it| it.start <= own.end) {
-            window =
-                Window { start: window.start.min(touched.start), end: window.end.max(touched.end) };
-            let mut later = panes.by_end.remove(&touched.end).expect("it was just found");
-            let Some(earlier) = &mut merged else {
-                merged = Some(later);
-                continue;
-            };
-            if self.function.merge(&mut earlier.contents, &mut later.contents) {
-                std::mem::swap(earlier, &mut later);
+        (result, timing): Verdict,
+        call: &Call<'_, K>,
+        window: Window,
+        contents: &mut F::Contents,
+        emitted: &mut E,
+        (out, _): &mut WindowOut<K, V, T>,
+    ) -> Result<(), BoxError> {
+        if result.fires() && !contents.is_empty() {
+            let (key, watermark, replaces) =
+                (call.key, call.watermark, emitted.replaced_by(window));
+            let mut cx =
+                WindowContext { key, window, watermark, timing, replaces, has_emitted: false, out };
+            self.function.fire(contents, &mut cx)?;
+            if cx.has_emitted {
+                emitted.note(window);
             }
-            panes.discard(later);
         }
-        // A session that was live is no less so for having grown.
-        if merged.is_none() && self.lateness.is_window_late(window.end, call.watermark) {
-            self.lateness.reject(call.time, record, call.watermark, &mut out.1);
-            return Ok(());
+        if result.purges() {
+            contents.purge();
         }
-        let pane = panes.by_end.get_or_insert_with(window.end, || {
-            merged.unwrap_or_else(|| Pane::starting(window.start))
-        });
-        pane.start = window.start;
-        self.function.add(&mut pane.contents, record, call.time);
-        self.fire_if_complete(&call, window, pane, out)
+        Ok(())
     }
 }
 
-impl<K: Key, T: 'static, F: WindowFunction<K, T, Window>> KeyedLogic<K, T> for General<T, F> {
-    type Cell = Panes<F::Contents>;
-    type Out = WindowOut<K, F::Output, T>;
+impl<K: Key, T: 'static, V: 'static, F, S, E> KeyedLogic<K, T> for General<K, T, V, F, S, E>
+where
+    F: WindowFunction<K, T, V>,
+    S: Schedule<T>,
+    E: Emitted,
+{
+    type Cell = Cell<K, T, V, F, S, E>;
+    type Out = WindowOut<K, V, T>;
 
     #[inline]
     fn on_record(
@@ -118,21 +150,23 @@ impl<K: Key, T: 'static, F: WindowFunction<K, T, Window>> KeyedLogic<K, T> for G
         panes: &mut Self::Cell,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        let gap = match &self.assigner {
-            Assigner::Aligned(grid) => return self.add_aligned(*grid, call, record, panes, out),
-            Assigner::Session(Gap::Fixed(gap)) => *gap,
-            Assigner::Session(Gap::Dynamic(gap)) => gap(&record),
+        let only = match &mut self.assigner {
+            Assigner::Session(session) => session.window_of(&record, call.time)?,
+            Assigner::Calendar(periods) => periods.window_of(call.time)?,
+            Assigner::Global => Window::GLOBAL,
+            &mut Assigner::Aligned(grid) => {
+                grid.check(call.time)?;
+                return self.add(grid.windows(call.time), &call, record, panes, out);
+            }
+            Assigner::Custom(custom) => {
+                let mut windows = std::mem::take(&mut self.assigned);
+                custom.assign(&record, call.time, &mut windows)?;
+                self.add(windows.drain(..), &call, record, panes, out)?;
+                self.assigned = windows;
+                return Ok(());
+            }
         };
-        if gap.is_zero() {
-            return Err(format!("the event at {} has a session gap of zero", call.time).into());
-        }
-        self.add_to_session(
-            Window { start: call.time, end: call.time + gap },
-            call,
-            record,
-            panes,
-            out,
-        )
+        self.add(once(only), &call, record, panes, out)
     }
 
     #[inline]
@@ -143,8 +177,9 @@ impl<K: Key, T: 'static, F: WindowFunction<K, T, Window>> KeyedLogic<K, T> for G
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
         let earliest = panes.first_from(Timestamp::MIN).map(|first| {
             let cleanup_time = self.lateness.cleanup_time(first.end);
-            let unfired = panes.first_from(passed.plus(2)).filter(|it| it.max_time() > passed);
-            unfired.map_or(cleanup_time, |window| window.max_time().min(cleanup_time))
+            self.schedule
+                .next_timer(panes, passed)
+                .map_or(cleanup_time, |time| time.min(cleanup_time))
         });
         Some((&mut panes.alarm, earliest))
     }
@@ -155,15 +190,16 @@ impl<K: Key, T: 'static, F: WindowFunction<K, T, Window>> KeyedLogic<K, T> for G
         panes: &mut Self::Cell,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        if let Some(window) =
-            panes.first_from(call.time.plus(1)).filter(|it| it.max_time() == call.time)
-        {
-            let pane = panes.by_end.get_mut(&window.end).expect("it was just found");
-            self.fire_if_complete(&call, window, pane, out)?;
+        let mut last = None;
+        while let Some(window) = self.schedule.next_due(panes, call.time, last) {
+            let ((contents, emitted, state), agenda) = panes.open(window, Pane::default);
+            let verdict = self.schedule.on_timer(&call, Slot { window, state, agenda });
+            self.carry_out(verdict, &call, window, contents, emitted, out)?;
+            last = Some(window);
         }
         let is_late = |window: &Window| self.lateness.is_window_late(window.end, call.time);
         while let Some(window) = panes.first_from(Timestamp::MIN).filter(is_late) {
-            let pane = panes.by_end.remove(&window.end).expect("it was just found");
+            let pane = panes.take(window);
             panes.discard(pane);
         }
         Ok(())

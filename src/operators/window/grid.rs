@@ -1,6 +1,6 @@
 //! The arithmetic of windows of one size that start at even steps.
 
-use super::Window;
+use super::{Window, out_of_range};
 use crate::error::BoxError;
 use crate::time::Timestamp;
 
@@ -42,8 +42,7 @@ impl Grid {
         if time > Timestamp::MIN.plus(self.margin()) && time < Timestamp::MAX.plus(-self.margin()) {
             return Ok(());
         }
-        Err(format!("the windows of an event at {time} reach outside the years 1677 to 2262")
-            .into())
+        Err(out_of_range(time))
     }
 
     #[inline]

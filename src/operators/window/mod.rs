@@ -1,26 +1,45 @@
 //! Windows, on two paths that give the same results.
 //!
 //! The sliced path takes tumbling windows with any aggregate, and sliding windows with an
-//! order-free one: a table for each slice of time, and no timer for a key. The general path takes
-//! the rest: each key has its own windows and its own timer.
+//! order-free one, on the default trigger: a table for each slice of time, and no timer for a key.
+//! The general path takes the rest: each key has its own windows and its own timer.
 
 mod assigners;
+mod calendar;
 pub(crate) mod combine;
 pub(crate) mod count;
+pub(crate) mod emitted;
+mod evictor;
 pub(crate) mod function;
 pub(crate) mod general;
 mod grid;
 mod merger;
 mod panes;
+mod result;
+pub(crate) mod schedule;
+mod session;
 mod slice_map;
 pub(crate) mod sliced;
 mod slices;
+mod trigger;
+pub(crate) mod triggered;
+mod triggers;
 
 pub(crate) use assigners::Assigner;
-pub use assigners::{Session, Sliding, Tumbling, Windows};
+pub use assigners::{Global, Sliding, Tumbling, WindowAssigner, Windows};
+pub use calendar::Calendar;
+pub use evictor::{CountEvictor, Evictor, TimeEvictor, WindowRecords};
 pub(crate) use grid::Grid;
-pub(crate) use panes::Panes;
+pub(crate) use panes::{Nothing, Panes, Scheduled};
+pub use result::{Replaced, Timing, WindowContext, WindowResult};
+pub use session::Session;
+pub use trigger::{Trigger, TriggerContext, TriggerResult};
+pub use triggers::{
+    ContinuousEventTimeTrigger, ContinuousProcessingTimeTrigger, CountTrigger, DefaultTrigger,
+    PurgingTrigger,
+};
 
+use crate::error::BoxError;
 use crate::runtime::Output;
 use crate::time::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -37,6 +56,9 @@ pub struct Window {
 }
 
 impl Window {
+    /// All of time: the one window of [`Global`].
+    pub const GLOBAL: Window = Window { start: Timestamp::MIN, end: Timestamp::MAX };
+
     /// No real window is empty, so this stands for none, in less room than an `Option`.
     const EMPTY: Window = Window { start: Timestamp::MIN, end: Timestamp::MIN };
 
@@ -69,25 +91,12 @@ impl fmt::Display for Window {
     }
 }
 
-/// One firing of one key's window. A record within the allowed lateness fires the window again,
-/// and that result replaces the earlier one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct WindowResult<K, V> {
-    /// The key.
-    pub key: K,
-    /// The window.
-    pub window: Window,
-    /// The result over all of the window's records so far.
-    pub value: V,
-}
-
 /// A window operator's results, and its late records.
 pub(crate) type WindowOut<K, V, T> = (Output<WindowResult<K, V>>, Output<T>);
 
-#[inline]
-fn emit<K, V>(out: &mut Output<WindowResult<K, V>>, key: K, window: Window, value: V) {
-    out.push(window.max_time(), WindowResult { key, window, value });
+#[cold]
+fn out_of_range(time: Timestamp) -> BoxError {
+    format!("the windows of an event at {time} reach outside the years 1677 to 2262").into()
 }
 
 /// The allowed lateness, and the count of the records that came later still.

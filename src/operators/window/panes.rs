@@ -1,7 +1,7 @@
 //! The open windows of one key on the general path, and their place in the log.
 //!
-//! No two of them end together, so they are ordered by their ends. A session grows, but stays in
-//! the namespace that it was first logged in, so that its contents need not be written again. Its
+//! They are ordered by their ends, and then their starts. A session grows, but stays in the
+//! namespace that it was first logged in, so that its contents need not be written again. Its
 //! true bounds are then one more element there.
 
 use super::Window;
@@ -11,62 +11,140 @@ use swiftrill_state::{
     Cell, Change, CodecError, EntryWriter, MapState, Save, decode_key, decode_value,
 };
 
-pub(super) struct Pane<C> {
-    pub start: Timestamp,
-    pub contents: C,
+/// A part that a kind of window does without. It takes no room, in memory or in the log.
+#[derive(Default)]
+pub(crate) struct Nothing;
+
+impl Save for Nothing {
+    #[inline]
+    fn save(&mut self, _: &mut EntryWriter<'_>) {}
+
+    #[inline]
+    fn is_vacant(&self) -> bool {
+        true
+    }
+}
+
+impl Cell for Nothing {
+    const PARTS: usize = 0;
+
+    fn kinds(_: &mut Vec<&'static str>) {}
+
+    fn load(&mut self, _: Change<'_>) -> Result<(), CodecError> {
+        Ok(())
+    }
+}
+
+/// What a window keeps in order to know when to fire.
+pub(crate) trait Scheduled: Cell {
+    const NAMES: &[&str] = &[];
+
+    /// Finds a key's next timer among its windows. It is not stored, but rebuilt by a restore.
+    type Agenda: Default + 'static;
+
+    #[inline]
+    fn enter(&self, _window: Window, _agenda: &mut Self::Agenda) {}
+
+    #[inline]
+    fn leave(&self, _window: Window, _agenda: &mut Self::Agenda) {}
+}
+
+impl Scheduled for Nothing {
+    type Agenda = ();
+}
+
+pub(super) struct Pane<C, E, S> {
+    /// The contents, the emitted windows that it stands for, and its schedule's state.
+    pub parts: (C, E, S),
     /// The namespace that it is logged in, or `Window::EMPTY`.
     home: Window,
 }
 
-impl<C: Default> Pane<C> {
-    pub fn starting(start: Timestamp) -> Self {
-        Pane { start, contents: C::default(), home: Window::EMPTY }
+impl<C: Default, E: Default, S: Default> Default for Pane<C, E, S> {
+    #[inline]
+    fn default() -> Self {
+        Pane { parts: Default::default(), home: Window::EMPTY }
     }
 }
 
-pub(crate) struct Panes<C> {
-    pub(super) by_end: MapState<Timestamp, Pane<C>>,
+/// A window's end and start.
+type Place = (Timestamp, Timestamp);
+
+#[inline]
+fn place(window: Window) -> Place {
+    (window.end, window.start)
+}
+
+pub(crate) struct Panes<C, E, S: Scheduled> {
+    by_end: MapState<Place, Pane<C, E, S>>,
+    pub(super) agenda: S::Agenda,
     pub(super) alarm: Alarm,
     /// The homes of the panes that have gone since the last save.
     vacated: SmallVec<[Window; 1]>,
 }
 
-impl<C> Default for Panes<C> {
+impl<C, E, S: Scheduled> Default for Panes<C, E, S> {
     fn default() -> Self {
-        Panes { by_end: MapState::default(), alarm: Alarm::default(), vacated: SmallVec::new() }
+        let (by_end, agenda, alarm, vacated) = Default::default();
+        Panes { by_end, agenda, alarm, vacated }
     }
 }
 
-impl<C> Panes<C> {
+impl<C: Cell, E: Cell, S: Scheduled> Panes<C, E, S> {
     /// The first window that ends at or after `time`.
     #[inline]
     pub(super) fn first_from(&self, time: Timestamp) -> Option<Window> {
-        self.by_end.first_from(&time).map(|(end, pane)| Window { start: pane.start, end: *end })
+        self.first_at_or_after(Window { start: Timestamp::MIN, end: time })
+    }
+
+    #[inline]
+    pub(super) fn first_at_or_after(&self, window: Window) -> Option<Window> {
+        self.by_end.first_from(&place(window)).map(|(&(end, start), _)| Window { start, end })
+    }
+
+    /// The pane of `window`, which is `initial()` if it has none, and the key's agenda.
+    #[inline]
+    pub(super) fn open(
+        &mut self,
+        window: Window,
+        initial: impl FnOnce() -> Pane<C, E, S>,
+    ) -> (&mut (C, E, S), &mut S::Agenda) {
+        (&mut self.by_end.get_or_insert_with(place(window), initial).parts, &mut self.agenda)
+    }
+
+    /// Takes out the pane of an open window.
+    #[inline]
+    pub(super) fn take(&mut self, window: Window) -> Pane<C, E, S> {
+        let pane = self.by_end.remove(&place(window)).expect("the window is open");
+        pane.parts.2.leave(window, &mut self.agenda);
+        pane
     }
 
     /// Lets go of a pane that was taken out and will not be put back.
-    pub(super) fn discard(&mut self, pane: Pane<C>) {
+    #[inline]
+    pub(super) fn discard(&mut self, pane: Pane<C, E, S>) {
         if pane.home != Window::EMPTY {
             self.vacated.push(pane.home);
         }
     }
 }
 
-impl<C: Cell> Save for Panes<C> {
+impl<C: Cell, E: Cell, S: Scheduled> Save for Panes<C, E, S> {
     fn save(&mut self, out: &mut EntryWriter<'_>) {
         for home in std::mem::take(&mut self.vacated) {
-            out.within(home.namespace()).delete();
+            (0..Self::PARTS).for_each(|part| out.within(home.namespace()).part(part).delete());
         }
-        self.by_end.take_changes(|end, pane| {
+        self.by_end.take_changes(|&(end, start), pane| {
             let Some(pane) = pane else { return };
-            let window = Window { start: pane.start, end: *end };
+            let window = Window { start, end };
             if pane.home == Window::EMPTY {
                 pane.home = window;
             }
             let mut out = out.within(pane.home.namespace());
-            pane.contents.save(&mut out);
-            if window != pane.home {
-                out.set_element(&(), Some(&(window.start, window.end)));
+            pane.parts.save(&mut out);
+            // An emptied window is still open, and has nothing else to show for it.
+            if window != pane.home || pane.parts.is_vacant() {
+                out.set_element(&(), Some(&(start, end)));
             }
         });
     }
@@ -77,29 +155,46 @@ impl<C: Cell> Save for Panes<C> {
     }
 }
 
-impl<C: Cell> Cell for Panes<C> {
+impl<C: Cell, E: Cell, S: Scheduled> Cell for Panes<C, E, S> {
+    const PARTS: usize = <(C, E, S)>::PARTS;
+
     fn kinds(kinds: &mut Vec<&'static str>) {
-        let mut contents = Vec::new();
-        C::kinds(&mut contents);
-        kinds.push(if contents == ["list"] { "window lists" } else { "window values" });
+        let mut parts = Vec::new();
+        <(C, E, S)>::kinds(&mut parts);
+        kinds.extend(parts.into_iter().map(|kind| match kind {
+            "list" => "window lists",
+            "map" => "window maps",
+            _ => "window values",
+        }));
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
         let Some(home) = change.namespace.map(Window::of_namespace) else { return Ok(()) };
+        let agenda = &mut self.agenda;
         self.by_end.load_with(|by_end| {
-            let is_home = |(_, pane): &(_, &Pane<C>)| pane.home == home;
-            let mut end =
-                by_end.first_from(&home.end).filter(is_home).map_or(home.end, |(end, _)| *end);
-            let new = || Pane { home, ..Pane::starting(home.start) };
-            let mut pane = by_end.remove(&end).unwrap_or_else(new);
-            match (change.element, change.value) {
-                (None, None) => return Ok(()),
-                (Some(element), Some(bounds)) if decode_key::<Option<u64>>(element)?.is_none() => {
-                    (pane.start, end) = decode_value(bounds)?;
+            // Only a window that merges leaves its home, and then no other ends within it.
+            let grown = || {
+                let first = by_end.first_from(&(home.end, Timestamp::MIN));
+                first.filter(|(_, pane)| pane.home == home).map(|(place, _)| *place)
+            };
+            let (mut end, mut start) = grown().unwrap_or(place(home));
+            let mut pane = by_end.remove(&(end, start)).unwrap_or(Pane { home, ..Pane::default() });
+            pane.parts.2.leave(Window { start, end }, agenda);
+            match (change.part, change.element, change.value) {
+                (0, Some(element), Some(bounds))
+                    if decode_key::<Option<u64>>(element)?.is_none() =>
+                {
+                    (start, end) = decode_value(bounds)?;
                 }
-                _ => pane.contents.load(change)?,
+                _ => {
+                    pane.parts.load(change)?;
+                    if pane.parts.is_vacant() {
+                        return Ok(());
+                    }
+                }
             }
-            by_end.insert(end, pane);
+            pane.parts.2.enter(Window { start, end }, agenda);
+            by_end.insert((end, start), pane);
             Ok(())
         })
     }

@@ -5,8 +5,9 @@
 
 use super::combine::Part;
 use super::merger::{Merger, next_batch};
+use super::result::emit;
 use super::slices::{Held, Slices};
-use super::{Grid, Lateness, Window, WindowOut, emit};
+use super::{Grid, Lateness, Timing, Window, WindowOut};
 use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
 use crate::operators::Aggregate;
@@ -111,7 +112,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
             } else {
                 aggregate.result(parts.next().expect("the record was just added"))?
             };
-            emit(results, key.clone(), window, value);
+            emit(results, key.clone(), window, value, Timing::Correction);
         }
         Ok(())
     }
@@ -267,7 +268,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
                 let mut failure = None;
                 let is_done = self.merger.whole.drain_some(BATCH_RECORDS, |key, Held(whole)| {
                     match self.aggregate.result(&whole) {
-                        Ok(value) => emit(&mut out.0, key, window, value),
+                        Ok(value) => emit(&mut out.0, key, window, value, Timing::OnTime),
                         Err(error) => failure = Some(error),
                     }
                 });
@@ -277,7 +278,8 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
             Some(Closing::Emitting { window, slice, mut from }) => {
                 let entries = self.slices.entries_at(slice).expect("it outlives its windows");
                 for (key, Held(whole)) in next_batch(entries, &mut from) {
-                    emit(&mut out.0, key.clone(), window, self.aggregate.result(whole)?);
+                    let value = self.aggregate.result(whole)?;
+                    emit(&mut out.0, key.clone(), window, value, Timing::OnTime);
                 }
                 Some(if from == 0 {
                     Closing::Next
