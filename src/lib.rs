@@ -42,8 +42,8 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed, SlidingCountWindowed,
-    Stream, WindowOutputs, Windowed,
+    Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
+    SlidingCountWindowed, Stream, WindowOutputs, Windowed,
 };
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
@@ -52,7 +52,12 @@ pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use operators::accumulator::Accumulator;
+pub use operators::async_io::{AsyncIo, RequestError, Task};
+pub use operators::broadcast::{BroadcastProcess, KeyedBroadcastProcess};
 pub use operators::process::{Context, KeyedProcess, State};
+pub use operators::side_output::OutputTag;
+pub use operators::unkeyed::{Process, Redistribution};
 pub use operators::window::{
     Calendar, ContinuousEventTimeTrigger, ContinuousProcessingTimeTrigger, CountEvictor,
     CountTrigger, DefaultTrigger, Evictor, Global, PurgingTrigger, Replaced, Session, Sliding,
@@ -60,11 +65,14 @@ pub use operators::window::{
     WindowContext, WindowRecords, WindowResult, Windows,
 };
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
-pub use runtime::{Host, Running};
+pub use runtime::{Host, Running, Workers};
 pub use swiftrill_state::{
     Disk, Error as StorageError, Key, ListState, MapState, OsDisk, Stored, ValueState,
 };
-pub use time::{Clock, SystemClock, Timers, Timestamp, Watermarks, hours, millis, mins, secs};
+pub use time::{
+    Clock, ProcessingTimers, SystemClock, Timers, Timestamp, WatermarkGenerator, Watermarks, hours,
+    millis, mins, secs,
+};
 
 /// Runs jobs without threads, on a simulated disk and clock.
 pub mod testing {

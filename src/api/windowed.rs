@@ -78,6 +78,33 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         Windowed { lateness, ..self }
     }
 
+    /// Places each record by the job's clock, and closes the windows as the clock moves. The
+    /// records need no timestamps, and none is late.
+    ///
+    /// ```
+    /// use swiftrill::testing::SimClock;
+    /// use swiftrill::*;
+    ///
+    /// let clock = SimClock::default();
+    /// let job = Job::new(Config::new().clock(clock.clone()));
+    /// let (input, letters) = job.input::<char>("letters");
+    /// let windowed = letters.key_by(|it| *it).window(Tumbling::of(secs(10))).processing_time();
+    /// let counts = windowed.aggregate("counts", count()).results().map(|it| it.value).collect();
+    ///
+    /// let mut simulation = job.simulate(0)?;
+    /// input.push('a')?;
+    /// input.push('a')?;
+    /// simulation.settle()?;
+    /// clock.advance(secs(10));
+    /// simulation.settle()?;
+    /// assert_eq!(counts.take(), [2]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn processing_time(self) -> Self {
+        let keyed = Keyed { stream: self.keyed.stream.ingestion_time(), ..self.keyed };
+        Windowed { keyed, is_processing_time: true, ..self }
+    }
+
     /// Lets `evictor` remove records around each firing. The windows then keep all their records,
     /// whatever the function. Make the other settings first.
     pub fn evictor(self, evictor: impl Evictor<T>) -> EvictingWindowed<K, T, R> {

@@ -4,6 +4,7 @@ mod calendar;
 mod functions;
 mod mistakes;
 mod model;
+mod processing_time;
 mod properties;
 mod script;
 mod sessions;

@@ -205,6 +205,30 @@ where
         Ok(())
     }
 
+    #[inline]
+    fn processing_timer<'c>(
+        &self,
+        panes: &'c mut Self::Cell,
+    ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
+        self.schedule
+            .next_on_clock(&mut panes.agenda)
+            .map(|(alarm, next)| (alarm, next.map(|(time, _)| time)))
+    }
+
+    fn on_processing_timer(
+        &mut self,
+        call: Call<'_, K>,
+        panes: &mut Self::Cell,
+        out: &mut Self::Out,
+    ) -> Result<(), BoxError> {
+        let Some((_, Some((_, window)))) = self.schedule.next_on_clock(&mut panes.agenda) else {
+            return Ok(());
+        };
+        let ((contents, emitted, state), agenda) = panes.open(window, Pane::default);
+        let verdict = self.schedule.on_clock(&call, Slot { window, state, agenda });
+        self.carry_out(verdict, &call, window, contents, emitted, out)
+    }
+
     fn take_late_count(&mut self) -> u64 {
         self.lateness.take_count()
     }

@@ -199,3 +199,15 @@ impl<C: Cell, E: Cell, S: Scheduled> Cell for Panes<C, E, S> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use swiftrill_state::ValueState;
+
+    #[test]
+    fn a_window_on_the_default_trigger_takes_only_its_contents_its_bounds_and_its_home() {
+        let size = size_of::<(Place, Pane<ValueState<u64>, Nothing, Nothing>)>();
+        assert_eq!(size, size_of::<ValueState<u64>>() + 2 * size_of::<Window>());
+    }
+}

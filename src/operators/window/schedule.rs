@@ -3,10 +3,11 @@
 use super::panes::{Nothing, Panes, Scheduled};
 use super::{Timing, TriggerResult, Window};
 use crate::operators::keyed::Call;
-use crate::time::Timestamp;
+use crate::time::{Alarm, Timestamp};
 use swiftrill_state::Cell;
 
-pub(super) type Agenda<T, S> = <<S as Schedule<T>>::State as Scheduled>::Agenda;
+/// A key's alarm for the clock, and the time and the window of its next timer there.
+pub(super) type OnClock<'a> = (&'a mut Alarm, Option<(Timestamp, Window)>);
 
 /// What to do with a window, and the timing of its results if that is to fire.
 pub(super) type Verdict = (TriggerResult, Timing);
@@ -54,9 +55,12 @@ pub(crate) trait Schedule<T>: Clone + Send + 'static {
     /// Handles that timer.
     fn on_timer<K>(&mut self, call: &Call<'_, K>, slot: Slot<'_, Self::State>) -> Verdict;
 
-    /// The key's next timer on the clock, and its window.
+    /// For a schedule that uses the clock.
     #[inline]
-    fn next_on_clock(&self, _agenda: &Agenda<T, Self>) -> Option<(Timestamp, Window)> {
+    fn next_on_clock<'a>(
+        &self,
+        _agenda: &'a mut <Self::State as Scheduled>::Agenda,
+    ) -> Option<OnClock<'a>> {
         None
     }
 

@@ -1,11 +1,11 @@
 //! Runs a [`Trigger`] for the general path: keeps its state and timers for each window.
 
 use super::panes::{Panes, Scheduled};
-use super::schedule::{Schedule, Slot, Verdict};
+use super::schedule::{OnClock, Schedule, Slot, Verdict};
 use super::trigger::WindowTimers;
 use super::{Lateness, Timing, Trigger, TriggerContext, TriggerResult, Window};
 use crate::operators::keyed::Call;
-use crate::time::Timestamp;
+use crate::time::{Alarm, Timestamp};
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use swiftrill_state::{Cell, MapState, Stored, ValueState};
@@ -20,8 +20,12 @@ pub(crate) struct Progress<S> {
 
 type State<S> = (ValueState<Progress<S>>, WindowTimers);
 
-/// The earliest timer of each kind of each of a key's windows: the kind, the time and the window.
-type Agenda = MapState<(bool, Timestamp, Window), ()>;
+#[derive(Default)]
+pub(crate) struct Agenda {
+    /// The earliest timer of each kind of each of a key's windows.
+    timers: MapState<(bool, Timestamp, Window), ()>,
+    clock_alarm: Alarm,
+}
 
 fn earliest(timers: &WindowTimers, is_processing: bool) -> Option<Timestamp> {
     let ((kind, time), ()) = timers.first_from(&(is_processing, Timestamp::MIN))?;
@@ -34,7 +38,7 @@ fn earliest_of_each(timers: &WindowTimers) -> [Option<Timestamp>; 2] {
 
 fn first_on(agenda: &Agenda, is_processing: bool) -> Option<(Timestamp, Window)> {
     let ((kind, time, window), ()) =
-        agenda.first_from(&(is_processing, Timestamp::MIN, Window::EMPTY))?;
+        agenda.timers.first_from(&(is_processing, Timestamp::MIN, Window::EMPTY))?;
     (*kind == is_processing).then_some((*time, *window))
 }
 
@@ -46,8 +50,8 @@ fn reschedule(
 ) {
     for ((is_processing, before), after) in [false, true].into_iter().zip(before).zip(after) {
         if before != after {
-            before.and_then(|time| agenda.remove(&(is_processing, time, window)));
-            after.and_then(|time| agenda.insert((is_processing, time, window), ()));
+            before.and_then(|time| agenda.timers.remove(&(is_processing, time, window)));
+            after.and_then(|time| agenda.timers.insert((is_processing, time, window), ()));
         }
     }
 }
@@ -121,8 +125,12 @@ impl<R, S: Stored + Default> Triggered<R, S> {
                 };
             }
         }
-        let now = || if self.is_processing_time { time } else { Timestamp::MIN };
         let watermark = call.watermark;
+        let now = || match (self.is_processing_time, watermark) {
+            (true, Timestamp::MAX) => time,
+            (true, _) => time.max(watermark),
+            (false, _) => call.now(),
+        };
         let mut cx = TriggerContext { window, time, watermark, now: &now, timers, floors };
         if is_new {
             cx.register(false, Lateness::new(self.lateness).cleanup_time(window.end));
@@ -218,8 +226,9 @@ impl<T, R: Trigger<T>> Schedule<T> for Triggered<R, R::State> {
         self.ring(timer.expect("it is on the agenda"), call, slot)
     }
 
-    fn next_on_clock(&self, agenda: &Agenda) -> Option<(Timestamp, Window)> {
-        first_on(agenda, true).filter(|_| !self.is_processing_time)
+    fn next_on_clock<'a>(&self, agenda: &'a mut Agenda) -> Option<OnClock<'a>> {
+        let next = first_on(agenda, true).filter(|_| !self.is_processing_time);
+        Some((&mut agenda.clock_alarm, next))
     }
 
     fn on_clock<K>(&mut self, call: &Call<'_, K>, slot: Slot<'_, Self::State>) -> Verdict {
