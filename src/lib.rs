@@ -42,7 +42,7 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
+    Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, JoinOutputs, Keyed,
     SlidingCountWindowed, Stream, WindowOutputs, Windowed,
 };
 pub use checkpoint::Report;
@@ -55,6 +55,7 @@ pub use error::{BoxError, Error, ErrorKind};
 pub use operators::accumulator::Accumulator;
 pub use operators::async_io::{AsyncIo, RequestError, Task};
 pub use operators::broadcast::{BroadcastProcess, KeyedBroadcastProcess};
+pub use operators::join::{Offset, interval::Pair};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::side_output::OutputTag;
 pub use operators::unkeyed::{Process, Redistribution};

@@ -2,6 +2,7 @@
 
 mod clock;
 mod lowest;
+mod timeline;
 mod timer_queue;
 mod timers;
 mod timestamp;
@@ -10,6 +11,7 @@ mod watermarks;
 pub(crate) use clock::Resumed;
 pub use clock::{Clock, SimClock, SystemClock};
 pub(crate) use lowest::Lowest;
+pub(crate) use timeline::Timeline;
 pub(crate) use timer_queue::{Alarm, TimerQueue};
 pub(crate) use timers::TimeDomain;
 pub use timers::{EventTime, ProcessingTime, ProcessingTimers, Timers};
