@@ -144,10 +144,10 @@ fn windows_span_the_whole_of_time_with_endless_lateness() -> Outcome {
 }
 
 #[test]
-fn sessions_and_timers_past_the_end_of_time_fire_when_the_input_ends() -> Outcome {
-    let times = [i64::MIN + 1, i64::MAX - 2, i64::MAX - 1];
-    assert_eq!(counts(|| Session::with_gap(ticks(5)), ticks(0), &times)?, [1, 2]);
+fn sessions_up_to_the_end_of_time_and_timers_past_it_fire_when_the_input_ends() -> Outcome {
+    let times = [i64::MIN + 1, i64::MAX - 3, i64::MAX - 2];
     assert_eq!(counts(|| Session::with_gap(ticks(1)), ticks(0), &times)?, [1, 2]);
+    assert!(counts(|| Session::with_gap(ticks(2)), ticks(0), &times).is_err());
     let fired = finish(volatile(1), |job| {
         let keyed = in_order(job.iter("times", [1, 2])).key_by(|_| ());
         keyed.process("remind", Remind(Duration::MAX)).collect()

@@ -3,7 +3,7 @@
 use crate::script::Step::Mark;
 use crate::script::{Step, keyed, record};
 use crate::support::{durable, ticks};
-use swiftrill::Timing::{Early, OnTime};
+use swiftrill::Timing::{Correction, Early, OnTime};
 use swiftrill::testing::{SimClock, SimDisk, Simulation};
 use swiftrill::*;
 
@@ -133,4 +133,13 @@ fn a_timer_at_the_end_of_a_processing_time_window_comes_before_its_cleanup() {
     assert_eq!(rig.play(&[record(0)], 2), [(1, OnTime)]);
     assert_eq!(rig.play(&[record(0)], 2), [(2, OnTime)]);
     assert_eq!(rig.drain(), [(1, OnTime)]);
+}
+
+#[test]
+fn the_end_of_input_fires_a_timer_that_waits_for_the_clock() {
+    let mut rig = Rig::start(&machine(), 1, |steps| {
+        steps.window_all(Global).trigger(ByTheClock).aggregate("w", count())
+    });
+    assert_eq!(rig.play(&[record(0), record(0)], 1), []);
+    assert_eq!(rig.drain(), [(2, Correction)]);
 }

@@ -27,6 +27,9 @@ pub(crate) struct General<K, T, V, F, S, E> {
 type Cell<K, T, V, F, S, E> =
     Panes<<F as WindowFunction<K, T, V>>::Contents, E, <S as Schedule<T>>::State>;
 
+/// A window and, if open ones have grown or merged into it, their pane, which has been taken out.
+type Destination<C, E, S> = (Window, Option<Pane<C, E, S>>);
+
 impl<K: Key, T: 'static, V, F, S, E> General<K, T, V, F, S, E>
 where
     F: WindowFunction<K, T, V>,
@@ -72,15 +75,14 @@ where
         Ok(())
     }
 
-    /// What a record's `own` window becomes, unless that is late. If open windows have grown or
-    /// merged into it, it comes with their pane, which has been taken out.
+    /// What a record's `own` window becomes, unless that is late.
     #[inline(always)]
     fn destination(
         &mut self,
         own: Window,
         call: &Call<'_, K>,
         panes: &mut Cell<K, T, V, F, S, E>,
-    ) -> Option<(Window, Option<Pane<F::Contents, E, S::State>>)> {
+    ) -> Option<Destination<F::Contents, E, S::State>> {
         let Joined { window, first, count } = match &self.assigner {
             Assigner::Session(session) => join(own, session.max_length, |it| panes.first_from(it)),
             other if other.is_merging() => join(own, None, |it| panes.first_from(it)),
@@ -104,6 +106,20 @@ where
             panes.discard(other);
         }
         Some((window, Some(merged)))
+    }
+
+    /// Handles a window's next timer on the clock, and says whether it had one.
+    fn ring_clock(
+        &mut self,
+        window: Window,
+        call: &Call<'_, K>,
+        panes: &mut Cell<K, T, V, F, S, E>,
+        out: &mut WindowOut<K, V, T>,
+    ) -> Result<bool, BoxError> {
+        let ((contents, emitted, state), agenda) = panes.open(window, Pane::default);
+        let verdict = self.schedule.on_clock(call, Slot { window, state, agenda });
+        let Some(verdict) = verdict else { return Ok(false) };
+        self.carry_out(verdict, call, window, contents, emitted, out).map(|()| true)
     }
 
     #[inline]
@@ -197,8 +213,11 @@ where
             self.carry_out(verdict, &call, window, contents, emitted, out)?;
             last = Some(window);
         }
-        let is_late = |window: &Window| self.lateness.is_window_late(window.end, call.time);
-        while let Some(window) = panes.first_from(Timestamp::MIN).filter(is_late) {
+        while let Some(window) = panes.first_from(Timestamp::MIN)
+            && self.lateness.is_window_late(window.end, call.time)
+        {
+            // Records that wait for a timeout would otherwise be lost at the end of input.
+            while call.watermark == Timestamp::MAX && self.ring_clock(window, &call, panes, out)? {}
             let pane = panes.take(window);
             panes.discard(pane);
         }
@@ -221,12 +240,10 @@ where
         panes: &mut Self::Cell,
         out: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        let Some((_, Some((_, window)))) = self.schedule.next_on_clock(&mut panes.agenda) else {
-            return Ok(());
-        };
-        let ((contents, emitted, state), agenda) = panes.open(window, Pane::default);
-        let verdict = self.schedule.on_clock(&call, Slot { window, state, agenda });
-        self.carry_out(verdict, &call, window, contents, emitted, out)
+        if let Some((_, Some((_, window)))) = self.schedule.next_on_clock(&mut panes.agenda) {
+            self.ring_clock(window, &call, panes, out)?;
+        }
+        Ok(())
     }
 
     fn take_late_count(&mut self) -> u64 {

@@ -64,9 +64,14 @@ pub(crate) trait Schedule<T>: Clone + Send + 'static {
         None
     }
 
-    /// Handles that timer.
-    fn on_clock<K>(&mut self, _call: &Call<'_, K>, _slot: Slot<'_, Self::State>) -> Verdict {
-        (TriggerResult::Continue, Timing::Early)
+    /// Handles a window's next timer on the clock, if it has one.
+    #[inline]
+    fn on_clock<K>(
+        &mut self,
+        _call: &Call<'_, K>,
+        _slot: Slot<'_, Self::State>,
+    ) -> Option<Verdict> {
+        None
     }
 }
 

@@ -79,7 +79,8 @@ pub trait Trigger<T>: Clone + Send + 'static {
         TriggerResult::Continue
     }
 
-    /// Called for each processing-time timer.
+    /// Called for each processing-time timer. At the end of input, those that are pending come
+    /// just before their window is discarded.
     fn on_processing_time(
         &self,
         _state: &mut Self::State,

@@ -231,8 +231,8 @@ impl<T, R: Trigger<T>> Schedule<T> for Triggered<R, R::State> {
         Some((&mut agenda.clock_alarm, next))
     }
 
-    fn on_clock<K>(&mut self, call: &Call<'_, K>, slot: Slot<'_, Self::State>) -> Verdict {
-        let time = earliest(&slot.state.1, true).expect("it is on the agenda");
-        self.ring((time, true), call, slot)
+    fn on_clock<K>(&mut self, call: &Call<'_, K>, slot: Slot<'_, Self::State>) -> Option<Verdict> {
+        let time = earliest(&slot.state.1, true).filter(|_| !self.is_processing_time)?;
+        Some(self.ring((time, true), call, slot))
     }
 }
