@@ -42,8 +42,8 @@ mod runtime;
 mod time;
 
 pub use api::{
-    Broadcast, Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
-    Trailing, WindowOutputs, Windowed, WithLate,
+    Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
+    SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
@@ -65,7 +65,12 @@ pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::side_output::OutputTag;
 pub use operators::top_n::Ranking;
 pub use operators::unkeyed::{Process, Redistribution};
-pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
+pub use operators::window::{
+    Calendar, ContinuousEventTimeTrigger, ContinuousProcessingTimeTrigger, CountEvictor,
+    CountTrigger, DefaultTrigger, Evictor, Global, PurgingTrigger, Replaced, Session, Sliding,
+    TimeEvictor, Timing, Trigger, TriggerContext, TriggerResult, Tumbling, Window, WindowAssigner,
+    WindowContext, WindowRecords, WindowResult, Windows,
+};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
 pub use runtime::{Host, Running, Workers};
 pub use swiftrill_state::{

@@ -2,7 +2,7 @@
 
 use super::{WindowOutputs, Windowed, WithLate};
 use crate::operators::Either;
-use crate::operators::window::Window;
+use crate::operators::window::{Trigger, Window};
 use smallvec::SmallVec;
 use std::sync::Arc;
 use swiftrill_state::{Key, Stored};
@@ -10,7 +10,9 @@ use swiftrill_state::{Key, Stored};
 /// Most windows of most keys need no allocation.
 type Group<'a, T> = SmallVec<[&'a T; 16]>;
 
-impl<K: Key, L: Stored + Clone, R: Stored + Clone> Windowed<K, Either<L, R>> {
+impl<K: Key, L: Stored + Clone, R: Stored + Clone, W: Trigger<Either<L, R>>>
+    Windowed<K, Either<L, R>, W>
+{
     /// Gives each firing's left and right records to `group`, in the order that
     /// [`apply`](Self::apply) has them. One of the two sides may be empty.
     ///

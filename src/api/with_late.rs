@@ -51,7 +51,6 @@ impl<T: Send + 'static> Stream<T> {
         S: Stage<In = T, Out = (Output<U>, Output<Late>)>,
     {
         self.graph.claim(name);
-        self.require_time(label);
         let port = self.graph.port();
         let late = self.beside(port.clone()).named(&format!("{name}.late"));
         let results = self.then(label, states, move |input, results, setup| {
@@ -75,7 +74,9 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         L: KeyedLogic<K, T, Out = (Output<U>, Output<Late>)> + Clone + Send,
     {
         let states = states_of::<L::Cell>(name, parts, settings);
-        self.routed().with_late(name, &format!("operator `{name}`"), states, move |out, setup| {
+        let label = format!("operator `{name}`");
+        self.stream.require_time(&label);
+        self.routed().with_late(name, &label, states, move |out, setup| {
             Ok(KeyedStage::new(logic.clone(), out, setup)?)
         })
     }

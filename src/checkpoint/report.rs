@@ -13,7 +13,7 @@ pub struct Report {
     pub restored: Option<u64>,
     /// The records read from all sources, by this run and those that it was restored from.
     pub records_read: u64,
-    /// The records that came too late for their windows, likewise.
+    /// The records that came too late for a window, a join or another operator, likewise.
     pub late_records: u64,
     /// Whether the input ended and every window closed, rather than the job being stopped.
     pub finished: bool,

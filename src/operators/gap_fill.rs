@@ -6,7 +6,7 @@
 use super::derived::Derived;
 use super::keyed::{Call, KeyedLogic};
 use super::sort::pop_due;
-use super::window::{Window, WindowResult};
+use super::window::{Timing, Window, WindowResult, emit};
 use crate::error::BoxError;
 use crate::runtime::Output;
 use crate::time::{Alarm, Timeline, Timestamp};
@@ -14,16 +14,6 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use swiftrill_state::{Key, Stored, ValueState};
-
-/// Emits a result that no window operator has fired.
-pub(super) fn emit_result<K, V>(
-    out: &mut Output<WindowResult<K, V>>,
-    key: K,
-    window: Window,
-    value: V,
-) {
-    out.push(window.max_time(), WindowResult { key, window, value });
-}
 
 /// The end of the latest real window of any key, on any worker.
 ///
@@ -177,7 +167,7 @@ where
         if let Some(next) = advanced(next, 1).filter(|_| windows_left > 1) {
             gap.set(Gap { after, next, windows_left: windows_left - 1, previous: value.clone() });
         }
-        emit_result(out, call.key.clone(), next, value);
+        emit(out, call.key.clone(), next, value, Timing::OnTime);
         Ok(())
     }
 }

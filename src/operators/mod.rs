@@ -8,7 +8,7 @@ pub(crate) mod async_io;
 pub(crate) mod broadcast;
 pub(crate) mod context;
 pub(crate) mod deduplicate;
-mod derived;
+pub(crate) mod derived;
 mod either;
 pub(crate) mod event_time;
 mod expiry;

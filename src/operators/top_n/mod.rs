@@ -9,9 +9,8 @@ pub(crate) use board::Rules;
 pub(crate) use preselect::{Candidate, Preselect};
 
 use super::derived::Derived;
-use super::gap_fill::emit_result;
 use super::keyed::{Call, KeyedLogic};
-use super::window::{Window, WindowResult};
+use super::window::{Timing, Window, WindowResult, emit};
 use crate::error::BoxError;
 use crate::runtime::Output;
 use crate::time::{Alarm, Timestamp};
@@ -66,7 +65,13 @@ where
                 let was_ranked = self.rules.is_ranked(order, values, &key);
                 self.rules.enter(order, values, key.clone(), value);
                 if was_ranked || self.rules.is_ranked(order, values, &key) {
-                    emit_result(rankings, (), window, self.rules.ranking(order, values));
+                    emit(
+                        rankings,
+                        (),
+                        window,
+                        self.rules.ranking(order, values),
+                        Timing::Correction,
+                    );
                 }
             }
         }
@@ -89,7 +94,7 @@ where
     ) -> Result<(), BoxError> {
         let (window, cleanup_time) = (*call.key, self.rules.cleanup_time(*call.key));
         if call.time == window.max_time() {
-            emit_result(rankings, (), window, self.rules.ranking(order, values));
+            emit(rankings, (), window, self.rules.ranking(order, values), Timing::OnTime);
         }
         if call.time < cleanup_time {
             due.set(cleanup_time);
