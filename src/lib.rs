@@ -41,6 +41,7 @@ mod operators;
 mod runtime;
 mod time;
 
+pub use api::PatternOutputs;
 pub use api::{
     Config, Connected, CountWindowed, Either, Job, Keyed, SlidingCountWindowed, Stream,
     WindowOutputs, Windowed,
@@ -52,6 +53,7 @@ pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use operators::pattern::{Earlier, Match, Pattern, Times};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::window::{Session, Sliding, Tumbling, Window, WindowResult, Windows};
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};

@@ -36,6 +36,7 @@ pub enum Kind {
     Window(WindowSpec),
     Rolling { op: RollingOp },
     Process(ProcessSpec),
+    Cep(crate::pattern::PatternSpec),
 }
 
 /// Unknown fields are refused, since ignoring a trigger would give wrong results.

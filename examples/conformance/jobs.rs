@@ -21,6 +21,7 @@ pub fn build(spec: &JobSpec, steps: Stream<Step>) -> Collected<Value> {
         Kind::Window(window) => windows::build(window, "window", events),
         Kind::Rolling { op } => rolling(*op, by_key(events)),
         Kind::Process(process) => stamped(by_key(events).process("process", *process)),
+        Kind::Cep(pattern) => crate::pattern::build(pattern, by_key(events)),
     };
     results.collect()
 }

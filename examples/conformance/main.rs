@@ -8,6 +8,7 @@
 
 mod case;
 mod jobs;
+mod pattern;
 mod process;
 mod windows;
 

@@ -6,6 +6,7 @@ mod count_windowed;
 mod graph;
 mod job;
 mod keyed;
+mod pattern;
 mod stream;
 mod windowed;
 
@@ -14,5 +15,6 @@ pub use connected::{Connected, Either};
 pub use count_windowed::{CountWindowed, SlidingCountWindowed};
 pub use job::Job;
 pub use keyed::Keyed;
+pub use pattern::PatternOutputs;
 pub use stream::Stream;
 pub use windowed::{WindowOutputs, Windowed};

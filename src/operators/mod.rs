@@ -8,6 +8,7 @@ pub(crate) mod key_by;
 pub(crate) mod keyed;
 mod lookahead;
 mod pace;
+pub(crate) mod pattern;
 pub(crate) mod process;
 pub(crate) mod rolling;
 pub(crate) mod sink;

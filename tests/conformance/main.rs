@@ -4,6 +4,8 @@
 mod case;
 #[path = "../../examples/conformance/jobs.rs"]
 mod jobs;
+#[path = "../../examples/conformance/pattern.rs"]
+mod pattern;
 #[path = "../../examples/conformance/process.rs"]
 mod process;
 #[path = "../../examples/conformance/windows.rs"]
@@ -17,20 +19,27 @@ use std::collections::BTreeMap;
 use swiftrill::testing::{SimClock, SimDisk};
 use swiftrill::{BoxError, Config, Job};
 
-const FILES: [&str; 4] = [
+const FILES: &[&str] = &[
     include_str!("cases/windows.jsonl"),
     include_str!("cases/rolling.jsonl"),
     include_str!("cases/tutorials.jsonl"),
     include_str!("cases/process.jsonl"),
+    include_str!("cases/cep.jsonl"),
 ];
 
-/// The sequences within which order matters.
+/// The sequences within which order matters. Results of other types come back sorted.
 fn lanes(results: &[Value]) -> BTreeMap<String, Vec<&Value>> {
     let mut lanes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for result in results {
         let kind = result["type"].as_str().map(|kind| if kind == "timer" { "event" } else { kind });
         let lane = json!([kind, result["key"], result["start"], result["end"]]);
         lanes.entry(lane.to_string()).or_default().push(result);
+    }
+    for lane in lanes.values_mut() {
+        let ordered = ["window", "late", "rolling", "event", "timer"];
+        if !ordered.iter().any(|kind| lane[0]["type"] == *kind) {
+            lane.sort_by_cached_key(|result| result.to_string());
+        }
     }
     lanes
 }

@@ -1,0 +1,165 @@
+//! All that a pattern keeps for one key.
+
+use super::queue::Queue;
+use super::rules::Place;
+use super::trails::{EventId, Pool, Step, StepId, Trails};
+use crate::time::{Alarm, Timestamp};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, MapState, Save, Stored, ValueState};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Partial {
+    pub place: Place,
+    pub last: StepId,
+}
+
+/// The partial matches that start with one event. They time out and are skipped together.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Attempt {
+    pub began: Timestamp,
+    pub partials: SmallVec<[Partial; 1]>,
+}
+
+/// Events that the watermark has not reached, by time and then by arrival.
+type Buffer<T> = MapState<(Timestamp, u64), T>;
+type Attempts = MapState<EventId, Attempt>;
+type Parts<T> = (Buffer<T>, Attempts, ValueState<Queue>, Pool<T>, Pool<Step>);
+
+pub(crate) struct Progress<T> {
+    parts: Parts<T>,
+    pub(super) alarm: Alarm,
+    tally: Tally,
+    /// The tally and the holders in the pools have yet to be counted.
+    is_restored: bool,
+}
+
+/// What follows from the stored parts, and is not stored itself.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// Above the number of any buffered event.
+    arrivals: u64,
+    pub partials: usize,
+    pub places: Places,
+}
+
+/// The places of a key's partial matches, and maybe some that they have left.
+#[derive(Default)]
+pub(super) struct Places {
+    pub listed: SmallVec<[Place; 2]>,
+    pub has_more: bool,
+}
+
+impl Places {
+    /// With more, searching the list would cost what it saves.
+    const MOST: usize = 16;
+
+    pub fn note(&mut self, place: Place) {
+        if !self.listed.contains(&place) {
+            self.has_more |= self.listed.len() == Self::MOST;
+            self.listed.extend((!self.has_more).then_some(place));
+        }
+    }
+}
+
+/// A key's state, taken apart to be worked on.
+pub(super) struct Open<'a, T> {
+    buffer: &'a mut Buffer<T>,
+    pub attempts: &'a mut Attempts,
+    pub queue: &'a mut ValueState<Queue>,
+    pub trails: Trails<'a, T>,
+    pub tally: &'a mut Tally,
+}
+
+impl<T> Progress<T> {
+    pub const NAMES: &'static [&'static str] =
+        &["buffer", "partial-matches", "waiting-matches", "events", "steps"];
+
+    pub(super) fn open(&mut self) -> Open<'_, T> {
+        let (buffer, attempts, queue, events, steps) = &mut self.parts;
+        let trails = Trails { events, steps };
+        let mut open = Open { buffer, attempts, queue, trails, tally: &mut self.tally };
+        if std::mem::take(&mut self.is_restored) {
+            open.recount();
+        }
+        open
+    }
+
+    /// The time of the next buffered event, and that at which the oldest partial match began.
+    pub(super) fn earliest(&self) -> (Option<Timestamp>, Option<Timestamp>) {
+        let (buffer, attempts, ..) = &self.parts;
+        (buffer.iter().next().map(|(it, _)| it.0), attempts.iter().next().map(|(_, it)| it.began))
+    }
+}
+
+impl<T> Open<'_, T> {
+    pub fn buffer(&mut self, time: Timestamp, event: T) {
+        self.buffer.insert((time, self.tally.arrivals), event);
+        self.tally.arrivals += 1;
+    }
+
+    pub fn take_buffered(&mut self, due: Timestamp) -> Option<T> {
+        let first = *self.buffer.iter().next().filter(|((time, _), _)| *time <= due)?.0;
+        self.buffer.remove(&first)
+    }
+
+    /// Removes the oldest attempt if it `is_over`. The caller releases its trails.
+    pub fn take_attempt(
+        &mut self,
+        is_over: impl FnOnce(EventId, &Attempt) -> bool,
+    ) -> Option<(EventId, Attempt)> {
+        let start = *self.attempts.iter().next().filter(|(start, it)| is_over(**start, it))?.0;
+        let attempt = self.attempts.remove(&start)?;
+        self.tally.partials -= attempt.partials.len();
+        Some((start, attempt))
+    }
+
+    #[cold]
+    fn recount(&mut self) {
+        self.tally.arrivals = self.buffer.iter().map(|(it, _)| it.1 + 1).max().unwrap_or(0);
+        self.trails.recount();
+        for partial in self.attempts.iter().flat_map(|(_, it)| &it.partials) {
+            self.trails.hold(partial.last, 1);
+            self.tally.partials += 1;
+            self.tally.places.note(partial.place);
+        }
+        let waiting = self.queue.get().into_iter().flat_map(Queue::as_slice);
+        waiting.for_each(|it| self.trails.hold(it.last, 1));
+    }
+}
+
+impl<T> Default for Progress<T> {
+    fn default() -> Self {
+        let (parts, alarm, tally, is_restored) = Default::default();
+        Progress { parts, alarm, tally, is_restored }
+    }
+}
+
+impl<T: Stored> Save for Progress<T> {
+    fn save(&mut self, out: &mut EntryWriter<'_>) {
+        self.parts.save(out);
+    }
+
+    #[inline]
+    fn is_vacant(&self) -> bool {
+        self.parts.is_vacant()
+    }
+}
+
+impl<T: Stored> Cell for Progress<T> {
+    const PARTS: usize = Parts::<T>::PARTS;
+
+    fn kinds(kinds: &mut Vec<&'static str>) {
+        Parts::<T>::kinds(kinds);
+    }
+
+    #[inline]
+    fn settle(&mut self, part: u8, may_hold: bool) {
+        self.parts.settle(part, may_hold);
+    }
+
+    fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
+        self.is_restored = true;
+        self.parts.load(change)
+    }
+}
