@@ -25,6 +25,7 @@ const FILES: &[&str] = &[
     include_str!("cases/tutorials.jsonl"),
     include_str!("cases/process.jsonl"),
     include_str!("cases/cep.jsonl"),
+    include_str!("cases/patterns.jsonl"),
 ];
 
 /// The sequences within which order matters. Results of other types come back sorted.

@@ -33,15 +33,15 @@ impl Advance {
         let id = state.trails.next_event_id();
         if state.attempts.is_empty() {
             state.tally.places = Places::default();
-        } else if self.moves_any(shape, &event, &state.tally.places) {
-            self.move_all(shape, &event, id, state);
+        } else if let Some(oldest) = self.oldest_moved(shape, &event, &state.tally.places) {
+            self.move_from(oldest, shape, (id, &event), state);
         }
 
         self.offer(shape, &event, Place::default(), Some(state.trails.ending_at(None, shape)));
         self.successors.clear();
         self.follow_moves(id, None, id, &mut state.trails);
         if !self.successors.is_empty() {
-            self.successors.iter().for_each(|it| state.tally.places.note(it.place));
+            state.tally.places.note(id, &self.successors);
             state.tally.partials += self.successors.len();
             let partials = SmallVec::from_slice(&self.successors);
             state.attempts.insert(id, Attempt { began: time, partials });
@@ -65,23 +65,33 @@ impl Advance {
         !offer.is_unsure
     }
 
-    /// Asks once for each place, so an event that all partial matches let pass costs the same
-    /// however many there are.
-    fn moves_any<T>(&mut self, shape: &Shape<T>, event: &T, places: &Places) -> bool {
+    /// The start of the oldest attempt that the event may move. It asks once for each place, so the
+    /// old partial matches that let the event pass cost nothing, however many they are.
+    fn oldest_moved<T>(&mut self, shape: &Shape<T>, event: &T, places: &Places) -> Option<EventId> {
         self.unmoved.clear();
-        for &place in &places.listed {
+        let mut oldest = places.others_from;
+        for &(place, from) in &places.listed {
             if self.offer(shape, event, place, None) && self.moves == [Move::Pass(place)] {
                 self.unmoved.push(place);
+            } else {
+                oldest = Some(oldest.map_or(from, |it| it.min(from)));
             }
         }
-        places.has_more || self.unmoved.len() < places.listed.len()
+        oldest
     }
 
-    fn move_all<T>(&mut self, shape: &Shape<T>, event: &T, id: EventId, state: &mut Open<'_, T>) {
-        let Open { attempts, trails, tally, .. } = state;
-        (tally.partials, tally.places) = Default::default();
+    fn move_from<T>(
+        &mut self,
+        oldest: EventId,
+        shape: &Shape<T>,
+        (id, event): (EventId, &T),
+        Open { attempts, trails, tally, .. }: &mut Open<'_, T>,
+    ) {
+        tally.places.listed.retain(|(_, from)| *from < oldest);
+        tally.places.others_from = None;
         self.successors.clear();
-        for (&start, attempt) in attempts.iter() {
+        let after = |(start, _): &(&EventId, _)| attempts.first_from(&(**start + 1));
+        for (&start, attempt) in std::iter::successors(attempts.first_from(&oldest), after) {
             let from = self.successors.len();
             for &partial in &attempt.partials {
                 if self.unmoved.contains(&partial.place) {
@@ -93,8 +103,8 @@ impl Advance {
                 }
             }
             let successors = &self.successors[from..];
-            tally.partials += successors.len();
-            successors.iter().for_each(|it| tally.places.note(it.place));
+            tally.partials = tally.partials + successors.len() - attempt.partials.len();
+            tally.places.note(start, successors);
             if *successors == *attempt.partials {
                 self.successors.truncate(from);
             } else {

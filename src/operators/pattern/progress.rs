@@ -43,21 +43,27 @@ pub(super) struct Tally {
     pub places: Places,
 }
 
-/// The places of a key's partial matches, and maybe some that they have left.
+/// The places of a key's partial matches, and maybe some that they have left. With each is a start
+/// before which no attempt is there.
 #[derive(Default)]
 pub(super) struct Places {
-    pub listed: SmallVec<[Place; 2]>,
-    pub has_more: bool,
+    pub listed: SmallVec<[(Place, EventId); 2]>,
+    /// The same start for all places that are not listed, if there are any.
+    pub others_from: Option<EventId>,
 }
 
 impl Places {
     /// With more, searching the list would cost what it saves.
     const MOST: usize = 16;
 
-    pub fn note(&mut self, place: Place) {
-        if !self.listed.contains(&place) {
-            self.has_more |= self.listed.len() == Self::MOST;
-            self.listed.extend((!self.has_more).then_some(place));
+    pub fn note(&mut self, start: EventId, partials: &[Partial]) {
+        for &Partial { place, .. } in partials {
+            let has_room = self.listed.len() < Self::MOST;
+            match self.listed.iter_mut().find(|it| it.0 == place) {
+                Some((_, from)) => *from = start.min(*from),
+                None if has_room => self.listed.push((place, start)),
+                None => self.others_from = Some(self.others_from.map_or(start, |it| it.min(start))),
+            }
         }
     }
 }
@@ -118,10 +124,10 @@ impl<T> Open<'_, T> {
     fn recount(&mut self) {
         self.tally.arrivals = self.buffer.iter().map(|(it, _)| it.1 + 1).max().unwrap_or(0);
         self.trails.recount();
-        for partial in self.attempts.iter().flat_map(|(_, it)| &it.partials) {
-            self.trails.hold(partial.last, 1);
-            self.tally.partials += 1;
-            self.tally.places.note(partial.place);
+        for (start, Attempt { partials, .. }) in self.attempts.iter() {
+            partials.iter().for_each(|partial| self.trails.hold(partial.last, 1));
+            self.tally.partials += partials.len();
+            self.tally.places.note(*start, partials);
         }
         let waiting = self.queue.get().into_iter().flat_map(Queue::as_slice);
         waiting.for_each(|it| self.trails.hold(it.last, 1));

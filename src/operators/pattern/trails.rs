@@ -100,7 +100,8 @@ impl<T> Trails<'_, T> {
 
 /// The events that a partial match has taken before the one that a condition is asked about.
 ///
-/// A stage that has taken none, or that the pattern lacks, has no events.
+/// A stage that has taken none, or that the pattern lacks, has no events. Allow for that: a
+/// condition may also be asked about the very event that the stage before it is taking.
 pub struct Earlier<'a, T> {
     events: &'a Pool<T>,
     steps: &'a Pool<Step>,
