@@ -43,7 +43,7 @@ mod time;
 
 pub use api::{
     Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
-    SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
+    PatternOutputs, SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
 pub use checkpoint::Report;
 #[cfg(feature = "files")]
@@ -61,6 +61,7 @@ pub use operators::async_io::{AsyncIo, RequestError, Task};
 pub use operators::broadcast::{BroadcastProcess, KeyedBroadcastProcess};
 pub use operators::folding_state::{AggregatingState, ReducingState};
 pub use operators::join::{Offset, interval::Pair};
+pub use operators::pattern::{Earlier, Match, Pattern, Times};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::side_output::OutputTag;
 pub use operators::top_n::Ranking;

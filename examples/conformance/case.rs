@@ -47,6 +47,7 @@ pub enum Kind {
     IntervalJoin(IntervalSpec),
     WindowJoin { window: Shape },
     CoGroup { window: Shape },
+    Cep(crate::pattern::PatternSpec),
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -1,7 +1,7 @@
 //! Builds a case's job on the public API. A case's numbers are ticks, which are nanoseconds.
 
 use crate::case::{Case, Event, JobSpec, Kind, RollingOp, Step};
-use crate::{joins, windows};
+use crate::{joins, pattern, windows};
 use serde_json::{Value, json};
 use std::time::Duration;
 use swiftrill::{Collected, Config, Error, Job, Keyed, Stream, Timestamp, Watermarks};
@@ -24,6 +24,7 @@ pub fn build(spec: &JobSpec, steps: Stream<Step>) -> Collected<Value> {
         Kind::IntervalJoin(interval) => joins::interval_join(*interval, events),
         Kind::WindowJoin { window } => joins::window_join(*window, events),
         Kind::CoGroup { window } => joins::co_group(*window, events),
+        Kind::Cep(pattern) => pattern::build(pattern, by_key(events)),
     };
     results.collect()
 }

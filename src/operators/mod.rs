@@ -25,6 +25,7 @@ mod keyed_logic;
 pub(crate) mod listening;
 mod lookahead;
 mod pace;
+pub(crate) mod pattern;
 pub(crate) mod process;
 pub(crate) mod rolling;
 pub(crate) mod route;

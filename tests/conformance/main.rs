@@ -6,8 +6,12 @@ mod case;
 mod jobs;
 #[path = "../../examples/conformance/joins.rs"]
 mod joins;
+#[path = "../../examples/conformance/pattern.rs"]
+mod pattern;
 #[path = "../../examples/conformance/process.rs"]
 mod process;
+#[path = "../../examples/conformance/restore.rs"]
+mod restore;
 #[path = "../../examples/conformance/windows.rs"]
 mod windows;
 
@@ -16,19 +20,20 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-use swiftrill::testing::{SimClock, SimDisk};
-use swiftrill::{BoxError, Config, Job};
+use swiftrill::BoxError;
 
-const FILES: [&str; 6] = [
+const FILES: &[&str] = &[
     include_str!("cases/windows.jsonl"),
     include_str!("cases/triggers.jsonl"),
     include_str!("cases/rolling.jsonl"),
     include_str!("cases/tutorials.jsonl"),
     include_str!("cases/process.jsonl"),
     include_str!("cases/joins.jsonl"),
+    include_str!("cases/cep.jsonl"),
+    include_str!("cases/patterns.jsonl"),
 ];
 
-/// The sequences within which order matters.
+/// The sequences within which order matters. Results of other types come back sorted.
 fn lanes(results: &[Value]) -> BTreeMap<String, Vec<&Value>> {
     let mut lanes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for result in results {
@@ -37,8 +42,8 @@ fn lanes(results: &[Value]) -> BTreeMap<String, Vec<&Value>> {
         lanes.entry(lane.to_string()).or_default().push(result);
     }
     for lane in lanes.values_mut() {
-        let kind = lane[0]["type"].as_str();
-        if !matches!(kind, Some("window" | "late" | "rolling" | "event" | "timer")) {
+        let ordered = ["window", "late", "rolling", "event", "timer"];
+        if !ordered.iter().any(|kind| lane[0]["type"] == *kind) {
             lane.sort_by_cached_key(|result| result.to_string());
         }
     }
@@ -51,43 +56,6 @@ fn check(mut run: impl FnMut(&Case) -> Result<Vec<Value>, BoxError>) {
         let case = Case::deserialize(&line).unwrap();
         let results = run(&case).unwrap_or_else(|error| panic!("{}: {error}", case.name));
         assert_eq!(lanes(&results), lanes(line["expect"].as_array().unwrap()), "{}", case.name);
-    }
-}
-
-/// Runs the input in pieces, each on some number of workers, with a stop or a crash after each.
-fn run_interrupted(case: &Case, random: &mut Rng) -> Result<Vec<Value>, BoxError> {
-    let (disk, mut results) = (SimDisk::new(random.u64(..)), Vec::new());
-    let mut rest = &case.input[..];
-    loop {
-        let config = Config::new().workers(random.usize(1..=4)).clock(SimClock::default());
-        let job = Job::new(config.state_dir("state").disk(disk.clone()));
-        let (input, steps) = job.input("steps");
-        let output = jobs::build(&case.job, steps);
-        let mut simulation = job.simulate(random.u64(..))?;
-        if rest.is_empty() {
-            simulation.drain()?;
-            results.extend(output.take());
-            return Ok(results);
-        }
-        let length = random.usize(1..=rest.len().min(1 + case.input.len() / 2));
-        for step in rest.split_off(..length).unwrap() {
-            input.push(step.clone())?;
-            simulation.step()?;
-            if random.u8(..16) == 0 {
-                simulation.checkpoint()?;
-            }
-        }
-        if random.bool() {
-            simulation.stop()?;
-            results.extend(output.take());
-        } else {
-            simulation.checkpoint()?;
-            results.extend(output.take());
-            // The crash must undo these, since the next run gets them again.
-            rest.iter().take(5).try_for_each(|step| input.push(step.clone()))?;
-            simulation.settle()?;
-        }
-        disk.power_cut();
     }
 }
 
@@ -109,7 +77,7 @@ fn four_workers_give_flinks_results() {
 #[test]
 fn stops_crashes_and_rescaling_change_no_result() {
     let mut random = Rng::with_seed(1);
-    check(|case| run_interrupted(case, &mut random));
+    check(|case| restore::run(case, random.usize(1..=4), &mut random));
 }
 
 #[test]
