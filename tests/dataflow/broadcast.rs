@@ -76,7 +76,9 @@ fn a_broadcast_that_loads_first_is_whole_for_every_record() {
     }
 }
 
-fn loading(rules: &Feed) -> (Rig, (Input<i64>, Collected<(i64, usize, i64)>)) {
+type Seen = Collected<(i64, usize, i64)>;
+
+fn loading(rules: &Feed) -> (Rig, (Input<i64>, Seen)) {
     Rig::new(volatile(3), |job| {
         let (input, main) = job.input("main");
         let rules = job.source("rules", rules.clone()).broadcast().load_first();

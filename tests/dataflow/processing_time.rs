@@ -43,7 +43,9 @@ impl KeyedProcess<u8, (u8, i64)> for Alarms {
     }
 }
 
-fn alarms(job: &Job, period: Option<Duration>) -> (Input<(u8, i64)>, Collected<(u8, i64)>) {
+type KeyAndMillis = (u8, i64);
+
+fn alarms(job: &Job, period: Option<Duration>) -> (Input<KeyAndMillis>, Collected<KeyAndMillis>) {
     let (input, stream) = job.input::<(u8, i64)>("orders");
     (input, stream.key_by(|order| order.0).process("alarms", Alarms(period)).collect())
 }
