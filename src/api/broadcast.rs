@@ -115,7 +115,7 @@ impl<T: Send + 'static> Stream<T> {
         }
         let heard = broadcast.spread(self.lineage.chain).consume();
         let output = self.with_sides(&format!("operator `{name}`"), states, move |out, setup| {
-            Ok(Listening::new(stage(out, setup)?, setup.input(&heard), loads_first, setup))
+            Listening::new(stage(out, setup)?, setup.input(&heard), loads_first, setup)
         });
         output.named(name)
     }

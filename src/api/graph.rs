@@ -17,6 +17,8 @@ struct Parts {
     tallies: Vec<Arc<dyn Tally>>,
     ids: usize,
     names: HashSet<String>,
+    /// The loops whose bodies have been built.
+    closed_loops: Vec<usize>,
     mistakes: Vec<String>,
     /// Once the job has been started: where to report a stream that is used too late.
     started: Option<mpsc::Sender<Message>>,
@@ -116,6 +118,14 @@ impl Graph {
             parts.chains[other] = Chain::Within(chain);
         }
         are_together
+    }
+
+    pub fn close_loop(&self, id: usize) {
+        lock(&self.0).closed_loops.push(id);
+    }
+
+    pub fn is_closed(&self, loop_id: usize) -> bool {
+        lock(&self.0).closed_loops.contains(&loop_id)
     }
 
     pub fn add_tally(&self, tally: Arc<dyn Tally>) {

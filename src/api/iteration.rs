@@ -2,8 +2,9 @@
 
 use super::Stream;
 use crate::checkpoint::StateSpec;
+use crate::error::BoxError;
 use crate::operators::iteration::{Exit, Head, Tail};
-use crate::runtime::staged;
+use crate::runtime::{Input, Output, Setup, staged};
 use std::marker::PhantomData;
 use swiftrill_state::Stored;
 
@@ -14,6 +15,10 @@ impl<T: Stored> Stream<T> {
     /// The loop ends by itself once its input has, and nothing is left in it. Watermarks wait for
     /// the records that are still going round, and checkpoints store those. A loop cannot hold
     /// another. More than 16,777,216 records waiting on one worker fail the job.
+    ///
+    /// A stream from outside that the body joins in is one more input, for which the loop's
+    /// watermark and its end wait. A broadcast is not: if it makes a function emit after the loop
+    /// has ended, and those records are still going round when the job ends, the job fails.
     ///
     /// ```
     /// use swiftrill::{Config, Job};
@@ -36,16 +41,15 @@ impl<T: Stored> Stream<T> {
         let (graph, label) = (self.graph.clone(), format!("loop `{name}`"));
         let (id, chain, has_time) = (graph.id(), self.lineage.chain, self.has_time);
         graph.claim(name);
-        if self.lineage.in_loop.is_some() {
+        let input = self.past_closed_loop();
+        if input.lineage.in_loop.is_some() {
             graph.mistake(format!("{label} is inside another loop"));
         }
-        let mut inside = self.then(&label, Vec::new(), move |input, out, setup| {
-            Ok(Box::new(Head::new(id, (input, out), setup)?))
-        });
-        (inside.lineage.in_loop, inside.lineage.has_partitions) = (Some(id), false);
+        let inside = input.enter_loop(id, &label, Head::with_feedback);
         let head = inside.alias();
 
         let (feedback, output) = body(inside.named(name));
+        graph.close_loop(id);
         if !(head.shares_job_with(&feedback) && head.shares_job_with(&output)) {
             return output;
         }
@@ -63,9 +67,44 @@ impl<T: Stored> Stream<T> {
             states,
             move |input, out, setup| Ok(staged(input, Tail::new(id, setup)?, out)),
         ));
-        let mut output = output
-            .then(&label, Vec::new(), |input, out, _| Ok(staged(input, Exit(PhantomData), out)));
-        output.lineage.in_loop = None;
-        output.named(&format!("{name}.output"))
+        output.leave_loop(&label).named(&format!("{name}.output"))
+    }
+}
+
+type MakeHead<T> = fn(usize, (Input<T>, Output<T>), &mut Setup<'_>) -> Result<Head<T>, BoxError>;
+
+impl<T: Send + 'static> Stream<T> {
+    fn enter_loop(self, id: usize, label: &str, head: MakeHead<T>) -> Self {
+        let mut inside = self.then(label, Vec::new(), move |input, out, setup| {
+            Ok(Box::new(head(id, (input, out), setup)?))
+        });
+        (inside.lineage.in_loop, inside.lineage.has_partitions) = (Some(id), false);
+        inside
+    }
+
+    fn leave_loop(self, label: &str) -> Self {
+        let mut outside =
+            self.then(label, Vec::new(), |input, out, _| Ok(staged(input, Exit(PhantomData), out)));
+        outside.lineage.in_loop = None;
+        outside
+    }
+
+    /// A stream that was kept from the body of a loop is one more output of it.
+    fn past_closed_loop(self) -> Self {
+        let is_kept = self.lineage.in_loop.is_some_and(|id| self.graph.is_closed(id));
+        let label = self.label("loop's exit");
+        if is_kept { self.leave_loop(&label) } else { self }
+    }
+
+    /// Both streams inside the loop that is being built, if either is, or else both outside.
+    pub(super) fn on_one_side_of_loops(self, other: Self, operator: &str) -> (Self, Self) {
+        let label = self.label(operator);
+        let (left, right) = (self.past_closed_loop(), other.past_closed_loop());
+        match (left.lineage.in_loop, right.lineage.in_loop) {
+            (Some(id), None) => (left, right.enter_loop(id, &label, Head::new)),
+            (None, Some(id)) => (left.enter_loop(id, &label, Head::new), right),
+            // Two loops are open only if one is inside the other, which is a mistake already.
+            _ => (left, right),
+        }
     }
 }

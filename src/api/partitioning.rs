@@ -126,24 +126,20 @@ impl<T: Send + 'static> Stream<T> {
         if !self.shares_job_with(&other) {
             return self;
         }
-        let (graph, chain) = (self.graph.clone(), self.lineage.chain);
-        let stays = graph.join(chain, other.lineage.chain) || !graph.is_confined(chain);
+        let (left, right) = self.on_one_side_of_loops(other, operator);
+        let (graph, chain) = (left.graph.clone(), left.lineage.chain);
+        let stays = graph.join(chain, right.lineage.chain) || !graph.is_confined(chain);
         let chain = if stays { chain } else { graph.chain() };
-        let (left, right) = (self.into_chain(chain, operator), other.into_chain(chain, operator));
+        let (left, right) = (left.into_chain(chain, operator), right.into_chain(chain, operator));
 
-        let loops = [left.lineage.in_loop, right.lineage.in_loop];
-        if loops[0].zip(loops[1]).is_some_and(|(one, another)| one != another) {
-            graph.mistake(format!("{} joins the insides of two loops", left.label(operator)));
-        }
         let (sides, to) = ([left.consume(), right.consume()], graph.port());
         let mut both = left.beside(to.clone()).named(&format!("{}+{}", left.origin, right.origin));
         both.has_time &= right.has_time;
-        (both.lineage.has_partitions, both.lineage.in_loop) = (false, loops[0].or(loops[1]));
+        both.lineage.has_partitions = false;
         let is_new = |source: &_| !left.lineage.has_source(source);
         both.lineage.sources.extend(right.lineage.sources.into_iter().filter(is_new));
         both.node(&left.label(operator), Vec::new(), move |setup| {
-            let inputs =
-                sides.iter().zip(loops).map(|(side, id)| (setup.input(side), id.is_some()));
+            let inputs = sides.iter().map(|side| setup.input(side));
             Ok(Box::new(Gate::of_streams(inputs.collect(), setup.output(&to), setup)))
         });
         both

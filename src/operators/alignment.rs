@@ -37,7 +37,7 @@ pub(super) struct Alignment {
 
 impl Alignment {
     pub fn join((name, drift): (String, Duration), setup: &Setup<'_>) -> Result<Self, BoxError> {
-        let group: Arc<Group> = setup.group(&name)?;
+        let group = setup.group(&name, Group::default)?;
         let member = {
             let mut members = lock(&group.members);
             members.push(Timestamp::MIN);

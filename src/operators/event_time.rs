@@ -104,7 +104,8 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
         let now = self.clock.now();
         if let Strategy::Generated(first, period) = &self.strategy {
-            self.generators = self.partitions.iter().map(|_| first.duplicate()).collect();
+            // A worker with no partition can still have records, from a function's end or a broadcast.
+            self.generators = self.watermarks.inputs().map(|_| first.duplicate()).collect();
             self.next_period = period.map_or(Timestamp::MAX, |period| now + period);
         }
         if self.quiet.heartbeat().is_some() {
@@ -175,7 +176,8 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
 
     /// Sends a batch on, and returns its signal, which has yet to be sent.
     fn handle(&mut self, mut batch: Batch<T>) -> Result<Option<Signal>, BoxError> {
-        self.has_ended |= batch.marks.last().is_some_and(|mark| mark.watermark == Timestamp::MAX);
+        let mut ends = batch.marks.last().is_some_and(|mark| mark.watermark == Timestamp::MAX);
+        self.has_ended |= ends;
         batch.marks.clear();
         let (signal, reading) = (batch.signal.take(), self.watermarks.reading());
         let is_heard = !batch.records.is_empty() && !self.last_heard.is_empty();
@@ -191,19 +193,24 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             batch = self.out.forward(batch);
         }
         self.input.recycle(batch);
+        // Only the input ends the stream: a function upstream may emit after the last partition.
+        let short_of_end = |raised: Option<Timestamp>| raised.filter(|it| *it < Timestamp::MAX);
         match &signal {
             Some(Signal::Start(partitions)) => {
                 self.start(partitions.as_ref());
-                self.change(0, |it| it.raise(Timestamp::MIN));
+                self.change(0, |it| short_of_end(it.raise(Timestamp::MIN)));
+                ends = self.has_ended;
             }
             Some(Signal::Reading(partition)) => self.watermarks.switch_to(*partition),
-            Some(Signal::PartitionEnded) => self.change(reading, |it| it.raise(Timestamp::MAX)),
+            Some(Signal::PartitionEnded) => {
+                self.change(reading, |it| short_of_end(it.raise(Timestamp::MAX)))
+            }
             Some(Signal::PartitionQuiet(partition, at)) => self.fall_quiet(*partition, *at),
             Some(Signal::Quiet(at)) if !self.has_partitions => self.fall_quiet(0, *at),
             _ => {}
         }
-        if self.has_ended {
-            self.change(0, |it| it.end_all().then_some(Timestamp::MAX));
+        if ends {
+            self.change(0, |it| Some(it.end_all()));
         }
         Ok(signal.filter(|signal| !matches!(signal, Signal::Idle(_))))
     }

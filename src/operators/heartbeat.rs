@@ -3,10 +3,11 @@
 //! Only a poll that finds nothing counts. So a source that the job holds back, or that cannot
 //! reach its records, says nothing.
 
+use super::loading::Loading;
 use crate::checkpoint::Barrier;
 use crate::connectors::ReadStatus;
 use crate::error::BoxError;
-use crate::runtime::{Agenda, Host, Outputs, Signal};
+use crate::runtime::{Agenda, Outputs, Setup, Signal};
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +22,7 @@ pub(crate) struct Pulse {
     pub period: Option<Duration>,
     /// Whether someone listens past the point where partitions mix.
     pub is_for_stream: bool,
-    /// Barriers wait for its first beat, since records that they follow elsewhere wait for that.
+    /// Whether it feeds a broadcast that is loaded first, for which its barriers wait.
     pub loads_first: bool,
 }
 
@@ -39,21 +40,23 @@ pub(super) struct Heartbeat {
     /// For each partition: whether this beat has yet to find it quiet.
     is_awaited: Vec<bool>,
     awaited: usize,
+    loading: Arc<Loading>,
     gives_up_at: Option<Timestamp>,
     clock: Arc<dyn Clock>,
 }
 
 impl Heartbeat {
-    pub fn new(pulse: Pulse, partitions: usize, host: &Host) -> Self {
-        Heartbeat {
+    pub fn new(pulse: Pulse, partitions: usize, setup: &Setup<'_>) -> Result<Self, BoxError> {
+        Ok(Heartbeat {
             pulse,
             began: Timestamp::MIN,
             next: Timestamp::MIN,
             is_awaited: vec![false; partitions],
             awaited: 0,
+            loading: Loading::of_job(setup)?,
             gives_up_at: None,
-            clock: Arc::clone(&host.clock),
-        }
+            clock: Arc::clone(&setup.host.clock),
+        })
     }
 
     /// Begins a beat for the `open` partitions, if one is due.
@@ -79,18 +82,18 @@ impl Heartbeat {
         self.awaited -= 1;
         if self.awaited == 0 && self.pulse.is_for_stream {
             out.signal(Signal::Quiet(self.began));
-            self.pulse.loads_first = false;
         }
         true
     }
 
     pub fn end(&mut self) {
-        self.pulse = Pulse::default();
+        self.pulse.period = None;
     }
 
-    /// Whether `barrier` must wait for the first beat.
+    /// Whether `barrier` must wait for a broadcast to be loaded.
     pub fn is_loading(&mut self, barrier: Barrier, agenda: &mut Agenda) -> Result<bool, BoxError> {
-        if self.pulse.loads_first && barrier.is_last {
+        let is_loading = self.pulse.loads_first && !self.loading.is_done();
+        if is_loading && barrier.is_last {
             let now = self.clock.now();
             let deadline = *self.gives_up_at.get_or_insert(now + LOADING_PATIENCE);
             agenda.wake_at(deadline);
@@ -102,6 +105,6 @@ impl Heartbeat {
                 .into());
             }
         }
-        Ok(self.pulse.loads_first)
+        Ok(is_loading)
     }
 }

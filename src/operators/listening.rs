@@ -5,6 +5,7 @@
 use super::broadcast::{BroadcastProcess, KeyedBroadcastProcess, Sharing};
 use super::context::Context;
 use super::keyed::KeyedStage;
+use super::loading::Loading;
 use super::process::Processing;
 use super::state::State;
 use super::unkeyed::Unkeyed;
@@ -15,6 +16,7 @@ use crate::runtime::{
     BATCH_RECORDS, Input, Next, Outputs, Setup, Signal, Stage, Stateful, StepContext, Verdict,
 };
 use crate::time::Timestamp;
+use std::sync::Arc;
 use swiftrill_state::{Cell, CodecError, EntryId, Key, Record, Saver};
 
 /// A stage that can take broadcast records of type `B`.
@@ -95,8 +97,8 @@ where
 pub(crate) struct Listening<S, B> {
     stage: S,
     broadcast: Input<B>,
-    /// Whether the main input waits for the broadcast to catch up or end.
-    is_loading: bool,
+    /// Is there while the main input waits for the broadcast to catch up or end.
+    loading: Option<Arc<Loading>>,
     /// Nothing is emitted before the main input's start has passed.
     has_started: bool,
     /// The broadcast's barrier has come, and the main input's has yet to pass.
@@ -109,18 +111,23 @@ pub(crate) struct Listening<S, B> {
 
 impl<B, S: Listener<B>> Listening<S, B> {
     /// The node's last states are those of the shared cell.
-    pub fn new(stage: S, broadcast: Input<B>, loads_first: bool, setup: &Setup<'_>) -> Self {
+    pub fn new(
+        stage: S,
+        broadcast: Input<B>,
+        loads_first: bool,
+        setup: &Setup<'_>,
+    ) -> Result<Self, BoxError> {
         let states = &setup.states[setup.states.len() - S::Shared::PARTS..];
-        Listening {
+        Ok(Listening {
             stage,
             broadcast,
-            is_loading: loads_first,
+            loading: loads_first.then(|| Loading::begin(setup)).transpose()?,
             has_started: false,
             is_aligning: false,
             visit: None,
             log: UnkeyedLog::new(states, setup),
             is_storing: setup.host.worker() == 0,
-        }
+        })
     }
 }
 
@@ -168,7 +175,7 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
                     self.stage.shared().settle(0, self.log.is_durable());
                 }
                 Next::Mark(Timestamp::MAX) | Next::Signal(Signal::Quiet(_)) => {
-                    self.is_loading = false;
+                    self.loading.take().into_iter().for_each(Loading::end);
                 }
                 Next::Signal(Signal::Barrier(_)) => self.is_aligning = true,
                 Next::Mark(_) | Next::Signal(_) => {}
@@ -178,7 +185,7 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
     }
 
     fn is_full(&self) -> bool {
-        self.is_loading
+        self.loading.is_some()
     }
 
     fn is_busy(&self) -> bool {

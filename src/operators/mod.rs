@@ -23,6 +23,7 @@ pub(crate) mod key_by;
 pub(crate) mod keyed;
 mod keyed_logic;
 pub(crate) mod listening;
+mod loading;
 mod lookahead;
 mod pace;
 pub(crate) mod pattern;

@@ -64,7 +64,7 @@ pub(crate) fn build<S: Source>(
     out.signal(Signal::Start(Some(Arc::clone(&links))));
     setup.hold_job_open();
     Ok(Box::new(Reading {
-        heartbeat: Heartbeat::new(pulse, partitions.len(), &setup.host),
+        heartbeat: Heartbeat::new(pulse, partitions.len(), setup)?,
         links,
         open: (0..partitions.len()).collect(),
         partitions,
@@ -199,7 +199,9 @@ impl<R: Reader> Reading<R> {
                 partition.has_ended = true;
                 self.out.signal(Signal::PartitionEnded);
             }
-            let has_beaten = self.heartbeat.polled(index, status, &mut self.out);
+            // After the last partition it is the last watermark that tells, behind all that it fires.
+            let has_beaten =
+                !self.open.is_empty() && self.heartbeat.polled(index, status, &mut self.out);
             if count > 0 || has_beaten || matches!(status, ReadStatus::More | ReadStatus::End) {
                 return Ok(true);
             }

@@ -31,16 +31,14 @@ impl<V: Ord + Copy> Least<V> {
 }
 
 impl Confluence {
-    /// For each input: whether probes must come through it before they go on.
-    pub fn new(is_probed: &[bool]) -> Self {
-        let start = vec![Timestamp::MIN; is_probed.len()];
-        let probes = is_probed.iter().map(|is_probed| if *is_probed { 0 } else { u64::MAX });
+    pub fn new(inputs: usize) -> Self {
+        let start = vec![Timestamp::MIN; inputs];
         Confluence {
             watermarks: Lowest::new(start.clone()),
             is_idle: false,
             has_idled: false,
             quiet: Least { values: start, reported: Timestamp::MIN },
-            probes: Least { values: probes.collect(), reported: 0 },
+            probes: Least { values: vec![0; inputs], reported: 0 },
         }
     }
 

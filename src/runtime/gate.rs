@@ -51,15 +51,14 @@ pub(crate) struct Gate<C: Channel> {
 }
 
 impl<C: Channel> Gate<C> {
-    /// For streams on one worker, each with whether it is inside a loop.
-    pub fn of_streams(sides: Vec<(C, bool)>, out: Output<C::Record>, setup: &Setup<'_>) -> Self {
-        let (channels, is_probed): (Vec<C>, Vec<bool>) = sides.into_iter().unzip();
+    /// For streams on one worker.
+    pub fn of_streams(channels: Vec<C>, out: Output<C::Record>, setup: &Setup<'_>) -> Self {
         Gate {
             held: vec![false; channels.len()],
+            confluence: Confluence::new(channels.len()),
             channels,
             arrivals: 0,
             is_exactly_once: setup.settings.is_exactly_once,
-            confluence: Confluence::new(&is_probed),
             meeting: None,
             barrier: None,
             turn: 0,
@@ -73,7 +72,7 @@ impl<C: Channel> Gate<C> {
         setup: &Setup<'_>,
     ) -> Result<Self, BoxError> {
         let venue = setup.shared(|| Ok(Arc::default()), |venue| Arc::clone(venue))?;
-        let gate = Gate::of_streams(rings.into_iter().map(|it| (it, true)).collect(), out, setup);
+        let gate = Gate::of_streams(rings, out, setup);
         Ok(Gate { meeting: Some(Meeting::new(venue, &setup.host)), ..gate })
     }
 

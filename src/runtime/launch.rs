@@ -9,7 +9,7 @@ use super::{Exchange, Host, Input, Outbox, Output, Plan, Port, Settings, lock};
 use crate::checkpoint::{Control, Coordinator, Restored, Schedule, StateSpec};
 use crate::error::{BoxError, Result};
 use crate::time::{Clock, Resumed};
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
@@ -20,7 +20,7 @@ use swiftrill_state::{OsDisk, StateId};
 enum Owner {
     Node(usize),
     Exchange(usize),
-    Group(String),
+    Group(TypeId, String),
 }
 
 /// One run of a plan, while its workers are being built.
@@ -150,12 +150,14 @@ impl<'a> Setup<'a> {
         self.shared_by(Owner::Node(self.node), make, borrow)
     }
 
-    /// What all nodes that name this group share.
-    pub fn group<S: Default + Send + Sync + 'static>(
+    /// What all nodes share that ask for this type under this name.
+    pub fn group<S: Send + Sync + 'static>(
         &self,
         name: &str,
+        make: impl FnOnce() -> S,
     ) -> Result<Arc<S>, BoxError> {
-        self.shared_by(Owner::Group(name.into()), || Ok(Arc::default()), |it| Arc::clone(it))
+        let owner = Owner::Group(TypeId::of::<S>(), name.into());
+        self.shared_by(owner, || Ok(Arc::new(make())), |it| Arc::clone(it))
     }
 
     fn shared_by<S: Send + 'static, R>(

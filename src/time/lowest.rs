@@ -74,12 +74,12 @@ impl Lowest {
         }
     }
 
-    /// Raises every input to the end of time, and says whether that is news.
-    pub fn end_all(&mut self) -> bool {
+    /// Raises every input to the end of time, and returns that.
+    pub fn end_all(&mut self) -> Timestamp {
         self.tree.fill(Timestamp::MAX);
         self.idle.fill(None);
-        (self.others, self.idle_count) = (Timestamp::MAX, 0);
-        self.report(Timestamp::MAX).is_some()
+        (self.others, self.reported, self.idle_count) = (Timestamp::MAX, Timestamp::MAX, 0);
+        self.reported
     }
 
     /// Raises the input being read, and returns the lowest watermark if that is news.

@@ -2,10 +2,12 @@
 
 use crate::support::*;
 use fastrand::Rng;
+use std::future::ready;
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
 use std::time::Duration;
 use swiftrill::testing::{SimClock, SimDisk, Simulation};
-use swiftrill::{Config, Host, Input, Job, Report, Sink, Stored, Stream, Writer};
+use swiftrill::{AsyncIo, Config, Host, Input, Job, Report, Sink, Stored, Stream, Task, Writer};
 
 pub struct Rig {
     pub clock: SimClock,
@@ -132,4 +134,15 @@ pub fn run_through_crashes<U: Stored>(
 
 pub fn crashing<U: Stored>(seed: u64, build: impl Fn(&Job) -> Stream<U>) -> Vec<U> {
     run_through_crashes(seed, |config| config, build, |_| ()).0
+}
+
+/// Runs each request on the worker, so one that never waits is answered by the next step.
+pub fn at_once() -> AsyncIo {
+    let run = |mut task: Task| task.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    AsyncIo::new(run, Duration::MAX)
+}
+
+pub fn echo<T: Stored + Clone>(requests: Stream<T>, name: &str, options: AsyncIo) -> Stream<T> {
+    let outcomes = requests.map_async(name, options, |record| ready(Outcome::Ok(record)));
+    outcomes.map(|outcome| outcome.unwrap())
 }

@@ -212,11 +212,10 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
     }
 
     fn signal(&mut self, signal: &Signal, out: &mut Self::Out) -> Result<Verdict, BoxError> {
+        // A broadcast can bring records after the last watermark, when the job may be finishing.
+        let has_next_run = self.host.is_durable() && self.marked < Timestamp::MAX;
         match signal.clone().without_partitions() {
-            // With nowhere to store them, a stop waits for the requests.
-            Some(last)
-                if last.is_last() && !self.host.is_durable() && !self.requests.is_empty() =>
-            {
+            Some(last) if last.is_last() && !has_next_run && !self.requests.is_empty() => {
                 return Ok(Verdict::Wait);
             }
             Some(Signal::Barrier(_)) => return Ok(Verdict::Pass),

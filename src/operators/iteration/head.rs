@@ -1,4 +1,5 @@
-//! Where new and fed-back records enter a loop.
+//! Where new and fed-back records enter a loop. A stream that joins the loop further on has a head
+//! too, to which nothing is fed back.
 
 use super::rounds::{Rounds, Standing};
 use super::{Feedback, LAST_PROBE, SharedFeedback};
@@ -16,6 +17,9 @@ pub(crate) struct Head<T> {
     input: Input<T>,
     feedback: SharedFeedback<T>,
     rounds: Arc<Rounds>,
+    /// Its place among the inputs of the rounds.
+    place: usize,
+    has_tail: bool,
     standing: Standing,
     version: u64,
     /// How many queued records go ahead of the probe, while that has yet to be sent.
@@ -31,21 +35,33 @@ pub(crate) struct Head<T> {
 
 impl<T: 'static> Head<T> {
     /// The tail finds its queue under `id`.
+    pub fn with_feedback(
+        id: usize,
+        ends: (Input<T>, Output<T>),
+        setup: &mut Setup<'_>,
+    ) -> Result<Self, BoxError> {
+        let head = Head { has_tail: true, ..Head::new(id, ends, setup)? };
+        head.rounds.add_tail();
+        setup.leave(id, Rc::clone(&head.feedback));
+        Ok(head)
+    }
+
     pub fn new(
         id: usize,
         (input, out): (Input<T>, Output<T>),
         setup: &mut Setup<'_>,
     ) -> Result<Self, BoxError> {
         let host = setup.host.clone();
-        let rounds = setup.shared(|| Ok(Arc::new(Rounds::new(&host))), |it| Arc::clone(it))?;
+        let rounds = setup.group(&id.to_string(), || Rounds::new(&host))?;
         let (queue, earliest, is_paused) = Default::default();
         let feedback = Feedback { queue, earliest, is_paused, rounds: Arc::clone(&rounds) };
         let feedback = Rc::new(RefCell::new(feedback));
-        setup.leave(id, Rc::clone(&feedback));
         setup.hold_job_open();
         Ok(Head {
             input,
             feedback,
+            place: rounds.add_input(),
+            has_tail: false,
             rounds,
             standing: Standing::FIRST,
             version: 0,
@@ -113,14 +129,14 @@ impl<T: 'static> Head<T> {
             reached.1 = is_idle;
         }
         if std::mem::replace(&mut self.posted, reached) != reached {
-            self.rounds.post_input(self.host.worker(), reached.0, reached.1);
+            self.rounds.post_input(self.place, reached.0, reached.1);
         }
         match signal.and_then(Signal::without_partitions) {
             // The loop must be seen to be active before the records that follow.
             Some(Signal::Idle(_)) => _ = self.follow_rounds(cx),
             Some(Signal::Barrier(barrier)) => {
                 (self.last_barrier, self.is_stopped) = (barrier.id, barrier.is_last);
-                self.feedback.borrow_mut().is_paused = true;
+                self.feedback.borrow_mut().is_paused = self.has_tail;
                 self.out.signal(Signal::Barrier(barrier));
                 return Step::Barrier(barrier);
             }

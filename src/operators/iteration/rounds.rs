@@ -3,7 +3,8 @@
 //! In a round, each head sends a probe behind the records that it has queued. Whatever had entered
 //! the loop by then has left it when the probes are back, or was fed back meanwhile. So the input's
 //! watermark can be passed on up to the earliest record fed back. The loop ends with a round that
-//! began after the last watermark and had nothing fed back.
+//! began after the last watermark and had nothing fed back, and goes idle with such a round that
+//! began after its input had.
 
 use crate::checkpoint::Control;
 use crate::runtime::{BATCH_RECORDS, Host, lock};
@@ -32,12 +33,18 @@ impl Standing {
 
 struct Ledger {
     standing: Standing,
+    heads: usize,
     inputs: Lowest,
     /// The input's watermark when the round began.
     target: Timestamp,
+    tails: usize,
     /// The probes of the round that are not back.
     away: usize,
     earliest: Option<Timestamp>,
+    /// Whether the input has been idle since the round began.
+    is_emptying: bool,
+    /// Whether such a round had nothing fed back.
+    is_empty: bool,
 }
 
 pub(super) struct Rounds {
@@ -45,21 +52,39 @@ pub(super) struct Rounds {
     /// Counts the changes of the standing, which spares an idle step the lock.
     version: AtomicU64,
     queued: AtomicUsize,
-    workers: usize,
     control: Arc<Control>,
 }
 
 impl Rounds {
     pub fn new(host: &Host) -> Self {
-        let (workers, control) = (host.workers(), Arc::clone(&host.control));
         let ledger = Mutex::new(Ledger {
             standing: Standing::FIRST,
-            inputs: Lowest::new(vec![Timestamp::MIN; workers]),
+            heads: 0,
+            inputs: Lowest::new(vec![Timestamp::MIN]),
             target: Timestamp::MIN,
+            tails: 0,
             away: 0,
             earliest: None,
+            is_emptying: false,
+            is_empty: false,
         });
-        Rounds { ledger, version: 0.into(), queued: 0.into(), workers, control }
+        Rounds { ledger, version: 0.into(), queued: 0.into(), control: Arc::clone(&host.control) }
+    }
+
+    /// Counts in a head, before the job starts, and returns its place.
+    pub fn add_input(&self) -> usize {
+        let mut ledger = lock(&self.ledger);
+        ledger.heads += 1;
+        ledger.inputs = Lowest::new(vec![Timestamp::MIN; ledger.heads]);
+        ledger.heads - 1
+    }
+
+    pub fn add_tail(&self) {
+        lock(&self.ledger).tails += 1;
+    }
+
+    pub fn has_ended(&self) -> bool {
+        lock(&self.ledger).standing.has_ended
     }
 
     /// The standing, if it has changed since `seen`.
@@ -69,11 +94,14 @@ impl Rounds {
     }
 
     /// A head has emitted every record that came before this watermark.
-    pub fn post_input(&self, worker: usize, watermark: Timestamp, is_idle: bool) {
+    pub fn post_input(&self, place: usize, watermark: Timestamp, is_idle: bool) {
         self.update(|ledger| {
-            ledger.inputs.switch_to(worker);
+            ledger.inputs.switch_to(place);
             ledger.inputs.raise(watermark);
             ledger.inputs.set_idle(is_idle);
+            if !ledger.inputs.is_idle() {
+                (ledger.is_emptying, ledger.is_empty) = (false, false);
+            }
         });
     }
 
@@ -82,6 +110,7 @@ impl Rounds {
             ledger.earliest = ledger.earliest.into_iter().chain(earliest).min();
             ledger.away -= 1;
             if ledger.away == 0 {
+                ledger.is_empty = ledger.is_emptying && ledger.earliest.is_none();
                 let Ledger { standing, target, earliest, .. } = ledger;
                 standing.has_ended = standing.released == Timestamp::MAX && earliest.is_none();
                 let safe = earliest.take().map_or(*target, |time| time.plus(-1).min(*target));
@@ -95,12 +124,15 @@ impl Rounds {
         let before = ledger.standing;
         change(&mut ledger);
         let (input, released) = (ledger.inputs.lowest(), ledger.standing.released);
-        let has_more = input > released || released == Timestamp::MAX && !ledger.standing.has_ended;
+        let is_idle = ledger.inputs.is_idle();
+        let has_more = input > released
+            || released == Timestamp::MAX && !ledger.standing.has_ended
+            || is_idle && !ledger.is_empty;
         if has_more && ledger.away == 0 {
-            (ledger.target, ledger.away) = (input, self.workers);
+            (ledger.target, ledger.away, ledger.is_emptying) = (input, ledger.tails, is_idle);
             ledger.standing.round += 1;
         }
-        ledger.standing.is_idle = ledger.inputs.is_idle() && !has_more;
+        ledger.standing.is_idle = is_idle && !has_more;
         if ledger.standing != before {
             drop(ledger);
             self.version.fetch_add(1, Release);

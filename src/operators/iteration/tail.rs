@@ -58,6 +58,12 @@ impl<T: Stored> Stage for Tail<T> {
 
     fn signal(&mut self, signal: &Signal, _: &mut Output<()>) -> Result<Verdict, BoxError> {
         let mut feedback = self.feedback.borrow_mut();
+        if signal.is_last() && !feedback.queue.is_empty() && feedback.rounds.has_ended() {
+            return Err("records that came after the end of its input are still going round: a \
+                        function before or in a loop must not emit for a broadcast that outlasts \
+                        its main stream"
+                .into());
+        }
         match signal {
             Signal::Probe(LAST_PROBE) => {}
             Signal::Probe(_) => feedback.rounds.probe_returned(feedback.earliest),
