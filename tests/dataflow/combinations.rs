@@ -1,5 +1,6 @@
 //! Where one feature meets another.
 
+use crate::feed::Feed;
 use crate::rig::{Rig, at_once, echo};
 use crate::support::*;
 use swiftrill::testing::SimDisk;
@@ -137,6 +138,33 @@ fn a_bounded_broadcast_has_loaded_only_with_what_its_end_brings() {
         job.iter("main", [0]).process_with("relay", rules.load_first(), Relay).collect()
     });
     assert_eq!(seen.unwrap().take(), [100, 1]);
+}
+
+#[test]
+fn a_live_broadcast_has_loaded_once_its_records_have_left_a_loop() {
+    for workers in 1..=2 {
+        let (_rig, seen) = Rig::new(volatile(workers), |job| {
+            let feed = Feed::new(1);
+            feed.add(0, [100]);
+            let rules = lapping(job.source("rules", feed), 50, |inside| inside).broadcast();
+            let seen = job.iter("main", [0]).process_with("relay", rules.load_first(), Relay);
+            seen.filter(|n| *n < 100).collect()
+        });
+        assert_eq!(seen.take(), [1], "{workers} workers");
+    }
+}
+
+#[test]
+fn past_a_loop_on_one_partition_a_worker_with_no_records_can_go_idle() {
+    let (mut rig, (input, (counts, _))) = Rig::new(volatile(2), |job| {
+        let (input, times) = job.input("times");
+        let watermarks = Watermarks::monotonic().with_idleness(secs(1));
+        let times = lapping(times, 3, |inside| inside).global().event_time(|n| at(*n), watermarks);
+        (input, count_by_tens(times))
+    });
+    rig.push(&input, [1, 12]);
+    rig.wait(secs(1));
+    assert_eq!(counts.take(), [(0, 1)]);
 }
 
 /// Gives a broadcast `rules` after its main stream has ended, and drains the job.

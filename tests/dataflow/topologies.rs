@@ -1,10 +1,11 @@
 //! Random jobs, made of parts that each leave the records and their times as they are.
 
+use crate::feed::Feed;
 use crate::rig::{Committed, at_once, echo, run_through_crashes};
 use crate::support::*;
 use fastrand::Rng;
 use std::time::Duration;
-use swiftrill::testing::SimDisk;
+use swiftrill::testing::{SimClock, SimDisk};
 use swiftrill::*;
 
 const RECORDS: u64 = 2000;
@@ -50,6 +51,8 @@ struct Builder<'a> {
     names: usize,
     sources: u64,
     is_in_loop: bool,
+    /// Whether the sources go idle, rather than end.
+    is_live: bool,
 }
 
 impl Builder<'_> {
@@ -66,7 +69,13 @@ impl Builder<'_> {
             _ => Watermarks::monotonic().with_idleness(Duration::MAX),
         };
         let name = self.name();
+        let watermarks = if self.is_live { watermarks.with_idleness(secs(1)) } else { watermarks };
         let records = match self.random.bool() {
+            _ if self.is_live => {
+                let feed = Feed::new(3);
+                (0..RECORDS).for_each(|time| feed.add(time as usize % 2, [time as i64]));
+                self.job.source(&name, feed).map(|time| (time, 0))
+            }
             true => self.job.generate(&name, RECORDS, |time| (time as i64, 0)),
             false => self.job.iter(&name, (0..RECORDS).map(|time| (time as i64, 0))),
         };
@@ -103,7 +112,14 @@ impl Builder<'_> {
             5 => self.requests(records, 500),
             6 => {
                 let rules = self.job.generate(&self.name(), RULES, |rule| rule);
-                let rules = if self.random.bool() { self.requests(rules, 20) } else { rules };
+                let rules = match self.random.u8(..3) {
+                    0 => rules,
+                    1 => self.requests(rules, 20),
+                    _ => rules.iterate(&self.name(), |rules| {
+                        let again = rules.clone().filter_map(|rule| rule.checked_sub(1));
+                        (again, rules.filter(|rule| *rule == 0))
+                    }),
+                };
                 match self.random.bool() {
                     true => records.process_with(
                         &name,
@@ -130,9 +146,9 @@ impl Builder<'_> {
 }
 
 /// The start of each window of 100 ticks, and how many records it lacks.
-fn shortfalls(job: &Job, seed: u64) -> Stream<(i64, i64)> {
+fn shortfalls(job: &Job, seed: u64, is_live: bool) -> Stream<(i64, i64)> {
     let random = Rng::with_seed(seed);
-    let mut builder = Builder { job, random, names: 0, sources: 0, is_in_loop: false };
+    let mut builder = Builder { job, random, names: 0, sources: 0, is_in_loop: false, is_live };
     let records = builder.source();
     let records = (0..3).fold(records, |records, _| builder.part(records, 2));
     let (counts, whole) = (records.window_all(Tumbling::of(ticks(100))), 100 * builder.sources);
@@ -147,7 +163,7 @@ fn none_missing() -> Vec<(i64, i64)> {
 #[test]
 fn every_record_comes_out_once_and_on_time_through_crashes() {
     for seed in seeds(40) {
-        let build = move |job: &Job| shortfalls(job, seed);
+        let build = move |job: &Job| shortfalls(job, seed, false);
         let (seen, _) = without_hanging(move || run_through_crashes(seed, |it| it, build, |_| ()));
         assert_eq!(sorted(seen), none_missing(), "seed {seed}");
     }
@@ -156,7 +172,7 @@ fn every_record_comes_out_once_and_on_time_through_crashes() {
 #[test]
 fn at_least_once_no_record_is_missing() {
     for seed in seeds(20) {
-        let build = move |job: &Job| shortfalls(job, seed);
+        let build = move |job: &Job| shortfalls(job, seed, false);
         let (mut seen, _) = without_hanging(move || {
             run_through_crashes(seed, Config::at_least_once, build, |_| ())
         });
@@ -174,7 +190,7 @@ fn on_threads_a_job_can_stop_at_any_moment_and_run_again_once_finished() {
             let (disk, committed) = (SimDisk::new(seed), Committed::new());
             for run in 0..4 {
                 let job = Job::new(durable(&disk, 1 + (seed as usize + run) % 3));
-                committed.gather(shortfalls(&job, seed));
+                committed.gather(shortfalls(&job, seed, false));
                 let running = job.start().unwrap();
                 // It fails if the job has just ended.
                 (0..run).for_each(|_| _ = running.checkpoint());
@@ -183,5 +199,33 @@ fn on_threads_a_job_can_stop_at_any_moment_and_run_again_once_finished() {
             committed.take()
         });
         assert_eq!(sorted(seen), none_missing(), "seed {seed}");
+    }
+}
+
+#[test]
+fn once_the_sources_are_idle_all_windows_but_the_last_close_and_the_job_rests() {
+    for seed in seeds(40) {
+        let (disk, clock, committed) = (SimDisk::new(seed), SimClock::default(), Committed::new());
+        let random = &mut Rng::with_seed(seed);
+        for run in 0..3 {
+            let job = Job::new(durable(&disk, random.usize(1..=4)).clock(clock.clone()));
+            committed.gather(shortfalls(&job, seed, true));
+            let mut simulation = job.simulate(seed).unwrap();
+            for _ in 0..random.usize(..100) {
+                clock.advance(millis(random.u64(..300)));
+                simulation.step().unwrap();
+            }
+            if run == 2 {
+                for _ in 0..3 {
+                    clock.advance(secs(2));
+                    simulation.settle().unwrap();
+                }
+                simulation.checkpoint().unwrap();
+                assert_eq!(sorted(committed.take()), none_missing()[..19], "seed {seed}");
+                simulation.drain().unwrap();
+            }
+            disk.power_cut();
+        }
+        assert_eq!(committed.take(), none_missing()[19..], "seed {seed}");
     }
 }

@@ -85,6 +85,9 @@ impl<T: 'static> Head<T> {
         if now.is_idle != before.is_idle {
             self.out.signal(Signal::Idle(now.is_idle));
         }
+        if now.quiet > before.quiet {
+            self.out.signal(Signal::Quiet(now.quiet));
+        }
         if now.round > before.round {
             let mut feedback = self.feedback.borrow_mut();
             (feedback.earliest, self.probe_after) = (None, Some(feedback.queue.len()));
@@ -134,6 +137,7 @@ impl<T: 'static> Head<T> {
         match signal.and_then(Signal::without_partitions) {
             // The loop must be seen to be active before the records that follow.
             Some(Signal::Idle(_)) => _ = self.follow_rounds(cx),
+            Some(Signal::Quiet(at)) => self.rounds.post_quiet(self.place, at),
             Some(Signal::Barrier(barrier)) => {
                 (self.last_barrier, self.is_stopped) = (barrier.id, barrier.is_last);
                 self.feedback.borrow_mut().is_paused = self.has_tail;

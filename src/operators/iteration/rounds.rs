@@ -3,8 +3,8 @@
 //! In a round, each head sends a probe behind the records that it has queued. Whatever had entered
 //! the loop by then has left it when the probes are back, or was fed back meanwhile. So the input's
 //! watermark can be passed on up to the earliest record fed back. The loop ends with a round that
-//! began after the last watermark and had nothing fed back, and goes idle with such a round that
-//! began after its input had.
+//! began after the last watermark and had nothing fed back, and it takes such a round as well to
+//! pass on that the input is idle or caught up.
 
 use crate::checkpoint::Control;
 use crate::runtime::{BATCH_RECORDS, Host, lock};
@@ -22,21 +22,30 @@ pub(super) struct Standing {
     /// The newest round, from 1.
     pub round: u64,
     pub released: Timestamp,
+    /// When the input was last caught up, if all that had come by then has left.
+    pub quiet: Timestamp,
     pub is_idle: bool,
     pub has_ended: bool,
 }
 
 impl Standing {
-    pub const FIRST: Standing =
-        Standing { round: 0, released: Timestamp::MIN, is_idle: false, has_ended: false };
+    pub const FIRST: Standing = Standing {
+        round: 0,
+        released: Timestamp::MIN,
+        quiet: Timestamp::MIN,
+        is_idle: false,
+        has_ended: false,
+    };
 }
 
 struct Ledger {
     standing: Standing,
-    heads: usize,
     inputs: Lowest,
+    /// When each input was last caught up, or `MAX` once it has ended.
+    quiet: Vec<Timestamp>,
     /// The input's watermark when the round began.
     target: Timestamp,
+    quiet_target: Timestamp,
     tails: usize,
     /// The probes of the round that are not back.
     away: usize,
@@ -59,9 +68,10 @@ impl Rounds {
     pub fn new(host: &Host) -> Self {
         let ledger = Mutex::new(Ledger {
             standing: Standing::FIRST,
-            heads: 0,
             inputs: Lowest::new(vec![Timestamp::MIN]),
+            quiet: Vec::new(),
             target: Timestamp::MIN,
+            quiet_target: Timestamp::MIN,
             tails: 0,
             away: 0,
             earliest: None,
@@ -74,9 +84,9 @@ impl Rounds {
     /// Counts in a head, before the job starts, and returns its place.
     pub fn add_input(&self) -> usize {
         let mut ledger = lock(&self.ledger);
-        ledger.heads += 1;
-        ledger.inputs = Lowest::new(vec![Timestamp::MIN; ledger.heads]);
-        ledger.heads - 1
+        ledger.quiet.push(Timestamp::MIN);
+        ledger.inputs = Lowest::new(vec![Timestamp::MIN; ledger.quiet.len()]);
+        ledger.quiet.len() - 1
     }
 
     pub fn add_tail(&self) {
@@ -99,10 +109,17 @@ impl Rounds {
             ledger.inputs.switch_to(place);
             ledger.inputs.raise(watermark);
             ledger.inputs.set_idle(is_idle);
+            if watermark == Timestamp::MAX {
+                ledger.quiet[place] = watermark;
+            }
             if !ledger.inputs.is_idle() {
                 (ledger.is_emptying, ledger.is_empty) = (false, false);
             }
         });
+    }
+
+    pub fn post_quiet(&self, place: usize, at: Timestamp) {
+        self.update(|ledger| ledger.quiet[place] = ledger.quiet[place].max(at));
     }
 
     pub fn probe_returned(&self, earliest: Option<Timestamp>) {
@@ -111,7 +128,8 @@ impl Rounds {
             ledger.away -= 1;
             if ledger.away == 0 {
                 ledger.is_empty = ledger.is_emptying && ledger.earliest.is_none();
-                let Ledger { standing, target, earliest, .. } = ledger;
+                let Ledger { standing, target, quiet_target, earliest, .. } = ledger;
+                standing.quiet = if earliest.is_none() { *quiet_target } else { standing.quiet };
                 standing.has_ended = standing.released == Timestamp::MAX && earliest.is_none();
                 let safe = earliest.take().map_or(*target, |time| time.plus(-1).min(*target));
                 standing.released = standing.released.max(safe);
@@ -128,7 +146,10 @@ impl Rounds {
         let has_more = input > released
             || released == Timestamp::MAX && !ledger.standing.has_ended
             || is_idle && !ledger.is_empty;
-        if has_more && ledger.away == 0 {
+        let quiet = ledger.quiet.iter().copied().min().filter(|at| *at < Timestamp::MAX);
+        let quiet = quiet.unwrap_or(ledger.standing.quiet);
+        if (has_more || quiet > ledger.standing.quiet) && ledger.away == 0 {
+            ledger.quiet_target = quiet;
             (ledger.target, ledger.away, ledger.is_emptying) = (input, ledger.tails, is_idle);
             ledger.standing.round += 1;
         }
