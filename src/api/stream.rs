@@ -10,7 +10,7 @@ use crate::error::BoxError;
 use crate::operators::flat_map::FlatMap;
 use crate::operators::sink::Writing;
 use crate::operators::transform::Transform;
-use crate::operators::window::Windows;
+use crate::operators::window::{Firings, Windows};
 use crate::runtime::{
     Build, ChainId, Exchange, Gate, Input, Outbox, Output, Port, Setup, Stage, staged,
 };
@@ -46,6 +46,8 @@ pub struct Stream<T> {
     /// The name of the nearest named operator upstream, after which unnamed ones are called.
     pub(super) origin: Arc<str>,
     pub(super) has_time: bool,
+    /// Of the nearest window upstream.
+    pub(super) firings: Option<Arc<Firings>>,
     pub(super) lineage: Lineage,
     /// For the output of a process function.
     pub(super) sides: Option<SideOutputs>,
@@ -60,7 +62,8 @@ impl<T: Clone> Clone for Stream<T> {
 
 impl<T> Stream<T> {
     pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, lineage: Lineage) -> Self {
-        Stream { graph, port, origin: origin.into(), has_time: false, lineage, sides: None }
+        let origin = origin.into();
+        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides: None }
     }
 
     /// Another handle on the stream. Only one can be consumed, unless the stream was cloned.
@@ -71,7 +74,7 @@ impl<T> Stream<T> {
     /// A stream that follows from this one.
     pub(super) fn beside<U>(&self, port: Port<U>) -> Stream<U> {
         let stream = Stream::new(self.graph.clone(), port, &self.origin, self.lineage.clone());
-        Stream { has_time: self.has_time, ..stream }
+        Stream { has_time: self.has_time, firings: self.firings.clone(), ..stream }
     }
 
     pub(super) fn named(self, origin: &str) -> Self {

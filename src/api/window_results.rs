@@ -5,7 +5,7 @@ use super::{Stream, WithLate};
 use crate::operators::gap_fill::{GapFill, StreamEnd};
 use crate::operators::keyed::KeyedLogic;
 use crate::operators::top_n::{Candidate, Preselect, Rank, Ranking, Rules};
-use crate::operators::window::WindowResult;
+use crate::operators::window::{Series, WindowResult};
 use crate::runtime::staged;
 use crate::time::ticks;
 use std::time::Duration;
@@ -15,9 +15,11 @@ impl<K: Key + Ord, V: Stored + Clone> Stream<WindowResult<K, V>> {
     /// For each window, the `n` keys whose values have the greatest `score`, once the watermark
     /// reaches it. A tie goes to the lesser key, and NaN comes last.
     ///
-    /// Each worker keeps only `n` keys for a window, so a ranking is final. A correction that comes
-    /// after it is late, and a key that fires several times before it counts with its best score.
-    /// To follow corrections, use [`updating_top_n`](Self::updating_top_n).
+    /// A key that fires early counts with its latest result. A ranking is final, and a correction
+    /// that misses it is late: to follow those, use [`updating_top_n`](Self::updating_top_n).
+    ///
+    /// Each worker keeps only `n` keys for a window, unless the windows have a trigger. Sessions
+    /// with a trigger or an allowed lateness cannot be ranked.
     ///
     /// ```
     /// use swiftrill::*;
@@ -43,11 +45,13 @@ impl<K: Key + Ord, V: Stored + Clone> Stream<WindowResult<K, V>> {
         n: usize,
         score: impl Fn(&V) -> S + Clone + Send + 'static,
     ) -> WithLate<Ranking<K, V>, WindowResult<K, V>> {
-        self.rank(name, &format!("top {n}"), Rules { n, score, corrections_ticks: None })
+        let fires_once = self.firings.as_ref().is_some_and(|it| !it.has_trigger);
+        let rules = Rules { n, score, corrections_ticks: (!fires_once).then_some(0) };
+        self.rank(name, &format!("top {n}"), rules)
     }
 
-    /// Like [`top_n`](Self::top_n), but each result replaces its key's earlier one, for better or
-    /// worse. Until the watermark is `lateness` past a window, a correction to a key that is ranked,
+    /// Like [`top_n`](Self::top_n), but a correction replaces its key's earlier result, for better
+    /// or worse. Until the watermark is `lateness` past a window, one to a key that is ranked,
     /// before or after it, emits the ranking again. Give it the window's allowed lateness.
     ///
     /// Any key may come to be ranked, so one worker keeps all of a window's results for that long.
@@ -71,6 +75,12 @@ impl<K: Key + Ord, V: Stored + Clone> Stream<WindowResult<K, V>> {
         if rules.n == 0 {
             self.graph.mistake(format!("`{name}` must rank at least one key"));
         }
+        if self.firings.as_ref().is_some_and(|it| it.can_replace) {
+            self.graph.mistake(format!(
+                "`{name}` cannot rank windows that merge after they have fired: give them no \
+                 trigger and no allowed lateness"
+            ));
+        }
         let rank = Rank::new(rules.clone());
         let candidates =
             self.then(&format!("operator `{name}`"), Vec::new(), move |input, out, _| {
@@ -82,8 +92,9 @@ impl<K: Key + Ord, V: Stored + Clone> Stream<WindowResult<K, V>> {
 }
 
 impl<K: Key, V: Stored + Clone> Stream<WindowResult<K, V>> {
-    /// Adds a result for each of up to `max_windows` empty tumbling windows after a key's real one,
-    /// as the watermark passes them. Its value is `filler` of the one before, real or not.
+    /// Adds a result for each of up to `max_windows` empty windows after a key's real one, as the
+    /// watermark passes them. Its value is `filler` of the one before, real or not. The windows
+    /// must be tumbling, sliding or calendar ones.
     ///
     /// Each key's results come in the order of their windows, so an early one waits for the
     /// watermark. A correction passes at once, and fillers that are already out stand. The end of
@@ -112,14 +123,22 @@ impl<K: Key, V: Stored + Clone> Stream<WindowResult<K, V>> {
     {
         self.require_time(&format!("operator `{name}`"));
         let stream_end = StreamEnd::new();
-        let logic = GapFill { max_windows, filler, stream_end: stream_end.clone() };
+        let series = self.firings.as_ref().map_or(Ok(Series::Unknown), |it| it.series.clone());
+        let series = series.unwrap_or_else(|shape| {
+            self.graph.mistake(format!(
+                "`{name}` fills gaps between tumbling, sliding or calendar windows, and comes \
+                 after {shape}"
+            ));
+            Series::Unknown
+        });
+        let logic = GapFill { series, max_windows, filler, stream_end: stream_end.clone() };
         let states = states_of::<<GapFill<F> as KeyedLogic<K, WindowResult<K, V>>>::Cell>(
             name,
             &["waiting", "gap"],
             "gap fill",
         );
         let keyed = self.key_by(move |result| {
-            stream_end.note(result.window);
+            stream_end.note(result.window.max_time());
             result.key.clone()
         });
         keyed.with_logic(name, states, move || logic.clone())

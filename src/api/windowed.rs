@@ -14,8 +14,8 @@ use crate::operators::window::schedule::{AtEnd, Schedule};
 use crate::operators::window::sliced::Sliced;
 use crate::operators::window::triggered::Triggered;
 use crate::operators::window::{
-    Assigner, DefaultTrigger, Evictor, Grid, Lateness, Nothing, Panes, Scheduled, Trigger, Window,
-    WindowContext, WindowResult, Windows,
+    Assigner, DefaultTrigger, Evictor, Firings, Grid, Lateness, Nothing, Panes, Scheduled, Trigger,
+    Window, WindowContext, WindowResult, Windows,
 };
 use crate::operators::{Aggregate, Reduce};
 use crate::time::ticks;
@@ -211,16 +211,18 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         grid: Grid,
         aggregate: A,
     ) -> WindowOutputs<K, A::Output, T> {
-        let settings = self.checked_settings(name);
+        let (settings, firings) = (self.checked_settings(name), self.firings());
         let (Keyed { stream, key }, lateness) = (self.keyed, ticks(self.lateness));
         let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices") }];
         let (partial, window) = (aggregate.clone(), name.to_owned());
         let parts = stream.exchange(&label(name), move |setup| {
             Ok(Combine::new(Keys::new(&*key), grid, partial.clone(), &window, setup)?)
         });
-        parts.with_late(name, &label(name), states, move |out, setup| {
+        let mut outputs = parts.with_late(name, &label(name), states, move |out, setup| {
             Ok(Sliced::new(grid, Lateness::new(lateness), aggregate.clone(), out, setup)?)
-        })
+        });
+        outputs.results.firings = firings;
+        outputs
     }
 
     /// Picks the smallest cell that these windows can do with.
@@ -253,15 +255,23 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         schedule: S,
     ) -> WindowOutputs<K, V, T> {
         let parts = [F::Contents::NAMES, E::NAMES, S::State::NAMES].concat();
-        let settings = self.checked_settings(name);
+        let (settings, firings) = (self.checked_settings(name), self.firings());
         let states = states_of::<Panes<F::Contents, E, S::State>>(name, &parts, &settings);
         let (Windows(assigner), lateness) = (self.windows, ticks(self.lateness));
-        self.keyed.routed().with_late(name, &label(name), states, move |out, setup| {
-            let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
-            let logic: General<K, T, V, F, S, E> =
-                General::new(assigner, lateness, function.clone(), schedule.clone());
-            Ok(KeyedStage::new(logic, out, setup)?)
-        })
+        let mut outputs =
+            self.keyed.routed().with_late(name, &label(name), states, move |out, setup| {
+                let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
+                let logic: General<K, T, V, F, S, E> =
+                    General::new(assigner, lateness, function.clone(), schedule.clone());
+                Ok(KeyedStage::new(logic, out, setup)?)
+            });
+        outputs.results.firings = firings;
+        outputs
+    }
+
+    fn firings(&self) -> Option<Arc<Firings>> {
+        let assigner = self.windows.0.as_ref().ok()?;
+        Some(Arc::new(Firings::new(assigner, !R::IS_DEFAULT, !self.lateness.is_zero())))
     }
 
     /// Reports the mistakes in these windows, and says what the stored ones depend on.

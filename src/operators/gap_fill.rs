@@ -1,4 +1,4 @@
-//! Adds results for the empty tumbling windows that follow a key's last real one.
+//! Adds results for the empty windows that follow a key's last real one.
 //!
 //! A result waits for the watermark to reach its window, since only then is it certain that the
 //! windows before it are empty. An on-time result has that watermark right behind it.
@@ -6,7 +6,7 @@
 use super::derived::Derived;
 use super::keyed::{Call, KeyedLogic};
 use super::sort::pop_due;
-use super::window::{Timing, Window, WindowResult, emit};
+use super::window::{Series, Timing, Window, WindowResult, emit};
 use crate::error::BoxError;
 use crate::runtime::Output;
 use crate::time::{Alarm, Timeline, Timestamp};
@@ -15,11 +15,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use swiftrill_state::{Key, Stored, ValueState};
 
-/// The end of the latest real window of any key, on any worker.
+/// The last instant of the latest real window of any key, on any worker.
 ///
 /// Workers note it in front of the exchange, and read it behind once the input has ended there.
 /// The exchange orders the two. It needs no checkpoint: a restored operator has already filled up
-/// to its watermark, and so past every window that had closed.
+/// to its watermark, and notes again the results that wait beyond that.
 #[derive(Clone)]
 pub(crate) struct StreamEnd(Arc<AtomicI64>);
 
@@ -29,16 +29,16 @@ impl StreamEnd {
     }
 
     #[inline]
-    pub fn note(&self, window: Window) {
+    pub fn note(&self, time: Timestamp) {
         // Reading first keeps the cache line shared, but for once a window.
-        if self.is_before(window) {
-            self.0.fetch_max(window.end.as_nanos(), Ordering::Relaxed);
+        if self.is_before(time) {
+            self.0.fetch_max(time.as_nanos(), Ordering::Relaxed);
         }
     }
 
     #[inline]
-    fn is_before(&self, window: Window) -> bool {
-        self.0.load(Ordering::Relaxed) < window.end.as_nanos()
+    fn is_before(&self, time: Timestamp) -> bool {
+        self.0.load(Ordering::Relaxed) < time.as_nanos()
     }
 }
 
@@ -52,39 +52,9 @@ pub(crate) struct Gap<V> {
     previous: V,
 }
 
-fn length(window: Window) -> i128 {
-    i128::from(window.end.as_nanos()) - i128::from(window.start.as_nanos())
-}
-
-fn ticks_between(earlier: Timestamp, later: Timestamp) -> i128 {
-    length(Window { start: earlier, end: later })
-}
-
-/// The window that many places on, unless time ends before it does.
-fn advanced(window: Window, places: u64) -> Option<Window> {
-    let shift = length(window).checked_mul(places.into())?;
-    let shifted = |time: Timestamp| {
-        let nanos = shift.checked_add(time.as_nanos().into())?;
-        i64::try_from(nanos).ok().map(Timestamp::from_nanos)
-    };
-    Some(Window { start: shifted(window.start)?, end: shifted(window.end)? })
-}
-
-/// Fails unless `window` could be a tumbling window along with `earlier`.
-fn check_tumbling(window: Window, earlier: Window) -> Result<(), BoxError> {
-    let size = length(window);
-    if size > 0 && size == length(earlier) && ticks_between(earlier.end, window.end) % size == 0 {
-        return Ok(());
-    }
-    Err(format!(
-        "gaps can be filled only between tumbling windows of one size, and it got {earlier} and \
-         {window}"
-    )
-    .into())
-}
-
 #[derive(Clone)]
 pub(crate) struct GapFill<F> {
+    pub series: Series,
     pub max_windows: u64,
     pub filler: F,
     pub stream_end: StreamEnd,
@@ -93,7 +63,7 @@ pub(crate) struct GapFill<F> {
 impl<F> GapFill<F> {
     /// Emits a real result. Its fillers are for the windows that end after `passed`.
     fn pass_on<K: 'static, V: Clone + 'static>(
-        &self,
+        &mut self,
         result: WindowResult<K, V>,
         passed: Timestamp,
         gap: &mut ValueState<Gap<V>>,
@@ -101,13 +71,12 @@ impl<F> GapFill<F> {
     ) -> Result<(), BoxError> {
         let window = result.window;
         let latest = gap.get().map_or(window, |gap| gap.after);
-        check_tumbling(window, latest)?;
+        self.series.check(window, latest)?;
         if window >= latest {
-            let skipped = (ticks_between(window.max_time(), passed) / length(window)) as u64;
-            let windows_left = self.max_windows.saturating_sub(skipped);
-            match advanced(window, skipped.saturating_add(1)).filter(|_| windows_left > 0) {
-                Some(next) => {
-                    let previous = result.value.clone();
+            match self.series.next_open(window, passed, self.max_windows) {
+                Some((next, place)) => {
+                    let (windows_left, previous) =
+                        (self.max_windows - (place - 1), result.value.clone());
                     gap.set(Gap { after: window, next, windows_left, previous });
                 }
                 None => gap.clear(),
@@ -122,7 +91,8 @@ impl<K: Key, V: Stored + Clone, F> KeyedLogic<K, WindowResult<K, V>> for GapFill
 where
     F: FnMut(&V) -> V + 'static,
 {
-    type Cell = (Derived<Alarm>, Timeline<WindowResult<K, V>>, ValueState<Gap<V>>);
+    /// With the alarm is whether the stream's end knows of the results that were restored.
+    type Cell = (Derived<(Alarm, bool)>, Timeline<WindowResult<K, V>>, ValueState<Gap<V>>);
     type Out = Output<WindowResult<K, V>>;
 
     fn on_record(
@@ -142,9 +112,13 @@ where
 
     fn timer<'c>(
         &self,
-        (Derived(alarm), waiting, gap): &'c mut Self::Cell,
+        (Derived((alarm, is_noted)), waiting, gap): &'c mut Self::Cell,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
+        if !std::mem::replace(is_noted, true) {
+            let all = waiting.range(Timestamp::MIN..=Timestamp::MAX);
+            all.for_each(|(time, _)| self.stream_end.note(time));
+        }
         let filler = gap.get().map(|gap| gap.next.max_time());
         Some((alarm, waiting.earliest().into_iter().chain(filler).min()))
     }
@@ -160,11 +134,11 @@ where
         }
         let Gap { after, next, windows_left, previous } = gap.take().expect("its filler is due");
         let is_key_done = call.watermark == Timestamp::MAX && waiting.len() == 0;
-        if is_key_done && self.stream_end.is_before(next) {
+        if is_key_done && self.stream_end.is_before(next.max_time()) {
             return Ok(());
         }
         let value = (self.filler)(&previous);
-        if let Some(next) = advanced(next, 1).filter(|_| windows_left > 1) {
+        if let Some((next, _)) = self.series.next_open(next, call.time, windows_left - 1) {
             gap.set(Gap { after, next, windows_left: windows_left - 1, previous: value.clone() });
         }
         emit(out, call.key.clone(), next, value, Timing::OnTime);

@@ -96,6 +96,16 @@ pub fn run_somehow<U, L>(
     if random.u8(..3) == 0 {
         return run(input, random.usize(1..=4), build);
     }
+    run_in_pieces(input, 200, random, build)
+}
+
+/// Runs the input in pieces of up to `longest` events.
+pub fn run_in_pieces<U, L>(
+    input: &[Event],
+    longest: usize,
+    random: &mut Rng,
+    build: impl Fn(Stream<Event>) -> Outputs<U, L>,
+) -> Run<U, L> {
     let (disk, mut rest) = (SimDisk::new(random.u64(..)), input);
     let mut whole = Run { results: Vec::new(), late: Vec::new(), late_count: 0 };
     loop {
@@ -107,7 +117,7 @@ pub fn run_somehow<U, L>(
             whole.late.extend(late.take());
         };
         let mut simulation = job.simulate(random.u64(..)).unwrap();
-        let Some(piece) = rest.split_off(..random.usize(1..=200).min(rest.len().max(1))) else {
+        let Some(piece) = rest.split_off(..random.usize(1..=longest).min(rest.len().max(1))) else {
             let late_count = simulation.drain().unwrap().late_records;
             keep_output();
             return Run { late_count, ..whole };

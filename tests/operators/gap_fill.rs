@@ -96,9 +96,92 @@ fn filling_stops_where_time_ends() {
 }
 
 #[test]
-fn sliding_and_session_windows_are_an_error() {
+fn results_of_an_unknown_shape_must_be_of_tumbling_windows() {
     for other in [(5, 15), (20, 40)] {
         let error = fill(&[(0, 10), other]).unwrap_err().to_string();
         assert!(error.contains("only between tumbling windows of one size"), "{error}");
     }
+}
+
+/// The key, the window and the count of each result, for events of these keys and times.
+fn filled(
+    config: Config,
+    windows: impl Into<Windows<Event>>,
+    rows: &[(u8, &str)],
+) -> Result<Vec<(u8, String, u64)>, Error> {
+    let nanos = |time: &str| time.parse::<jiff::Timestamp>().unwrap().as_nanosecond() as i64;
+    let input = events(0, rows.iter().map(|(key, time)| (*key, nanos(time), 0)));
+    let bars = finish(config, |job| {
+        let windows = timed(job.iter("events", input)).key_by(|it| it.key).window(windows);
+        let counts = windows.allowed_lateness(hours(2_000)).aggregate("counts", count()).results();
+        let filled = counts.filter(|it| it.value > 0).fill_gaps("filled", 3, |_| 0);
+        filled.map(|it| (it.key, it.window.start.to_string(), it.value)).collect()
+    });
+    Ok(sorted(bars?.take()))
+}
+
+fn starts_of_first_key(bars: Result<Vec<(u8, String, u64)>, Error>) -> Vec<String> {
+    let own = bars.unwrap().into_iter().filter(|bar| bar.0 == 0);
+    own.map(|(_, start, count)| format!("{} {count}", &start[5..16])).collect()
+}
+
+#[test]
+fn days_are_filled_across_a_change_of_the_clocks() {
+    let rows = [(0, "2024-03-30T12:00Z"), (0, "2024-04-02T12:00Z")];
+    for config in [volatile(1), volatile(3).batch()] {
+        assert_eq!(
+            starts_of_first_key(filled(config, Calendar::days("Europe/Paris"), &rows)),
+            ["03-29T23:00 1", "03-30T23:00 0", "03-31T22:00 0", "04-01T22:00 1"]
+        );
+    }
+}
+
+#[test]
+fn the_months_that_a_correction_has_missed_count_against_its_limit() {
+    let rows = [(1, "2024-03-05T00:00Z"), (0, "2024-01-20T00:00Z"), (1, "2024-09-05T00:00Z")];
+    assert_eq!(
+        starts_of_first_key(filled(volatile(1), Calendar::months("UTC"), &rows)),
+        ["01-01T00:00 1", "03-01T00:00 0", "04-01T00:00 0"]
+    );
+}
+
+#[test]
+fn sliding_windows_are_filled_at_each_slide() {
+    let rows = [(0, "2024-01-01T01:30Z"), (1, "2024-01-01T03:30Z")];
+    assert_eq!(
+        starts_of_first_key(filled(volatile(2), Sliding::of(hours(2), hours(1)), &rows)),
+        ["01-01T00:00 1", "01-01T01:00 1", "01-01T02:00 0", "01-01T03:00 0"]
+    );
+}
+
+#[test]
+fn windows_that_have_no_next_one_are_a_mistake() {
+    let shapes = [Windows::from(Session::with_gap(secs(1))), Global.into()];
+    for (shape, name) in shapes.into_iter().zip(["sessions", "the global window"]) {
+        let message = format!(
+            "invalid job: `filled` fills gaps between tumbling, sliding or calendar windows, and \
+             comes after {name}"
+        );
+        assert_fails(filled(volatile(1), shape, &[]), ErrorKind::InvalidJob, &message);
+    }
+}
+
+#[test]
+fn an_early_result_marks_the_end_of_the_stream_also_after_a_restore() {
+    let disk = swiftrill::testing::SimDisk::new(0);
+    let build = |events: Stream<Event>| {
+        let events = events.event_time(|it| at(it.time), Watermarks::at_end());
+        let windows = events.key_by(|it| it.key).window(Tumbling::of(ticks(SIZE)));
+        let counts = windows.trigger(CountTrigger::of(1)).aggregate("counts", count()).results();
+        counts
+            .fill_gaps("filled", 9, |_| 0)
+            .map(|it| (it.key, it.window.start.as_nanos()))
+            .collect()
+    };
+    feed(durable(&disk, 1), events(0, [(0, 0, 0), (1, 10, 0)]), build).unwrap();
+    let job = Job::new(durable(&disk, 3));
+    let (_input, stream) = job.input("input");
+    let bars = build(stream);
+    job.simulate(0).unwrap().drain().unwrap();
+    assert_eq!(sorted(bars.take()), [(0, 0), (0, 5), (0, 10), (1, 10)]);
 }

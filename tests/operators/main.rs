@@ -9,5 +9,6 @@ mod costs;
 mod events;
 mod gap_fill;
 mod tidy;
+mod together;
 mod top_n;
 mod trailing;

@@ -14,12 +14,13 @@ fn player(event: &Event) -> usize {
     event.id % 11
 }
 
+fn value(event: &Event) -> i64 {
+    event.value
+}
+
 fn sums(events: Stream<Event>, lateness: i64) -> Sums {
     let windows = events.key_by(player).window(Tumbling::of(ticks(SIZE)));
-    windows
-        .allowed_lateness(ticks(lateness))
-        .aggregate("sums", sum(|it: &Event| it.value))
-        .results()
+    windows.allowed_lateness(ticks(lateness)).aggregate("sums", sum(value)).results()
 }
 
 fn last_instant(event: &Event) -> i64 {
@@ -84,27 +85,66 @@ fn a_correction_emits_again_only_if_it_touches_the_ranking() {
 }
 
 #[test]
-fn a_key_that_fires_several_times_before_its_window_closes_counts_once() {
+fn a_key_that_fires_early_counts_with_its_latest_result() {
     for_random_events(20, |input, random, context| {
-        let mut input = input.to_vec();
-        input.retain(|event| last_instant(event) > event.watermark);
-        // Each event fires its window early, with its own value.
-        let early = |event: Event| {
-            let (start, end) = (last_instant(&event) + 1 - SIZE, last_instant(&event) + 1);
-            window_result(player(&event), start..end, event.value)
-        };
-        let actual = run_somehow(&input, random, |events| {
-            collect(events.map(early).top_n("best", 3, |value| *value))
+        let actual = run_somehow(input, random, |events| {
+            let windows = events.key_by(player).window(Tumbling::of(ticks(SIZE)));
+            let sums = windows.trigger(CountTrigger::of(1)).aggregate("sums", sum(value));
+            collect(sums.results().top_n("best", 3, |sum| *sum))
         });
-        let beats = |a: &Event, b: &Event| {
-            (player(a), last_instant(a)) == (player(b), last_instant(b))
-                && (a.value, a.id) > (b.value, b.id)
-        };
-        let mut best = input.clone();
-        best.retain(|event| !input.iter().any(|other| beats(other, event)));
         let rankings = sorted(actual.results.into_iter().map(plain).collect());
-        assert_same(&rankings, &model(&best, 3, 0), context);
+        assert_same(&rankings, &model(input, 3, 0), context);
     });
+}
+
+#[test]
+fn a_correction_is_late_even_if_it_overtakes_the_watermark() {
+    let job = Job::new(volatile(1));
+    let ((input, fast), (_slow_input, slow)) = (job.input("fast"), job.input("slow"));
+    let slow = timed(slow).map(|_| window_result(0, 0..SIZE, 0));
+    let (rankings, late) =
+        collect(sums(timed(fast), 1_000).union(slow).top_n("best", 1, |sum| *sum));
+    let mut simulation = job.simulate(0).unwrap();
+    events(0, [(0, 1, 1), (0, SIZE, 0), (0, 1, 5)])
+        .into_iter()
+        .for_each(|it| input.push(it).unwrap());
+    simulation.settle().unwrap();
+    simulation.drain().unwrap();
+    assert_eq!((rankings.take()[0].value.clone(), late.take().len()), (vec![(0, 1)], 1));
+}
+
+#[test]
+fn a_result_from_a_worker_that_was_idle_is_late_and_leaves_the_ranking_alone() {
+    let clock = swiftrill::testing::SimClock::default();
+    let job = Job::new(volatile(2).clock(clock.clone()));
+    let (input, stream) = job.input::<WindowResult<usize, i64>>("results");
+    let watermarks = Watermarks::out_of_order(ticks(0)).with_idleness(secs(1));
+    let spread = stream.partition_by(|it, _| it.key).event_time(|it| it.window.start, watermarks);
+    let (rankings, late) = collect(spread.top_n("best", 1, |sum| *sum));
+    let mut simulation = job.simulate(0).unwrap();
+    for (key, start) in [(0, 0), (0, 10), (0, 10), (0, 20), (1, 0)] {
+        input.try_push(window_result(key, start..start + 10, 0)).unwrap();
+        simulation.settle().unwrap();
+        clock.advance(millis(700));
+        simulation.settle().unwrap();
+    }
+    assert_eq!(simulation.drain().unwrap().late_records, 1);
+    let rankings = sorted(rankings.take().into_iter().map(plain).collect());
+    assert_eq!(rankings, [9, 19, 29].map(|end| (end, vec![(0, 0)])));
+    assert_eq!(late.take()[0].key, 1);
+}
+
+#[test]
+fn sessions_that_can_replace_each_other_are_a_mistake() {
+    let outcome = finish(volatile(1), |job| {
+        let sessions =
+            timed(job.iter("none", [])).key_by(player).window(Session::with_gap(secs(1)));
+        let sums = sessions.allowed_lateness(secs(1)).aggregate("sums", sum(value)).results();
+        sums.updating_top_n("best", 1, secs(1), |sum| *sum)
+    });
+    let message = "invalid job: `best` cannot rank windows that merge after they have fired: give \
+                   them no trigger and no allowed lateness";
+    assert_fails(outcome, ErrorKind::InvalidJob, message);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use crate::script::Step::Mark;
 use crate::script::{Event, Firing, Span, Step, firing, firings, ids, record, run};
 use crate::support::{Outcome, ticks};
-use swiftrill::Timing::{Correction, OnTime};
-use swiftrill::{Session, Window, WindowResult, count};
+use swiftrill::Timing::{Correction, Early, OnTime};
+use swiftrill::{CountTrigger, Session, Window, WindowResult, count};
 
 fn capped(times: &[i64]) -> Vec<(Span, Vec<usize>)> {
     let steps: Vec<Step> = times.iter().copied().map(record).collect();
@@ -36,6 +36,15 @@ fn a_late_record_that_joins_two_fired_sessions_replaces_both() {
         firing((0, 12), &[0, 8, 4, 5], Correction),
     ];
     assert_eq!(results, expected);
+}
+
+#[test]
+fn a_session_that_grows_and_never_fires_again_keeps_its_last_result() {
+    let results = run(&[record(0), record(1), record(4)], |it| {
+        let sessions = it.window(Session::with_gap(ticks(4)));
+        firings(sessions.trigger(CountTrigger::of(2)).apply("w", ids))
+    });
+    assert_eq!(results, [firing((0, 5), &[0, 1], Early)]);
 }
 
 #[test]

@@ -45,7 +45,8 @@ impl<S, K> Default for Order<S, K> {
 pub(crate) struct Rules<F> {
     pub n: usize,
     pub score: F,
-    /// With corrections, every key is kept, and for this many ticks after the window has fired.
+    /// Where a result can take the place of its key's earlier one, every key is kept, and for this
+    /// many ticks after the window has fired.
     pub corrections_ticks: Option<i64>,
 }
 

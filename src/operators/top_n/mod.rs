@@ -46,34 +46,28 @@ where
     fn on_record(
         &mut self,
         call: Call<'_, Window>,
-        candidate: Candidate<K, V>,
+        Candidate { result, is_late }: Candidate<K, V>,
         (Derived((_, order)), values, due): &mut Self::Cell,
         (rankings, late): &mut Self::Out,
     ) -> Result<(), BoxError> {
-        let window = *call.key;
-        match candidate {
-            Candidate::Late(result) => {
-                self.late_records += 1;
-                late.push(call.time, result);
-            }
-            Candidate::Entry(_, key, value) if window.max_time() > call.watermark => {
-                due.get_or_insert_with(|| window.max_time());
-                self.rules.enter(order, values, key, value);
-            }
-            Candidate::Entry(_, key, value) => {
-                due.get_or_insert_with(|| self.rules.cleanup_time(window));
-                let was_ranked = self.rules.is_ranked(order, values, &key);
-                self.rules.enter(order, values, key.clone(), value);
-                if was_ranked || self.rules.is_ranked(order, values, &key) {
-                    emit(
-                        rankings,
-                        (),
-                        window,
-                        self.rules.ranking(order, values),
-                        Timing::Correction,
-                    );
-                }
-            }
+        let (window, cleanup_time) = (*call.key, self.rules.cleanup_time(*call.key));
+        // While a sender is idle, the watermark here moves past its own.
+        if is_late || cleanup_time <= call.watermark {
+            self.late_records += 1;
+            late.push(call.time, result);
+            return Ok(());
+        }
+        let WindowResult { key, value, .. } = result;
+        if window.max_time() > call.watermark {
+            due.get_or_insert_with(|| window.max_time());
+            self.rules.enter(order, values, key, value);
+            return Ok(());
+        }
+        due.get_or_insert_with(|| cleanup_time);
+        let was_ranked = self.rules.is_ranked(order, values, &key);
+        self.rules.enter(order, values, key.clone(), value);
+        if was_ranked || self.rules.is_ranked(order, values, &key) {
+            emit(rankings, (), window, self.rules.ranking(order, values), Timing::Correction);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 
 use super::board::{Order, Rules};
 use crate::error::BoxError;
-use crate::operators::window::{Window, WindowResult};
+use crate::operators::window::{Replaced, Timing, Window, WindowResult};
 use crate::runtime::{BATCH_RECORDS, Input, Output, Outputs, Signal, Stage, Stamped, Verdict};
 use crate::time::Timestamp;
 use std::collections::BTreeMap;
@@ -13,16 +13,14 @@ use swiftrill_state::{MapState, Saver};
 
 type Board<K, V, S> = (Order<S, K>, MapState<K, V>);
 
-pub(crate) enum Candidate<K, V> {
-    Entry(Window, K, V),
-    Late(WindowResult<K, V>),
+pub(crate) struct Candidate<K, V> {
+    pub(super) result: WindowResult<K, V>,
+    pub(super) is_late: bool,
 }
 
 impl<K, V> Candidate<K, V> {
     pub fn window(&self) -> Window {
-        match self {
-            Candidate::Entry(window, ..) | Candidate::Late(WindowResult { window, .. }) => *window,
-        }
+        self.result.window
     }
 }
 
@@ -37,6 +35,15 @@ impl<K, V, S, F> Preselect<K, V, S, F> {
     pub fn new(rules: Rules<F>) -> Self {
         Preselect { rules, boards: BTreeMap::new(), watermark: Timestamp::MIN, is_flushing: false }
     }
+}
+
+#[cold]
+fn unrankable(window: Window) -> BoxError {
+    format!(
+        "a result for {window} is early or replaces other windows, which these were not expected \
+         to: rank the results of each window operator before any union"
+    )
+    .into()
 }
 
 impl<K, V, S, F> Stage for Preselect<K, V, S, F>
@@ -57,10 +64,15 @@ where
         _: &mut Saver,
     ) -> Result<(), BoxError> {
         for Stamped { time, value: result } in input.records().take(count) {
-            if self.rules.cleanup_time(result.window) <= self.watermark {
-                out.push(time, Candidate::Late(result));
-            } else if self.rules.corrections_ticks.is_some() {
-                out.push(time, Candidate::Entry(result.window, result.key, result.value));
+            let keeps_all = self.rules.corrections_ticks.is_some();
+            if !result.replaces.is_empty() || !keeps_all && result.timing == Timing::Early {
+                return Err(unrankable(result.window));
+            }
+            // Behind a union or an exchange, a correction can overtake the watermark.
+            let is_late = self.rules.cleanup_time(result.window) <= self.watermark
+                || !keeps_all && result.timing == Timing::Correction;
+            if is_late || keeps_all {
+                out.push(time, Candidate { result, is_late });
             } else {
                 let (order, values) = self.boards.entry(result.window).or_default();
                 self.rules.enter(order, values, result.key, result.value);
@@ -97,7 +109,11 @@ where
             };
             let window = *board.key();
             match board.get_mut().1.pop_first() {
-                Some((key, it)) => out.push(window.max_time(), Candidate::Entry(window, key, it)),
+                Some((key, value)) => {
+                    let (timing, replaces) = (Timing::OnTime, Replaced::default());
+                    let result = WindowResult { key, window, value, timing, replaces };
+                    out.push(window.max_time(), Candidate { result, is_late: false });
+                }
                 None => drop(board.remove()),
             }
         }

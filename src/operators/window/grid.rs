@@ -32,6 +32,17 @@ impl Grid {
         self.size > self.slide
     }
 
+    pub fn slide(&self) -> i64 {
+        self.slide
+    }
+
+    /// Whether `window`, which may be any, is one of these.
+    pub fn has(&self, window: Window) -> bool {
+        let start = window.start.as_nanos();
+        start.rem_euclid(self.slide) == self.start_phase
+            && start.checked_add(self.size) == Some(window.end.as_nanos())
+    }
+
     fn margin(&self) -> i64 {
         self.size + self.slide
     }
