@@ -35,6 +35,14 @@ pub const WORKLOADS: &[Workload] = &[
     workload("timers", 1_000_000, timers),
 ];
 
+#[derive(Clone, Copy)]
+pub enum Storage {
+    Volatile,
+    Durable,
+    /// Durable, with a memory budget of so many bytes.
+    Within(usize),
+}
+
 #[derive(Serialize)]
 pub struct Outcome {
     seconds: f64,
@@ -54,12 +62,16 @@ impl Workload {
     pub fn run(
         &self,
         workers: usize,
-        is_durable: bool,
+        storage: Storage,
         events: Events,
     ) -> Result<Outcome, BoxError> {
         let (state, totals) = (state_dir()?, Arc::<Totals>::default());
         let config = Config::new().workers(workers);
-        let job = Job::new(if is_durable { config.state_dir(state.path()) } else { config });
+        let job = Job::new(match storage {
+            Storage::Volatile => config,
+            Storage::Durable => config.state_dir(state.path()),
+            Storage::Within(bytes) => config.state_dir(state.path()).memory_budget(bytes),
+        });
         (self.build)(&job, events, Tally::new(&totals));
 
         // This counts the start-up and the last checkpoint too, which can only go against us.

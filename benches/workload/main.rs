@@ -2,11 +2,12 @@
 
 mod events;
 mod jobs;
+mod memory;
 
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use events::Events;
-use jobs::{Outcome, WORKLOADS};
+use jobs::{Outcome, Storage, WORKLOADS};
 use swiftrill::BoxError;
 
 /// The allocator that the peers use.
@@ -31,6 +32,9 @@ struct Options {
     /// Syncs a checkpoint to disk every second
     #[arg(long)]
     durable: bool,
+    /// The memory budget, which implies --durable
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    memory_mb: Option<u32>,
     /// Cargo passes this to every benchmark
     #[arg(long, hide = true)]
     bench: bool,
@@ -45,6 +49,7 @@ struct Line {
     #[serde(flatten)]
     outcome: Outcome,
     peak_rss_mb: Option<u64>,
+    peak_anon_mb: Option<u64>,
 }
 
 fn main() -> Result<(), BoxError> {
@@ -57,20 +62,23 @@ fn main() -> Result<(), BoxError> {
         seed: options.seed,
         skew: options.skew,
     };
+    let storage = match options.memory_mb {
+        Some(megabytes) => Storage::Within((megabytes as usize) << 20),
+        None if options.durable => Storage::Durable,
+        None => Storage::Volatile,
+    };
+    let (outcome, peak_anon_mb) =
+        memory::watch_anonymous(|| workload.run(options.workers.into(), storage, events));
+    let outcome = outcome?;
     let line = Line {
         engine: "swiftrill",
         workload: workload.name,
         workers: options.workers,
         events: events.count,
-        outcome: workload.run(options.workers.into(), options.durable, events)?,
-        peak_rss_mb: peak_rss_mb(),
+        outcome,
+        peak_rss_mb: memory::megabytes("VmHWM:"),
+        peak_anon_mb,
     };
     println!("{}", serde_json::to_string(&line)?);
     Ok(())
-}
-
-fn peak_rss_mb() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Some(kilobytes?.trim().parse::<u64>().ok()? / 1024)
 }

@@ -14,6 +14,9 @@ pub fn run(case: &Case, mut workers: usize, random: &mut Rng) -> Result<Vec<Valu
     let mut rest = &case.input[..];
     loop {
         let config = Config::new().workers(workers).clock(SimClock::default());
+        // A budget of next to nothing sends every key to the spill and back.
+        let config =
+            if random.bool() { config.memory_budget(random.usize(..20_000)) } else { config };
         let job = Job::new(config.state_dir("state").disk(disk.clone()));
         let (input, steps) = job.input("steps");
         let output = jobs::build(&case.job, steps);

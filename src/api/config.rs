@@ -40,6 +40,7 @@ impl Config {
             checkpoint_interval: secs(1),
             is_exactly_once: true,
             is_batch: false,
+            memory_bytes: None,
             fingerprint: String::new(),
             disk: None,
             clock: Arc::new(SystemClock::default()),
@@ -60,6 +61,16 @@ impl Config {
     pub fn cores(mut self, cores: impl IntoIterator<Item = usize>) -> Self {
         self.0.cores = cores.into_iter().collect();
         self.0.workers = Some(self.0.cores.len());
+        self
+    }
+
+    /// How many bytes of memory the job's keyed and window state may take, with its timers and the
+    /// buffers of its checkpoints. What does not fit is kept in files in the state directory.
+    ///
+    /// By default it is half the machine's memory, or half the container's. A job with no state
+    /// directory has nowhere to spill to, and so no budget.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.0.memory_bytes = Some(bytes);
         self
     }
 

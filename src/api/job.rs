@@ -147,6 +147,9 @@ impl Job {
         if settings.checkpoint_interval.is_zero() {
             self.graph.mistake("its checkpoint interval is zero".into());
         }
+        if settings.memory_bytes.is_some() && settings.state_dir.is_none() {
+            self.graph.mistake("it has a memory budget, but no state directory to spill to".into());
+        }
         let cores = &settings.cores;
         if let Some(place) = (0..cores.len()).find(|place| cores[..*place].contains(&cores[*place]))
         {

@@ -6,8 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::task::Waker;
 use swiftrill_state::Block;
 
-/// Past this much log waiting for the disk, the workers wait too.
-const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
 const MAX_SPARE_BLOCKS: usize = 32;
 
 /// The cut between two checkpoints, which travels with the records.
@@ -33,18 +31,25 @@ pub(crate) struct Control {
     /// The newest barrier: its id, and in the low bit whether it is the last.
     barrier: AtomicU64,
     awaited: AtomicBool,
+    /// Log that waits for the disk. Past `most_bytes` of it, the workers wait too.
     unwritten_bytes: AtomicUsize,
+    /// Log of the next checkpoint that waits for this one. Past `most_bytes` of it, the sources
+    /// wait. The workers must not, since this checkpoint may need them.
+    deferred_bytes: AtomicUsize,
+    most_bytes: usize,
     pub spare_blocks: ArrayQueue<Block>,
     pub wakers: Vec<Waker>,
 }
 
 impl Control {
-    pub fn new(wakers: Vec<Waker>) -> Self {
+    pub fn new(wakers: Vec<Waker>, most_bytes: usize) -> Self {
         Control {
             phase: AtomicU8::new(Phase::Starting as u8),
             barrier: AtomicU64::new(0),
             awaited: AtomicBool::new(false),
             unwritten_bytes: AtomicUsize::new(0),
+            deferred_bytes: AtomicUsize::new(0),
+            most_bytes,
             spare_blocks: ArrayQueue::new(MAX_SPARE_BLOCKS),
             wakers,
         }
@@ -87,7 +92,24 @@ impl Control {
     }
 
     pub fn is_disk_behind(&self) -> bool {
-        self.unwritten_bytes.load(Relaxed) > MAX_UNWRITTEN_BYTES
+        self.unwritten_bytes.load(Relaxed) > self.most_bytes
+    }
+
+    pub fn is_commit_behind(&self) -> bool {
+        self.deferred_bytes.load(Relaxed) > self.most_bytes
+    }
+
+    pub(super) fn defer(&self, bytes: usize) {
+        self.deferred_bytes.fetch_add(bytes, Relaxed);
+        self.remove_unwritten(bytes);
+    }
+
+    pub(super) fn end_deferral(&self) {
+        let bytes = self.deferred_bytes.swap(0, Relaxed);
+        self.add_unwritten(bytes);
+        if bytes > self.most_bytes {
+            self.wake_all();
+        }
     }
 
     pub fn add_unwritten(&self, bytes: usize) {
@@ -95,7 +117,7 @@ impl Control {
     }
 
     pub(super) fn remove_unwritten(&self, bytes: usize) {
-        if self.unwritten_bytes.fetch_sub(bytes, Relaxed) > MAX_UNWRITTEN_BYTES {
+        if self.unwritten_bytes.fetch_sub(bytes, Relaxed) > self.most_bytes {
             self.wake_all();
         }
     }

@@ -19,7 +19,11 @@ pub(crate) enum Message {
     Ready,
     /// All of a worker's sources have ended, and its loops and requests are done.
     Exhausted,
-    Block(Block),
+    /// Log that a worker has written after completing its part of the checkpoint `after`.
+    Block {
+        block: Block,
+        after: u64,
+    },
     /// A worker's part of the checkpoint is complete: its blocks came before.
     Snapshot(Snapshot),
     Compacted(Result<Compacted>),
@@ -36,6 +40,8 @@ pub(crate) struct Schedule {
 }
 
 struct InFlight {
+    /// Blocks of the next checkpoint, which spilling has made early.
+    deferred: Vec<Block>,
     snapshots: Vec<Snapshot>,
     replies: Vec<Reply>,
 }
@@ -123,7 +129,13 @@ impl Coordinator {
                 }
             }
             Message::Exhausted => self.workers_reading -= 1,
-            Message::Block(block) => self.append(block)?,
+            Message::Block { block, after } => match &mut self.in_flight {
+                Some(in_flight) if after == self.last_barrier => {
+                    self.control.defer(block.len());
+                    in_flight.deferred.push(block);
+                }
+                _ => self.append(block)?,
+            },
             Message::Snapshot(snapshot) => {
                 let workers = self.control.wakers.len();
                 let in_flight = self.in_flight.as_mut().expect("a barrier was sent");
@@ -156,7 +168,7 @@ impl Coordinator {
         self.last_barrier += 1;
         self.schedule_next();
         let replies = std::mem::take(&mut self.requests);
-        self.in_flight = Some(InFlight { snapshots: Vec::new(), replies });
+        self.in_flight = Some(InFlight { deferred: Vec::new(), snapshots: Vec::new(), replies });
         self.control.request(Barrier { id: self.last_barrier, is_last });
         Duration::MAX
     }
@@ -236,6 +248,8 @@ impl Coordinator {
         if let Some(store) = &mut self.store {
             store.prune()?;
         }
+        self.control.end_deferral();
+        gathered.deferred.into_iter().try_for_each(|block| self.append(block))?;
         self.done = barrier.is_last;
         let too_late = if self.done { std::mem::take(&mut self.requests) } else { Vec::new() };
         for reply in gathered.replies.into_iter().chain(too_late) {

@@ -15,6 +15,12 @@ impl<D> Save for Derived<D> {
     fn is_vacant(&self) -> bool {
         true
     }
+
+    fn dump(&self, _: &mut EntryWriter<'_>) {}
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
 }
 
 impl<D: Default + 'static> Cell for Derived<D> {

@@ -110,6 +110,14 @@ macro_rules! stored_as_value {
             fn is_vacant(&self) -> bool {
                 self.0.is_vacant()
             }
+
+            fn dump(&self, out: &mut EntryWriter<'_>) {
+                self.0.dump(out);
+            }
+
+            fn heap_bytes(&self) -> usize {
+                self.0.heap_bytes()
+            }
         }
 
         impl<T: Stored> Cell for $state<T> {

@@ -11,13 +11,13 @@ use super::state::State;
 use super::unkeyed::Unkeyed;
 use super::unkeyed_log::UnkeyedLog;
 use crate::checkpoint::Snapshot;
-use crate::error::BoxError;
+use crate::error::{BoxError, Result};
 use crate::runtime::{
     BATCH_RECORDS, Input, Next, Outputs, Setup, Signal, Stage, Stateful, StepContext, Verdict,
 };
 use crate::time::Timestamp;
 use std::sync::Arc;
-use swiftrill_state::{Cell, CodecError, EntryId, Key, Record, Saver};
+use swiftrill_state::{Cell, CodecError, Key, Record, Relief, Saver};
 
 /// A stage that can take broadcast records of type `B`.
 pub(crate) trait Listener<B>: Stage + Stateful {
@@ -28,11 +28,10 @@ pub(crate) trait Listener<B>: Stage + Stateful {
     /// Returns the record if the keys are to see it too.
     fn hear(&mut self, record: B, out: &mut Self::Out) -> Result<Option<B>, BoxError>;
 
-    /// Shows it to some more keys, from `next` on, and says whether that was all.
+    /// Shows it to some more keys, and says whether that was all.
     fn visit_some(
         &mut self,
         _record: &B,
-        _next: &mut EntryId,
         _out: &mut Self::Out,
         _saver: &mut Saver,
     ) -> Result<bool, BoxError> {
@@ -79,11 +78,10 @@ where
     fn visit_some(
         &mut self,
         record: &B,
-        next: &mut EntryId,
         out: &mut Self::Out,
         saver: &mut Saver,
     ) -> Result<bool, BoxError> {
-        KeyedStage::visit_some(self, next, out, saver, |logic, call, state, out| {
+        KeyedStage::visit_some(self, out, saver, |logic, call, state, out| {
             let Sharing { function, shared, .. } = &mut logic.function;
             // A key whose state has gone stays in the table until the log has been told.
             if state.is_clear() {
@@ -103,7 +101,7 @@ pub(crate) struct Listening<S, B> {
     has_started: bool,
     /// The broadcast's barrier has come, and the main input's has yet to pass.
     is_aligning: bool,
-    visit: Option<(B, EntryId)>,
+    visit: Option<B>,
     log: UnkeyedLog,
     /// Every worker has the same state, so only one stores it.
     is_storing: bool,
@@ -171,7 +169,7 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
             match next {
                 Next::Records(_) => {
                     let record = self.broadcast.records().next().expect("it was announced");
-                    self.visit = self.stage.hear(record.value, out)?.map(|record| (record, 0));
+                    self.visit = self.stage.hear(record.value, out)?;
                     self.stage.shared().settle(0, self.log.is_durable());
                 }
                 Next::Mark(Timestamp::MAX) | Next::Signal(Signal::Quiet(_)) => {
@@ -193,8 +191,8 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
     }
 
     fn resume(&mut self, out: &mut S::Out, saver: &mut Saver) -> Result<(), BoxError> {
-        let Some((record, next)) = &mut self.visit else { return self.stage.resume(out, saver) };
-        if self.stage.visit_some(record, next, out, saver)? {
+        let Some(record) = &self.visit else { return self.stage.resume(out, saver) };
+        if self.stage.visit_some(record, out, saver)? {
             self.visit = None;
         }
         Ok(())
@@ -206,6 +204,10 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
 }
 
 impl<B, S: Listener<B>> Stateful for Listening<S, B> {
+    fn prepare_load(&mut self, records: &[Record<'_>]) -> Result<()> {
+        self.stage.prepare_load(records)
+    }
+
     fn load(&mut self, record: &Record<'_>) -> Result<(), CodecError> {
         match self.log.read(record)? {
             Some((_, change)) => self.stage.shared().load(change),
@@ -222,6 +224,10 @@ impl<B, S: Listener<B>> Stateful for Listening<S, B> {
             self.log.save(0, self.stage.shared(), snapshot)?;
         }
         self.stage.begin_snapshot(snapshot)
+    }
+
+    fn relieve(&mut self, saver: &mut Saver, may_log_changes: bool) -> Result<Relief> {
+        self.stage.relieve(saver, may_log_changes)
     }
 
     fn save_some(&mut self, limit: usize, saver: &mut Saver) -> bool {

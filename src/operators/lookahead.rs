@@ -45,6 +45,12 @@ impl Lookahead {
         self.probes[self.next - 1]
     }
 
+    /// The probes of the last `count` keys.
+    #[inline]
+    pub fn last(&self, count: usize) -> &[Probe] {
+        &self.probes[self.next - count..self.next]
+    }
+
     #[inline(never)]
     fn prefetch<K: Eq + Hash, V>(&mut self, map: &KeyMap<K, V>) {
         let mut groups = self.probes[self.next..].chunks_mut(GROUP);

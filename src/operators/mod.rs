@@ -22,6 +22,7 @@ pub(crate) mod join;
 pub(crate) mod key_by;
 pub(crate) mod keyed;
 mod keyed_logic;
+mod keyed_timers;
 pub(crate) mod listening;
 mod loading;
 mod lookahead;

@@ -1,5 +1,6 @@
 //! One run of a plan, and what a factory is given to make one worker's instance of an operator.
 
+use super::budget::Budget;
 use super::crew::{Crew, crew};
 use super::edge::{Edge, new_edge};
 use super::exchange::{Inlet, Mesh};
@@ -12,9 +13,10 @@ use crate::time::{Clock, Resumed};
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use swiftrill_state::{OsDisk, StateId};
+use swiftrill_state::{Memory, OsDisk, Scratch, Spawn, StateId};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Owner {
@@ -30,7 +32,9 @@ pub(super) struct Launch {
     pub control: Arc<Control>,
     pub clock: Arc<dyn Clock>,
     crews: Vec<Crew>,
-    background: Cpus,
+    budget: Budget,
+    /// There is none in a simulation, which has no threads.
+    background: Option<Cpus>,
     shared: Mutex<HashMap<Owner, Box<dyn Any + Send>>>,
 }
 
@@ -39,7 +43,7 @@ impl Launch {
     pub fn open(
         plan: Arc<Plan>,
         wakers: Vec<Waker>,
-        background: Cpus,
+        background: Option<Cpus>,
     ) -> Result<(Launch, Coordinator)> {
         let Settings { state_dir, fingerprint, disk, cores, .. } = &plan.settings;
         let tallies = plan.tallies.iter().map(|it| StateSpec::new(it.name(), "accumulator"));
@@ -54,7 +58,10 @@ impl Launch {
             None => (None, Restored::nothing(&declared)?),
         };
         let crews = plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
-        let control = Arc::new(Control::new(wakers));
+        // Without a state directory there is no need to ask the system.
+        let budget =
+            Budget::new(plan.settings.memory_bytes.or(store.is_none().then_some(usize::MAX)));
+        let control = Arc::new(Control::new(wakers, budget.log_bytes()));
         let clock = Resumed::after(restored.time(), &plan.settings.clock);
         let schedule = Schedule {
             clock: Arc::clone(&plan.settings.clock),
@@ -65,7 +72,23 @@ impl Launch {
         let coordinator =
             Coordinator::new(store, &restored, fingerprint, commands, schedule, tallies)?;
         let shared = Mutex::default();
-        Ok((Launch { plan, restored, control, clock, crews, background, shared }, coordinator))
+        Ok((
+            Launch { plan, restored, control, clock, crews, budget, background, shared },
+            coordinator,
+        ))
+    }
+
+    /// A worker's share of the budget, if there is a directory to spill to.
+    pub fn memory(&self, worker: usize) -> Option<Memory> {
+        let Settings { state_dir, disk, .. } = &self.plan.settings;
+        let spawn = self
+            .background
+            .clone()
+            .map(|cpus| -> Spawn { Box::new(move |work| cpus.spawn("swiftrill-spill", work)) });
+        let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
+        let scratch =
+            Scratch { disk, path: state_dir.as_ref()?.join(format!(".spill-{worker}")), spawn };
+        Some(Memory::new(self.budget.worker_bytes(self.control.wakers.len()), scratch))
     }
 }
 
@@ -85,6 +108,8 @@ pub(crate) struct Setup<'a> {
     pub label: Arc<str>,
     /// The ids of the states that the node declared, in that order.
     pub states: Arc<[StateId]>,
+    /// What its tables count against.
+    pub memory: Option<&'a Rc<Memory>>,
     node: usize,
     launch: &'a Launch,
     wiring: &'a mut Wiring,
@@ -97,6 +122,7 @@ impl<'a> Setup<'a> {
         worker: usize,
         node: usize,
         wiring: &'a mut Wiring,
+        memory: Option<&'a Rc<Memory>>,
     ) -> Option<Self> {
         let Launch { plan, restored, .. } = launch;
         let crew = Arc::clone(&launch.crews[plan.nodes[node].chain]);
@@ -105,13 +131,13 @@ impl<'a> Setup<'a> {
             crew,
             clock: Arc::clone(&launch.clock),
             origin: restored.origin,
-            background: launch.background.clone(),
+            background: launch.background.clone().unwrap_or_default(),
             control: Arc::clone(&launch.control),
         };
         let label = Arc::clone(&plan.nodes[node].label);
         let states = plan.nodes[node].states.iter().map(|it| restored.catalog.id(&it.name));
         let (states, settings) = (states.collect(), &plan.settings);
-        Some(Setup { host, settings, restored, label, states, node, launch, wiring })
+        Some(Setup { host, settings, restored, label, states, memory, node, launch, wiring })
     }
 
     /// The job does not finish before this operator has counted itself off in the agenda.

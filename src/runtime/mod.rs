@@ -4,12 +4,14 @@
 //! no room for its output returns, and the worker goes on with the others.
 
 mod batch;
+mod budget;
 mod confluence;
 mod crew;
 mod edge;
 mod exchange;
 mod gate;
 mod host;
+mod instance;
 mod launch;
 mod meeting;
 mod operator;

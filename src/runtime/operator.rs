@@ -1,9 +1,9 @@
 //! What a worker asks of an operator.
 
 use crate::checkpoint::{Barrier, Snapshot};
-use crate::error::BoxError;
+use crate::error::{BoxError, Result};
 use crate::time::Timestamp;
-use swiftrill_state::{CodecError, Record, Saver};
+use swiftrill_state::{CodecError, Record, Relief, Saver};
 
 pub(crate) enum Step {
     /// Nothing can be done until a waker is called or a neighbour moves.
@@ -52,6 +52,11 @@ pub(crate) trait Operator {
 
 /// The part of an operator that checkpoints see.
 pub(crate) trait Stateful {
+    /// Brings back what it has spilled of the keys of these records, which come next.
+    fn prepare_load(&mut self, _records: &[Record<'_>]) -> Result<()> {
+        Ok(())
+    }
+
     /// Applies a log record of one of the operator's states, before the first step.
     fn load(&mut self, _record: &Record<'_>) -> Result<(), CodecError> {
         Ok(())
@@ -64,6 +69,11 @@ pub(crate) trait Stateful {
 
     /// Fixes what the checkpoint will hold, as the barrier passes. It must be quick.
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError>;
+
+    /// Frees some memory, as [`Table::relieve`](swiftrill_state::Table::relieve) does.
+    fn relieve(&mut self, _saver: &mut Saver, _may_log_changes: bool) -> Result<Relief> {
+        Ok(Relief::NONE)
+    }
 
     /// Logs about `limit` more entries of that, and says whether it is all logged.
     fn save_some(&mut self, _limit: usize, _saver: &mut Saver) -> bool {

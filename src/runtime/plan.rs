@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     pub checkpoint_interval: Duration,
     pub is_exactly_once: bool,
     pub is_batch: bool,
+    pub memory_bytes: Option<usize>,
     pub fingerprint: String,
     pub disk: Option<Arc<dyn Disk>>,
     pub clock: Arc<dyn Clock>,

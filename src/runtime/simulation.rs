@@ -1,7 +1,6 @@
 //! Runs a job's real workers and coordinator on the calling thread, in a seeded order.
 
 use super::launch::Launch;
-use super::placement::Cpus;
 use super::threads::{ended_first, request_checkpoint};
 use super::{Plan, worker::Worker};
 use crate::checkpoint::{Control, Coordinator, Message, Phase, Report};
@@ -50,7 +49,7 @@ impl Simulation {
     pub(crate) fn new(plan: Plan, mailbox: mpsc::Receiver<Message>, seed: u64) -> Result<Self> {
         let count = plan.settings.workers.unwrap_or(1);
         let (plan, wakers) = (Arc::new(plan), vec![Waker::noop().clone(); count]);
-        let (launch, coordinator) = Launch::open(Arc::clone(&plan), wakers, Cpus::default())?;
+        let (launch, coordinator) = Launch::open(Arc::clone(&plan), wakers, None)?;
         let workers =
             (0..count).map(|index| Worker::build(&launch, index)).collect::<Result<_>>()?;
         let (control, random) = (launch.control, fastrand::Rng::with_seed(seed));

@@ -52,7 +52,8 @@ impl Running {
         let parkers: Vec<Arc<Parker>> = (0..workers).map(|_| Arc::default()).collect();
         let wakers = parkers.iter().cloned().map(Waker::from).collect();
         let (plan, background) = (Arc::new(plan), placement.background.clone());
-        let (launch, coordinator) = Launch::open(Arc::clone(&plan), wakers, background.clone())?;
+        let (launch, coordinator) =
+            Launch::open(Arc::clone(&plan), wakers, Some(background.clone()))?;
 
         let (control, messages) = (Arc::clone(&launch.control), plan.messages.clone());
         let is_durable = launch.restored.origin.is_durable;

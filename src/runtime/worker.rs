@@ -1,14 +1,15 @@
 //! One worker: an instance of each of its chains' operators, and a step that never blocks.
 
+use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
-use super::{Agenda, Operator, Setup, Stateful, Step, StepContext, lock};
+use super::{Agenda, Setup, Stateful, Step, StepContext, lock};
 use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Share, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver, StateId, UNKEYED_GROUP};
+use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver, UNKEYED_GROUP};
 
 /// With a timer pending, a worker looks at the clock this often, in case that jumps.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
@@ -26,15 +27,6 @@ fn groups_of(worker: usize, workers: usize) -> Range<u16> {
     first(worker)..first(worker + 1)
 }
 
-struct Instance {
-    label: Arc<str>,
-    states: Arc<[StateId]>,
-    operator: Box<dyn Operator>,
-    /// Its place among the worker's savers.
-    saver: usize,
-    share: Share,
-}
-
 /// This worker's part of the checkpoint in flight.
 struct Cut {
     snapshot: Snapshot,
@@ -50,28 +42,15 @@ impl Cut {
     }
 }
 
-/// Gives the log records of `groups` to the instances that have their states and are `wanted`.
-fn restore(
-    launch: &Launch,
-    groups: Range<u16>,
-    instances: &mut [Instance],
-    wanted: impl Fn(&Instance) -> bool,
-) -> Result<()> {
-    Error::contain("the restore", || {
-        Ok(launch.restored.replay(groups, |record| {
-            let owner = instances.iter_mut().find(|it| it.states.contains(&record.state()));
-            let state = owner.filter(|it| wanted(it)).and_then(|it| it.operator.state());
-            state.map_or(Ok(()), |state| state.load(record))
-        })?)
-    })
-}
-
 pub(super) struct Worker {
     instances: Vec<Instance>,
     /// One for each range of key groups that it owns: chains on fewer workers have wider ones.
     savers: Vec<Saver>,
+    /// There is none without a state directory.
+    steward: Option<Steward>,
     agenda: Agenda,
     cut: Option<Cut>,
+    /// That of the last checkpoint whose part it has completed.
     last_barrier: u64,
     is_reading: bool,
     is_durable: bool,
@@ -85,10 +64,14 @@ impl Worker {
     /// Builds the operators and restores their state.
     pub fn build(launch: &Launch, index: usize) -> Result<Worker> {
         let (mut instances, mut ranges, mut wiring) = (Vec::new(), Vec::new(), Wiring::default());
+        let steward = launch.memory(index).map(Steward::new);
+        let memory = steward.as_ref().map(|it| &it.memory);
         let share = Share { worker: index, half: 0 };
         share.enter();
         for (place, node) in launch.plan.nodes.iter().enumerate() {
-            let Some(mut setup) = Setup::new(launch, index, place, &mut wiring) else { continue };
+            let Some(mut setup) = Setup::new(launch, index, place, &mut wiring, memory) else {
+                continue;
+            };
             let operator = Error::contain(&node.label, || lock(&node.factory)(&mut setup))?;
             let groups = groups_of(setup.host.worker(), setup.host.workers());
             let saver = ranges.iter().position(|range| *range == groups).unwrap_or_else(|| {
@@ -96,19 +79,19 @@ impl Worker {
                 ranges.len() - 1
             });
             let Setup { label, states, .. } = setup;
-            instances.push(Instance { label, states, operator, saver, share });
+            instances.push(Instance {
+                label,
+                states,
+                operator,
+                saver,
+                share,
+                is_past_barrier: false,
+            });
         }
-        for (saver, groups) in ranges.iter().enumerate() {
-            restore(launch, groups.clone(), &mut instances, |it| it.saver == saver)?;
-        }
-        restore(launch, UNKEYED_GROUP..UNKEYED_GROUP + 1, &mut instances, |_| true)?;
-        for Instance { label, operator, .. } in &mut instances {
-            Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
-        }
-
-        let worker = Worker {
+        let mut worker = Worker {
             instances,
-            savers: ranges.into_iter().map(Saver::new).collect(),
+            savers: ranges.iter().cloned().map(Saver::new).collect(),
+            steward,
             agenda: Agenda { unfinished: wiring.unfinished, wake_at: Timestamp::MAX },
             cut: None,
             last_barrier: 0,
@@ -119,8 +102,43 @@ impl Worker {
             control: Arc::clone(&launch.control),
             messages: launch.plan.messages.clone(),
         };
+        for (saver, groups) in ranges.into_iter().enumerate() {
+            worker.restore(launch, groups, Some(saver))?;
+        }
+        worker.restore(launch, UNKEYED_GROUP..UNKEYED_GROUP + 1, None)?;
+        for Instance { label, operator, .. } in &mut worker.instances {
+            Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
+        }
         worker.send(Message::Ready);
         Ok(worker)
+    }
+
+    /// Gives the log records of `groups` to the instances that have their states, and that `saver`.
+    fn restore(&mut self, launch: &Launch, groups: Range<u16>, saver: Option<usize>) -> Result<()> {
+        let mut failure = None;
+        Error::contain("the restore", || {
+            Ok(launch.restored.replay(groups, |record| {
+                let owner =
+                    self.instances.iter_mut().find(|it| it.states.contains(&record.state()));
+                let owner = owner.filter(|it| saver.is_none_or(|saver| it.saver == saver));
+                let Some(state) = owner.and_then(|it| it.operator.state()) else { return Ok(()) };
+                failure = failure.take().or(state.prepare_load(std::slice::from_ref(record)).err());
+                state.load(record)?;
+                failure = failure.take().or(self.tend_memory().err());
+                Ok(())
+            })?)
+        })?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    #[inline]
+    fn tend_memory(&mut self) -> Result<bool> {
+        let Some(steward) = &mut self.steward else { return Ok(false) };
+        let worked = steward.tend(&mut self.instances, &mut self.savers)?;
+        if worked {
+            (0..self.savers.len()).try_for_each(|saver| self.send_log(saver, false))?;
+        }
+        Ok(worked)
     }
 
     pub fn should_exit(&self) -> bool {
@@ -138,9 +156,7 @@ impl Worker {
     /// Gives every operator a turn, sources first, and says whether any had work.
     pub fn step(&mut self) -> Result<bool> {
         self.agenda.wake_at = Timestamp::MAX;
-        if self.control.phase() == Phase::Starting
-            || self.cut.is_some() && self.control.is_disk_behind()
-        {
+        if self.control.phase() == Phase::Starting || self.control.is_disk_behind() {
             return Ok(false);
         }
         let mut worked = false;
@@ -163,18 +179,17 @@ impl Worker {
         if self.instances.is_empty()
             && let Some(barrier) = self.control.barrier_after(self.last_barrier)
         {
-            self.last_barrier = barrier.id;
             self.cut = Some(Cut::new(barrier));
             worked = true;
         }
-        Ok(self.advance_cut()? || worked)
+        Ok(self.advance_cut()? | self.tend_memory()? | worked)
     }
 
     fn begin_snapshot(&mut self, index: usize, barrier: Barrier) -> Result<()> {
         let cut = self.cut.get_or_insert_with(|| Cut::new(barrier));
         cut.passed += 1;
-        let Instance { label, operator, share, .. } = &mut self.instances[index];
-        share.half ^= 1;
+        let Instance { label, operator, share, is_past_barrier, .. } = &mut self.instances[index];
+        (share.half, *is_past_barrier) = (share.half ^ 1, true);
         if let Some(state) = operator.state() {
             Error::contain(label, || state.begin_snapshot(&mut cut.snapshot))?;
             cut.saving.extend(self.is_durable.then_some(index));
@@ -192,7 +207,10 @@ impl Worker {
         if let Some(&index) = cut.saving.last() {
             let Instance { label, operator, saver, .. } = &mut self.instances[index];
             let (state, saver) = (operator.state().expect("it began"), &mut self.savers[*saver]);
-            if Error::contain(label, || Ok(state.save_some(SAVED_PER_STEP, saver)))? {
+            // Until the checkpoint is complete, an entry that has changed again cannot be spilled.
+            let is_short = self.steward.as_ref().is_some_and(|it| it.memory.is_short());
+            let limit = if is_short { 16 * SAVED_PER_STEP } else { SAVED_PER_STEP };
+            if Error::contain(label, || Ok(state.save_some(limit, saver)))? {
                 cut.saving.pop();
             }
         }
@@ -201,6 +219,8 @@ impl Worker {
             self.send_log(saver, is_whole)?;
         }
         if let Some(cut) = self.cut.take_if(|_| is_whole) {
+            self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
+            self.last_barrier = cut.snapshot.barrier.id;
             self.send(Message::Snapshot(cut.snapshot));
         }
         Ok(was_saving)
@@ -229,7 +249,7 @@ impl Worker {
 
     fn send_block(&self, block: Block) {
         self.control.add_unwritten(block.len());
-        self.send(Message::Block(block));
+        self.send(Message::Block { block, after: self.last_barrier });
     }
 
     fn send(&self, message: Message) {

@@ -53,6 +53,14 @@ impl<T: Stored> Save for Timeline<T> {
     fn is_vacant(&self) -> bool {
         self.0.is_vacant()
     }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.0.dump(out);
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.0.heap_bytes()
+    }
 }
 
 impl<T: Stored> Cell for Timeline<T> {

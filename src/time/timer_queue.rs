@@ -23,8 +23,13 @@ impl Alarm {
     }
 
     #[inline]
+    pub(crate) fn time(self) -> Option<Timestamp> {
+        self.0.map(|bits| Timestamp::from_nanos(bits.get() ^ i64::MIN))
+    }
+
+    #[inline]
     fn is_by(self, time: Timestamp) -> bool {
-        self.0.is_some_and(|bits| bits.get() ^ i64::MIN <= time.as_nanos())
+        self.time().is_some_and(|own| own <= time)
     }
 
     /// Resets the alarm if it was set for `time`. Otherwise that item of the queue is stale.
@@ -38,9 +43,11 @@ impl Alarm {
     }
 }
 
+type Ids = SmallVec<[EntryId; 4]>;
+
 #[derive(Default)]
 pub(crate) struct TimerQueue {
-    by_time: BTreeMap<Timestamp, SmallVec<[EntryId; 4]>>,
+    by_time: BTreeMap<Timestamp, Ids>,
     len: usize,
     /// The time from which a sweep goes on, while one is under way.
     sweep_from: Option<Timestamp>,
@@ -55,6 +62,12 @@ impl TimerQueue {
             self.by_time.entry(time).or_default().push(id);
             self.len += 1;
         }
+    }
+
+    /// About how much memory it takes. Trees and vectors are about half full.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        2 * (self.by_time.len() * size_of::<(Timestamp, Ids)>() + self.len * size_of::<EntryId>())
     }
 
     #[inline]

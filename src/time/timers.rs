@@ -106,6 +106,14 @@ impl<D> Save for Timers<D> {
     fn is_vacant(&self) -> bool {
         self.times.is_vacant()
     }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.times.dump(out);
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.times.heap_bytes()
+    }
 }
 
 impl<D: TimeDomain> Cell for Timers<D> {

@@ -8,21 +8,25 @@ mod disk;
 mod encoding;
 mod error;
 mod log;
+mod memory;
+mod spill;
 mod store;
 mod table;
 
-pub use cells::{Cell, Change, ListState, MapState, ValueState};
+pub use cells::{Cell, Change, ListState, MapState, Revive, ValueState};
 pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
 pub use encoding::{
     CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
-    encode_value, group_of, group_of_encoded,
+    encode_value, group_of, group_of_encoded, heap_bytes,
 };
 pub use error::{Error, Result};
 pub use log::{
     Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
 };
+pub use memory::{Memory, Usage};
+pub use spill::{Alarms, Scan, Scratch, Spawn};
 pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
 pub use table::{
-    EntryId, EntryWriter, KeyMap, Probe, Prober, Save, SaveFailure, Saver, Table,
+    Alarmed, EntryId, EntryWriter, KeyMap, Probe, Prober, Relief, Save, SaveFailure, Saver, Table,
     prefetch_for_write,
 };

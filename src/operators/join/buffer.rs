@@ -7,7 +7,7 @@ use super::bounds::Side;
 use crate::operators::Either;
 use crate::time::{Alarm, Timeline, Timestamp};
 use std::ops::RangeInclusive;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Save, Stored};
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Save, Stored, heap_bytes};
 
 const INLINE: usize = 3;
 /// How many of one side's records a call drops, so that a hot key cannot make a step long.
@@ -177,14 +177,8 @@ impl<L: Stored, R: Stored> Save for Buffer<L, R> {
                 out.part(part).delete();
             }
         }
-        for (number, (time, record)) in (0_u64..).zip(slots.iter().flatten()) {
-            let part = side_of(record) as usize;
-            logged[part] = true;
-            match record {
-                Either::Left(left) => out.part(part).set_element(&(*time, number), Some(left)),
-                Either::Right(right) => out.part(part).set_element(&(*time, number), Some(right)),
-            }
-        }
+        slots.iter().flatten().for_each(|(_, record)| logged[side_of(record) as usize] = true);
+        self.dump(out);
     }
 
     #[inline]
@@ -192,6 +186,26 @@ impl<L: Stored, R: Stored> Save for Buffer<L, R> {
         match &self.records {
             Few { slots, logged } => slots.iter().all(Option::is_none) && *logged == [false; 2],
             Many(both) => both.is_vacant(),
+        }
+    }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        let slots = match &self.records {
+            Few { slots, .. } => slots,
+            Many(both) => return both.dump(out),
+        };
+        for (number, (time, record)) in (0_u64..).zip(slots.iter().flatten()) {
+            match record {
+                Either::Left(left) => out.part(0).set_element(&(*time, number), Some(left)),
+                Either::Right(right) => out.part(1).set_element(&(*time, number), Some(right)),
+            }
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        match &self.records {
+            Few { slots, .. } => heap_bytes(slots),
+            Many(both) => size_of_val(&**both) + both.heap_bytes(),
         }
     }
 }

@@ -150,6 +150,14 @@ impl<T: Stored> Save for Progress<T> {
     fn is_vacant(&self) -> bool {
         self.parts.is_vacant()
     }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.parts.dump(out);
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.parts.heap_bytes()
+    }
 }
 
 impl<T: Stored> Cell for Progress<T> {

@@ -30,12 +30,18 @@ pub(super) struct Merger<K, A> {
     /// The next entry of the map that the first task is reading.
     cursor: EntryId,
     lookahead: Lookahead,
+    most_bytes: usize,
 }
 
 impl<K: Key, A: swiftrill_state::Stored> Merger<K, A> {
     pub fn new() -> Self {
         let (whole, core, core_span, tasks, cursor, lookahead) = Default::default();
-        Merger { whole, core, core_span, tasks, cursor, lookahead }
+        Merger { whole, core, core_span, tasks, cursor, lookahead, most_bytes: 0 }
+    }
+
+    /// The most memory that its maps have taken, which they keep.
+    pub fn bytes(&self) -> usize {
+        self.most_bytes
     }
 
     /// Notes that a late record has changed the slice at `time`.
@@ -82,6 +88,7 @@ impl<K: Key, A: swiftrill_state::Stored> Merger<K, A> {
             None => true,
         };
         tasks.pop_front_if(|_| is_done);
+        self.most_bytes = self.most_bytes.max(whole.usage().used + core.usage().used);
         tasks.is_empty()
     }
 }

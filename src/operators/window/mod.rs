@@ -12,6 +12,7 @@ pub(crate) mod emitted;
 mod evictor;
 mod firings;
 pub(crate) mod function;
+mod gatherer;
 pub(crate) mod general;
 mod grid;
 mod merger;

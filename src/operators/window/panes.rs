@@ -47,6 +47,15 @@ impl<C: Default, E: Default, S: Default> Default for Pane<C, E, S> {
     }
 }
 
+impl<C: Cell, E: Cell, S: Cell> Pane<C, E, S> {
+    /// They are needed if it has grown. And an emptied window has nothing else to show that it is open.
+    fn write_bounds(&self, window: Window, out: &mut EntryWriter<'_>) {
+        if window != self.home || self.parts.is_vacant() {
+            out.set_element(&(), Some(&(window.start, window.end)));
+        }
+    }
+}
+
 /// A window's end and start.
 type Place = (Timestamp, Timestamp);
 
@@ -122,16 +131,25 @@ impl<C: Cell, E: Cell, S: Scheduled> Save for Panes<C, E, S> {
             }
             let mut out = out.within(pane.home.namespace());
             pane.parts.save(&mut out);
-            // An emptied window is still open, and has nothing else to show for it.
-            if window != pane.home || pane.parts.is_vacant() {
-                out.set_element(&(), Some(&(start, end)));
-            }
+            pane.write_bounds(window, &mut out);
         });
     }
 
     #[inline]
     fn is_vacant(&self) -> bool {
         self.by_end.is_empty() && self.vacated.is_empty()
+    }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        for (&(end, start), pane) in self.by_end.iter() {
+            let mut out = out.within(pane.home.namespace());
+            pane.parts.dump(&mut out);
+            pane.write_bounds(Window { start, end }, &mut out);
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.by_end.weigh(|_, pane| pane.parts.heap_bytes())
     }
 }
 

@@ -4,6 +4,7 @@
 //! it fires. A slice lives until its last window's cleanup, and leaves the log as one record.
 
 use super::combine::Part;
+use super::gatherer::Gatherer;
 use super::merger::{Merger, next_batch};
 use super::result::emit;
 use super::slices::{Held, Slices};
@@ -15,7 +16,10 @@ use crate::operators::lookahead::Lookahead;
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outputs, Setup, Stage, Stamped, Stateful};
 use crate::time::Timestamp;
-use swiftrill_state::{CodecError, EntryId, Key, Probe, Record, Saver, Table};
+use std::rc::Rc;
+use swiftrill_state::{
+    CodecError, EntryId, Key, Memory, Probe, Record, Relief, Saver, Table, Usage, decode_key,
+};
 
 type Message<K, T, A> = (K, Part<T, <A as Aggregate<T>>::Accumulator>);
 
@@ -25,6 +29,8 @@ enum Closing {
     Next,
     Merging(Window),
     EmittingMerged(Window),
+    /// Firing a window that has entries in the spill.
+    Gathering(Box<Gatherer>),
     /// Firing a window that has only the one slice.
     Emitting {
         window: Window,
@@ -46,6 +52,10 @@ pub(crate) struct Sliced<K, T, A: Aggregate<T>> {
     closing: Option<Closing>,
     merger: Merger<K, A::Accumulator>,
     lookahead: Lookahead,
+    /// How many of the upcoming records are known to have no entry in the spill.
+    warmed: usize,
+    memory: Option<Rc<Memory>>,
+    merger_usage: Usage,
 }
 
 impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
@@ -61,7 +71,10 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
             aggregate,
             grid,
             lateness,
-            slices: Slices::new(setup.states[0]),
+            slices: Slices::new(setup.states[0], setup.memory),
+            warmed: 0,
+            memory: setup.memory.cloned(),
+            merger_usage: Usage::default(),
             fired_through: watermark.current,
             watermark,
             next_due: Timestamp::MIN,
@@ -99,8 +112,15 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         let aggregate = &self.aggregate;
         let (_, table) = self.slices.table_at(time).expect("the slice was just opened");
         add(aggregate, table, probe, Stamped { time, value: (key, part) }, saver);
+        table.account(&[probe]);
 
         let Some(key) = fired_key else { return Ok(()) };
+        if self.slices.may_be_cold() {
+            let start = self.grid.first_window(time).start;
+            let span = Window { start, end: watermark.plus(1).min(self.grid.last_end(time)) };
+            let starts: Vec<_> = self.slices.within(span).map(|(slice, _)| slice.start).collect();
+            self.slices.warm(starts.into_iter().map(|start| (start, &key)))?;
+        }
         for window in fired.filter(|window| !self.lateness.is_window_late(window.end, watermark)) {
             let mut parts = self.slices.within(window).filter_map(|(_, entries)| {
                 entries.get(entries.find(probe, &key)?).map(|(_, Held(part))| part)
@@ -125,7 +145,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
     }
 
     /// Starts on the next window or slice that the watermark has reached, or forwards it.
-    fn close_next(&mut self, out: &mut impl Outputs, saver: &mut Saver) -> Option<Closing> {
+    fn close_next(&mut self, out: &mut impl Outputs, saver: &mut Saver) -> Result<Option<Closing>> {
         let watermark = self.watermark.current;
         let window = self.next_window();
         let fire_time = window.map_or(Timestamp::MAX, Window::max_time);
@@ -136,25 +156,34 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         if cleanup_time
             .is_some_and(|time| time <= watermark && (window.is_none() || time < fire_time))
         {
-            self.slices.discard_first(BATCH_RECORDS, saver);
-            return Some(Closing::Next);
+            self.slices.discard_first(BATCH_RECORDS, saver)?;
+            return Ok(Some(Closing::Next));
         }
         let Some(window) = window.filter(|_| fire_time <= watermark) else {
             self.fired_through = watermark;
             self.next_due = fire_time.min(cleanup_time.unwrap_or(Timestamp::MAX));
             out.mark(watermark);
-            return None;
+            return Ok(None);
         };
         self.fired_through = fire_time;
+        if let Some(slices) = self.slices.if_cold(window) {
+            return Ok(Some(Closing::Gathering(Box::new(Gatherer::new(window, slices)))));
+        }
         let mut slices = self.slices.within(window).map(|(slice, _)| slice.start);
         let slice = slices.next().expect("the window has a slice");
-        Some(match slices.next() {
+        Ok(Some(match slices.next() {
             Some(_) => {
                 self.merger.begin(window, &self.grid);
                 Closing::Merging(window)
             }
             None => Closing::Emitting { window, slice, from: 0 },
-        })
+        }))
+    }
+
+    fn report_merger(&mut self) {
+        if let Some(memory) = &self.memory {
+            memory.report(&mut self.merger_usage, Usage { used: self.merger.bytes(), vacant: 0 });
+        }
     }
 }
 
@@ -206,7 +235,13 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
         self.lookahead.cover(input.upcoming());
-        let left_after = input.upcoming().len() - count;
+        let waiting = input.upcoming().len();
+        if self.warmed < count && self.slices.may_be_cold() {
+            self.warmed = waiting.min(BATCH_RECORDS);
+            let upcoming = input.upcoming()[..self.warmed].iter();
+            self.slices.warm(upcoming.map(|record| (record.time, &record.value.0)))?;
+        }
+        let left_after = waiting - count;
         while let Some(first) =
             input.upcoming().first().filter(|_| input.upcoming().len() > left_after)
         {
@@ -216,6 +251,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
                 // What is ahead of the watermark is in no window that has fired.
                 let span =
                     Window { start: slice.start.max(self.watermark.current.plus(1)), ..slice };
+                let before = input.upcoming().len();
                 add_run(
                     &self.aggregate,
                     input.records(),
@@ -225,6 +261,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
                     &mut self.lookahead,
                     saver,
                 );
+                table.account(self.lookahead.last(before - input.upcoming().len()));
             } else if let Some(record) = input.records().next() {
                 let probe = self.lookahead.advance(self.slices.entries_at(record.time));
                 self.add_unusual(probe, record, out, saver)?;
@@ -233,6 +270,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
                 }
             }
         }
+        self.warmed = self.warmed.saturating_sub(waiting - input.upcoming().len());
         Ok(())
     }
 
@@ -254,10 +292,17 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
     }
 
     fn resume(&mut self, out: &mut Self::Out, saver: &mut Saver) -> Result<(), BoxError> {
-        self.closing = match self.closing {
-            None | Some(Closing::Next) => self.close_next(out, saver),
+        self.closing = match self.closing.take() {
+            None | Some(Closing::Next) => self.close_next(out, saver)?,
+            Some(Closing::Gathering(mut gatherer)) => {
+                let window = gatherer.window;
+                let fire = |key, value| emit(&mut out.0, key, window, value, Timing::OnTime);
+                let is_done = gatherer.fire_some(&mut self.slices, &self.aggregate, fire)?;
+                Some(if is_done { Closing::Next } else { Closing::Gathering(gatherer) })
+            }
             Some(Closing::Merging(window)) => {
                 let is_done = self.merger.merge_some(&self.slices, &self.aggregate);
+                self.report_merger();
                 Some(if is_done {
                     Closing::EmittingMerged(window)
                 } else {
@@ -297,6 +342,32 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
 }
 
 impl<K: Key, T, A: Aggregate<T>> Stateful for Sliced<K, T, A> {
+    fn prepare_load(&mut self, records: &[Record<'_>]) -> Result<()> {
+        if !self.slices.may_be_cold() {
+            return Ok(());
+        }
+        // A key that cannot be read is reported by `load`.
+        let place = |record: &Record<'_>| {
+            let Record::Put { address, .. } = record else { return None };
+            Some((Window::of_namespace(address.namespace?).start, decode_key(address.key).ok()?))
+        };
+        let places: Vec<(Timestamp, K)> = records.iter().filter_map(place).collect();
+        self.slices.warm(places.iter().map(|(start, key)| (*start, key)))
+    }
+
+    fn relieve(&mut self, saver: &mut Saver, may_log_changes: bool) -> Result<Relief> {
+        // Firing walks the tables, and would miss an entry that left one or moved.
+        if self.closing.is_some() {
+            return Ok(Relief::NONE);
+        }
+        if self.merger_usage.used > 0 {
+            self.merger = Merger::new();
+            self.report_merger();
+        }
+        self.warmed = 0;
+        self.slices.relieve(saver, may_log_changes)
+    }
+
     fn load(&mut self, record: &Record<'_>) -> Result<(), CodecError> {
         self.slices.load(record, &self.lookahead.prober)
     }

@@ -2,12 +2,14 @@
 
 use super::Window;
 use super::slice_map::SliceMap;
+use crate::error::Result;
 use crate::time::Timestamp;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 use swiftrill_state::{
-    CodecError, EntryWriter, Key, KeyMap, Prober, Record, Save, Saver, StateId, Stored, Table,
-    decode_key, decode_value,
+    Change, CodecError, EntryWriter, Key, KeyMap, Memory, Prober, Record, Relief, Revive, Save,
+    Saver, StateId, Stored, Table, decode_key, decode_value, heap_bytes,
 };
 
 /// A key's accumulator in one slice. It goes only when the slice does.
@@ -23,11 +25,26 @@ impl<A: Stored> Save for Held<A> {
     fn is_vacant(&self) -> bool {
         false
     }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        out.put(&self.0);
+    }
+
+    fn heap_bytes(&self) -> usize {
+        heap_bytes(&self.0)
+    }
+}
+
+impl<A: Stored> Revive for Held<A> {
+    #[inline]
+    fn from_changes<'a>(mut changes: impl Iterator<Item = Change<'a>>) -> Result<Self, CodecError> {
+        decode_value(changes.next().and_then(|change| change.value).unwrap_or_default()).map(Held)
+    }
 }
 
 struct Slice<K, A> {
     table: Table<K, Held<A>>,
-    /// Whether a checkpoint has entries of it.
+    /// Whether the log may have entries of it.
     is_logged: bool,
 }
 
@@ -41,13 +58,89 @@ pub(super) struct Slices<K, A> {
     /// The same up to that barrier, as far as the log still lacks them.
     unsaved: BTreeSet<Timestamp>,
     unsaved_drops: Vec<Window>,
+    /// Tables that a restore has found to be dropped, and that may have entries in the spill.
+    doomed: Vec<Table<K, Held<A>>>,
+    /// The start of the slice whose turn it is to give up entries.
+    hand: Timestamp,
+    memory: Option<Rc<Memory>>,
     states: Arc<[StateId]>,
 }
 
 impl<K: Key, A: Stored> Slices<K, A> {
-    pub fn new(state: StateId) -> Self {
-        let (slices, spare, changed, dropped, unsaved, unsaved_drops) = Default::default();
-        Slices { slices, spare, changed, dropped, unsaved, unsaved_drops, states: [state].into() }
+    pub fn new(state: StateId, memory: Option<&Rc<Memory>>) -> Self {
+        let (slices, spare, changed, dropped, unsaved, unsaved_drops, doomed) = Default::default();
+        let (hand, memory, states) = (Timestamp::MIN, memory.cloned(), [state].into());
+        Slices {
+            slices,
+            spare,
+            changed,
+            dropped,
+            unsaved,
+            unsaved_drops,
+            doomed,
+            hand,
+            memory,
+            states,
+        }
+    }
+
+    /// Whether any table of this worker has ever spilled.
+    #[inline]
+    pub fn may_be_cold(&self) -> bool {
+        self.memory.as_ref().is_some_and(|memory| memory.has_spilled())
+    }
+
+    /// The table of a slice that is there.
+    pub fn table(&mut self, slice: Window) -> &mut Table<K, Held<A>> {
+        &mut self.slices.at_mut(slice.start).expect("the slice is there").table
+    }
+
+    /// The slices of a window, if any of them has entries in the spill.
+    pub fn if_cold(&mut self, window: Window) -> Option<Vec<Window>> {
+        let all = self.may_be_cold().then(|| self.within(window).map(|(slice, _)| slice));
+        let all: Vec<Window> = all?.collect();
+        all.iter().any(|slice| self.table(*slice).has_cold()).then_some(all)
+    }
+
+    /// Brings back each key in the slice at its time.
+    pub fn warm<'k>(&mut self, keys: impl Iterator<Item = (Timestamp, &'k K)>) -> Result<()> {
+        let mut keys: Vec<_> = keys.collect();
+        keys.sort_unstable_by_key(|(time, _)| *time);
+        let mut rest = &keys[..];
+        while let Some((time, _)) = rest.first() {
+            let Some((slice, Slice { table, .. })) = self.slices.entry_at(*time) else {
+                rest = &rest[1..];
+                continue;
+            };
+            let (own, later) = rest.split_at(rest.partition_point(|(time, _)| *time < slice.end));
+            table.warm(own.iter().map(|(_, key)| *key), &mut ())?;
+            rest = later;
+        }
+        Ok(())
+    }
+
+    /// Lets the next slice give up some entries. It has lapped when the last slice has.
+    pub fn relieve(&mut self, saver: &mut Saver, may_log_changes: bool) -> Result<Relief> {
+        self.spare = None;
+        self.clear_doomed(saver)?;
+        let next = self.slices.from(self.hand).next().map(|(slice, _)| slice.start);
+        let Some((slice, Slice { table, is_logged })) =
+            next.and_then(|it| self.slices.entry_at(it))
+        else {
+            self.hand = Timestamp::MIN;
+            return Ok(Relief::NONE);
+        };
+        let relief = table.relieve(Some(saver), may_log_changes, &mut ())?;
+        *is_logged |= relief.entries > 0;
+        self.hand = if relief.has_lapped { slice.end } else { slice.start };
+        Ok(Relief { has_lapped: false, ..relief })
+    }
+
+    fn clear_doomed(&mut self, saver: &mut Saver) -> Result<()> {
+        for mut table in std::mem::take(&mut self.doomed) {
+            while !table.discard_some(usize::from(u16::MAX), saver)? {}
+        }
+        Ok(())
     }
 
     pub fn first(&self) -> Option<Window> {
@@ -69,7 +162,7 @@ impl<K: Key, A: Stored> Slices<K, A> {
     pub fn open(&mut self, slice: Window) -> bool {
         let is_new = self.slices.at(slice.start).is_none();
         if is_new {
-            let new_table = || Table::new(Arc::clone(&self.states));
+            let new_table = || Table::new(Arc::clone(&self.states)).within(self.memory.as_ref());
             let mut table = self.spare.take().unwrap_or_else(new_table);
             table.reuse_for(slice.namespace());
             self.slices.insert(slice, Slice { table, is_logged: false });
@@ -88,15 +181,18 @@ impl<K: Key, A: Stored> Slices<K, A> {
     }
 
     /// Works on getting rid of the first slice. Nothing else may use it until it has gone.
-    pub fn discard_first(&mut self, limit: usize, saver: &mut Saver) {
-        let Some(window) = self.first() else { return };
-        if self.slices.at_mut(window.start).is_some_and(|it| it.table.discard_some(limit, saver))
+    pub fn discard_first(&mut self, limit: usize, saver: &mut Saver) -> Result<()> {
+        self.clear_doomed(saver)?;
+        let Some(window) = self.first() else { return Ok(()) };
+        if self.table(window).discard_some(limit, saver)?
             && let Some(Slice { table, is_logged }) = self.slices.remove(window.start)
         {
             self.changed.remove(&window.start);
             self.dropped.extend(is_logged.then_some(window));
-            self.spare = Some(table);
+            // What an emptied table keeps is not counted, so it can be afforded only within the budget.
+            self.spare = Some(table).filter(|_| !self.may_be_cold());
         }
+        Ok(())
     }
 
     pub fn begin_snapshot(&mut self) {
@@ -142,10 +238,13 @@ impl<K: Key, A: Stored> Slices<K, A> {
                 self.open(window);
                 let slice = self.slices.at_mut(window.start).expect("it was just opened");
                 slice.is_logged = true;
-                slice.table.load(prober.probe(&key), key, Held(value));
+                let probe = prober.probe(&key);
+                slice.table.load(probe, key, Held(value));
+                slice.table.account(&[probe]);
             }
             Record::DropNamespace { namespace, .. } => {
-                self.slices.remove(Window::of_namespace(namespace).start);
+                let dropped = self.slices.remove(Window::of_namespace(namespace).start);
+                self.doomed.extend(dropped.map(|it| it.table).filter(Table::has_cold));
             }
             Record::Delete { .. } => {}
         }

@@ -1,7 +1,7 @@
 //! A list for each key. Elements are logged one by one, under numbers that only grow.
 
-use super::{Cell, Change, NO_PART};
-use crate::{CodecError, EntryWriter, Save, Stored, decode_key, decode_value};
+use super::{Cell, Change, NO_PART, weigh_members};
+use crate::{CodecError, EntryWriter, Save, Stored, decode_key, decode_value, heap_bytes};
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -99,6 +99,16 @@ impl<T: Stored> Save for ListState<T> {
 
     fn is_vacant(&self) -> bool {
         self.items.is_empty() && self.logged.is_empty()
+    }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.numbers()
+            .zip(&self.items)
+            .for_each(|(number, item)| out.set_element(&number, Some(item)));
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.items.capacity() * size_of::<T>() + weigh_members(self.len(), self.iter(), heap_bytes)
     }
 }
 

@@ -3,8 +3,9 @@
 use super::{
     Cell, Change, NO_PART,
     sorted_map::{INLINE, SortedMap},
+    weigh_members,
 };
-use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value};
+use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value, heap_bytes};
 use std::ops::RangeBounds;
 
 /// An ordered map for each key.
@@ -183,6 +184,17 @@ impl<K: Ord + Clone, V> MapState<K, V> {
         }
     }
 
+    /// About how many bytes it holds on the heap, given what an entry does.
+    #[doc(hidden)]
+    pub fn weigh(&self, entry: impl Fn(&K, &V) -> usize) -> usize {
+        let tracked = match &self.log {
+            LogState::Behind(Some(changed)) => size_of_val(&**changed) + changed.heap_bytes(),
+            _ => 0,
+        };
+        let members = weigh_members(self.len(), self.iter(), |(key, value)| entry(key, value));
+        self.entries.heap_bytes() + members + tracked
+    }
+
     /// Makes a change that the log has already.
     #[doc(hidden)]
     pub fn load_with<R>(&mut self, change: impl FnOnce(&mut Self) -> R) -> R {
@@ -233,6 +245,14 @@ impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
     #[inline]
     fn is_vacant(&self) -> bool {
         self.is_empty() && matches!(self.log, LogState::Empty)
+    }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.iter().for_each(|(key, value)| out.set_element(key, Some(value)));
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.weigh(|key, value| heap_bytes(key) + heap_bytes(value))
     }
 }
 

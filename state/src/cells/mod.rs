@@ -67,6 +67,40 @@ pub trait Cell: Save + Default + 'static {
     }
 }
 
+/// What a table can build again from the records that [`Save::dump`] wrote.
+pub trait Revive: Sized {
+    /// Builds it from the changes that those records make.
+    fn from_changes<'a>(changes: impl Iterator<Item = Change<'a>>) -> Result<Self, CodecError>;
+
+    /// Builds it from the encoded records.
+    #[inline]
+    fn revive(mut image: &[u8], states: &[StateId]) -> Result<Self, CodecError> {
+        Self::from_changes(std::iter::from_fn(|| {
+            let encoded = crate::log::decode(image)?;
+            image = &image[encoded.bytes.len()..];
+            Change::of(&encoded.record, states).map(|(_, change)| change)
+        }))
+    }
+}
+
+impl<C: Cell> Revive for C {
+    #[inline]
+    fn from_changes<'a>(mut changes: impl Iterator<Item = Change<'a>>) -> Result<C, CodecError> {
+        let mut cell = C::fresh();
+        changes.try_for_each(|change| cell.load(change)).map(|()| cell)
+    }
+}
+
+/// The heap bytes of `len` members, judged by those at the two ends.
+fn weigh_members<M>(
+    len: usize,
+    mut members: impl DoubleEndedIterator<Item = M>,
+    weigh: impl Fn(M) -> usize,
+) -> usize {
+    let first = members.next().map_or(0, &weigh);
+    len * (first + members.next_back().map_or(first, &weigh)) / 2
+}
+
 macro_rules! tuple_cell {
     ($($cell:ident $place:tt),+) => {
         impl<$($cell: Cell),+> Save for ($($cell,)+) {
@@ -79,6 +113,17 @@ macro_rules! tuple_cell {
             #[inline]
             fn is_vacant(&self) -> bool {
                 $(self.$place.is_vacant())&&+
+            }
+
+            #[inline]
+            fn dump(&self, out: &mut EntryWriter<'_>) {
+                let parts = [$($cell::PARTS),+];
+                $(self.$place.dump(&mut out.part(parts[..$place].iter().sum()));)+
+            }
+
+            #[inline]
+            fn heap_bytes(&self) -> usize {
+                0 $(+ self.$place.heap_bytes())+
             }
         }
 

@@ -48,6 +48,21 @@ impl<K: Ord, V> SortedMap<K, V> {
         }
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<(K, V)>()
+            * match self {
+                Few(items) => {
+                    if items.spilled() {
+                        items.capacity()
+                    } else {
+                        0
+                    }
+                }
+                // Keys that come in order leave a tree's nodes half full.
+                Many(tree) => 2 * tree.len(),
+            }
+    }
+
     #[inline]
     pub fn get(&self, key: &K) -> Option<&V> {
         match self {

@@ -1,7 +1,7 @@
 //! One value for each key.
 
 use super::{Cell, Change, NO_PART};
-use crate::{CodecError, EntryWriter, Save, Stored, decode_value};
+use crate::{CodecError, EntryWriter, Save, Stored, decode_value, heap_bytes};
 
 /// One value for each key, or none.
 ///
@@ -121,6 +121,14 @@ impl<T: Stored> Save for ValueState<T> {
     #[inline]
     fn is_vacant(&self) -> bool {
         matches!(self.0, Held::Nothing(Status { logged: false, .. }))
+    }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.get().into_iter().for_each(|value| out.put(value));
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.get().map_or(0, heap_bytes)
     }
 }
 

@@ -16,13 +16,16 @@ pub(super) struct FileMap(Mmap);
 
 impl FileMap {
     pub(super) fn open(path: &Path, limit: u64) -> io::Result<Self> {
-        let file = File::open(path)?;
+        Self::of(&File::open(path)?, limit)
+    }
+
+    pub(super) fn of(file: &File, limit: u64) -> io::Result<Self> {
         let len = usize::try_from(file.metadata()?.len().min(limit)).map_err(io::Error::other)?;
         // SAFETY: The mapped bytes exist, and `Disk` has no call that overwrites
-        // or truncates a file. The store maps only what has been synced, and its
+        // or truncates a file. The store maps only what has been written, and its
         // lock keeps other stores out. A foreign process that edits the state
         // directory breaks the contract documented on `Store::open`.
-        unsafe { MmapOptions::new().len(len).map(&file) }.map(Self)
+        unsafe { MmapOptions::new().len(len).map(file) }.map(Self)
     }
 
     #[cfg(target_os = "linux")]
@@ -57,5 +60,16 @@ impl Mapping for FileMap {
             self.populate(range.start as usize, bytes.len())?;
         }
         Ok(bytes)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    #[cfg(unix)]
+    fn will_need(&self, range: Range<u64>) {
+        let (offset, len) = (range.start as usize, (range.end - range.start) as usize);
+        // It is only a hint.
+        let _ = self.0.advise_range(memmap2::Advice::WillNeed, offset, len);
     }
 }

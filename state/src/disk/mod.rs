@@ -51,6 +51,15 @@ pub trait Disk: Send + Sync {
     /// those bytes must have finished. The map outlives the file's removal.
     fn map(&self, path: &Path, limit: u64) -> io::Result<Box<dyn Mapping>>;
 
+    /// Maps `bytes` from a file that need not survive a crash, and goes with the map. It has the
+    /// name `path` for a moment, which may still be taken from before a crash.
+    fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>> {
+        remove_leftover(self.remove(path))?;
+        self.write(path, bytes)?;
+        let map = self.map(path, u64::MAX)?;
+        self.remove(path).map(|()| map)
+    }
+
     /// Renames a file within its directory, atomically.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
@@ -83,6 +92,19 @@ pub trait Mapping: Send + Sync {
     /// The bytes in `range`, read from the disk first if need be. Fails with
     /// `UnexpectedEof` if the range passes the end.
     fn read(&self, range: Range<u64>) -> io::Result<&[u8]>;
+
+    /// All the bytes, with no system call. Touching one that the disk fails to read raises a signal.
+    fn bytes(&self) -> &[u8] {
+        self.read(0..self.size()).unwrap_or_default()
+    }
+
+    /// Starts to read `range` from the disk, and does not wait for it.
+    fn will_need(&self, _range: Range<u64>) {}
+}
+
+fn remove_leftover(removed: io::Result<()>) -> io::Result<()> {
+    removed
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn slice(bytes: &[u8], range: Range<u64>) -> io::Result<&[u8]> {

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::map::FileMap;
-use super::{Appender, Disk, DiskLock, Mapping};
+use super::{Appender, Disk, DiskLock, Mapping, remove_leftover};
 
 /// The real disk.
 ///
@@ -104,6 +104,14 @@ impl Disk for OsDisk {
 
     fn map(&self, path: &Path, limit: u64) -> io::Result<Box<dyn Mapping>> {
         Ok(Box::new(FileMap::open(path, limit)?))
+    }
+
+    fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>> {
+        remove_leftover(fs::remove_file(path))?;
+        let mut file = for_owner().read(true).create_new(true).open(path)?;
+        fs::remove_file(path)?;
+        file.write_all(bytes)?;
+        Ok(Box::new(FileMap::of(&file, u64::MAX)?))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -17,12 +17,14 @@ mod key;
 mod output;
 mod token;
 mod value;
+mod weigh;
 
 pub use describe::describe_key;
 pub use error::CodecError;
 pub use group::{KEY_GROUPS, group_of, group_of_encoded};
 pub use key::{Key, decode_key, encode_key};
 pub use value::{Stored, decode_value, encode_value};
+pub use weigh::heap_bytes;
 
 /// How many arrays and maps may lie inside one another, on the way in and out.
 ///

@@ -17,7 +17,7 @@ const HAS_NAMESPACE: u16 = 1 << 15;
 
 /// Appends `record`, whose size and groups the caller has checked.
 #[inline(always)]
-pub(super) fn encode(record: &Record<'_>, out: &mut Vec<u8>) {
+pub(crate) fn encode(record: &Record<'_>, out: &mut Vec<u8>) {
     match record {
         Record::Put { address, value, expires } => {
             put_address(if expires.is_some() { PUT | HAS_EXPIRY } else { PUT }, address, out);

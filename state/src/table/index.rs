@@ -5,6 +5,7 @@
 //! new pages one after another, and never looks at a key.
 
 use super::memory::{prefetch, random_access_vec};
+use crate::Usage;
 use std::num::NonZeroU32;
 use wide::i32x8;
 
@@ -119,6 +120,36 @@ pub(super) struct Index {
 impl Index {
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// An index that is about to grow counts as grown, so that a table at its limit stops short.
+    pub fn usage(&self) -> Usage {
+        let (buckets, capacity) = (1 << self.current.bits, MAX_PER_BUCKET << self.current.bits);
+        let is_nearly_full = self.len > capacity - capacity / 16;
+        let bytes = size_of::<Bucket>() * if is_nearly_full { 3 * buckets } else { buckets };
+        let vacant = if self.is_sparse() { bytes - bytes / 4 } else { 0 };
+        Usage { used: bytes - vacant + size_of_val(&self.previous.buckets[..]), vacant }
+    }
+
+    fn is_sparse(&self) -> bool {
+        self.unmoved == 0 && self.current.bits > 2 && self.len < (1 << self.current.bits) / 2
+    }
+
+    /// Builds a sparse index anew, in one go.
+    pub fn shrink(&mut self) {
+        if self.is_sparse() {
+            let Index { current: old, len, .. } = std::mem::take(self);
+            // It starts at its final size: the entries come in the order of their hashes.
+            let bits = (len / 2).next_power_of_two().ilog2();
+            self.current =
+                Buckets { buckets: random_access_vec((1 << bits) + SPARE_BUCKETS), bits };
+            for Bucket { hashes, ids, .. } in old.buckets {
+                let hashes = hashes.map(|hash| NonZeroU32::new(hash.cast_unsigned()));
+                let entries =
+                    hashes.into_iter().zip(ids).filter_map(|(hash, id)| Some((hash?, id)));
+                entries.for_each(|(hash, id)| self.insert(hash, id));
+            }
+        }
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 //! no call does more than a bounded amount of work.
 
 use super::{index::Index, slab::Slab};
+use crate::Usage;
 use std::hash::Hash;
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
@@ -93,6 +94,39 @@ impl<K: Eq + Hash, V> KeyMap<K, V> {
     /// Every entry's id is below this.
     pub fn id_bound(&self) -> EntryId {
         self.entries.end()
+    }
+
+    /// The memory that it takes, apart from what its entries hold on the heap.
+    pub fn usage(&self) -> Usage {
+        let slot_bytes = size_of::<Option<(K, V)>>();
+        let (index, vacant_slots) =
+            (self.index.usage(), (self.id_bound() as usize).saturating_sub(self.len()));
+        let used = index.used + self.len() * slot_bytes;
+        Usage { used, vacant: index.vacant + vacant_slots * slot_bytes }
+    }
+
+    /// The id of an entry with the hash of `probe`, which is nearly always that of its key.
+    #[inline]
+    pub(super) fn likely(&self, probe: Probe) -> Option<EntryId> {
+        self.index.find(probe.hash, |_| true)
+    }
+
+    /// Gives up the highest slot, unless that is below `bound` or its entry finds no other. Returns
+    /// its id, and that of the slot that its entry has moved to if it had one.
+    pub(super) fn lower_top(&mut self, bound: EntryId) -> Option<(EntryId, Option<EntryId>)> {
+        let (from, to) = self.entries.lower_top(bound)?;
+        if let Some((to, (key, _))) = to.and_then(|to| Some((to, self.entries.get(to)?))) {
+            let hash = Prober::default().probe(key).hash;
+            self.index.remove(hash, from);
+            self.index.insert(hash, to);
+        }
+        Some((from, to))
+    }
+
+    /// Gives back the memory above the highest slot, and that of an index that is far too large.
+    pub(super) fn release_spare(&mut self) {
+        self.entries.release_spare();
+        self.index.shrink();
     }
 
     /// Starts loading the index buckets that these lookups need.

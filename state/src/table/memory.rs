@@ -1,6 +1,8 @@
 //! Hints to the processor and the kernel. None of them changes what a program computes.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
+
 /// Starts loading the cache lines of `value`, or the first four of a larger one.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {
@@ -45,23 +47,37 @@ pub fn prefetch_for_write<T>(address: *const T) {
 /// A large one asks for huge pages: with small ones nearly every probe also misses the TLB.
 pub(crate) fn random_access_vec<T>(capacity: usize) -> Vec<T> {
     let mut items = Vec::with_capacity(capacity);
-    advise_huge_pages(items.spare_capacity_mut());
+    advise(items.spare_capacity_mut(), Advice::HugePages);
     items
 }
 
+/// Gives the pages of a vector's spare capacity back to the kernel. The capacity stays.
+pub(super) fn release_spare<T>(items: &mut Vec<T>) {
+    advise(items.spare_capacity_mut(), Advice::Release);
+}
+
+enum Advice {
+    HugePages,
+    Release,
+}
+
 #[cfg(target_os = "linux")]
-fn advise_huge_pages<T>(memory: &mut [T]) {
-    const HUGE_PAGE_BYTES: usize = 2 << 20;
+fn advise<T>(memory: &mut [MaybeUninit<T>], advice: Advice) {
+    let (page_bytes, advice) = match advice {
+        Advice::HugePages => (2 << 20, rustix::mm::Advice::LinuxHugepage),
+        // No Linux has larger base pages than this.
+        Advice::Release => (64 << 10, rustix::mm::Advice::LinuxDontNeed),
+    };
     let first = memory.as_mut_ptr().cast::<std::ffi::c_void>();
-    let skipped = first.addr().wrapping_neg() % HUGE_PAGE_BYTES;
-    let bytes = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    let skipped = first.addr().wrapping_neg() % page_bytes;
+    let bytes = size_of_val(memory).saturating_sub(skipped) / page_bytes * page_bytes;
     if bytes > 0 {
-        let advice = rustix::mm::Advice::LinuxHugepage;
-        // SAFETY: The range is aligned and lies inside `memory`, and this advice never changes
-        // contents. A kernel without huge pages refuses it, which costs only speed.
+        // SAFETY: The range is aligned and lies inside `memory`, which is ours and holds no value,
+        // so it does no harm that releasing zeroes it. A kernel may refuse, which costs only speed
+        // or memory.
         let _ = unsafe { rustix::mm::madvise(first.wrapping_byte_add(skipped), bytes, advice) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages<T>(_: &mut [T]) {}
+fn advise<T>(_: &mut [MaybeUninit<T>], _: Advice) {}

@@ -10,14 +10,20 @@ mod key_map;
 mod memory;
 mod saver;
 mod slab;
+mod tier;
+mod weights;
 
 pub use key_map::{EntryId, KeyMap, Probe, Prober};
 pub use memory::prefetch_for_write;
+pub(crate) use memory::{prefetch, random_access_vec};
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
-use crate::{Key, Namespace, StateId};
+pub use tier::{Alarmed, Relief};
+
+use crate::{Key, Namespace, Result, Revive, StateId};
 use id_set::IdSet;
 use std::sync::Arc;
+use tier::Tier;
 
 /// What a [`Table`] holds for one key.
 pub trait Save {
@@ -26,6 +32,12 @@ pub trait Save {
 
     /// Whether it holds nothing, and the log holds nothing for it either.
     fn is_vacant(&self) -> bool;
+
+    /// Writes all that the log holds for it, which is all that it has: it has just been saved.
+    fn dump(&self, out: &mut EntryWriter<'_>);
+
+    /// About how many bytes it holds on the heap. It must not walk a whole collection for that.
+    fn heap_bytes(&self) -> usize;
 }
 
 /// A map from keys to cells that knows what its next checkpoint must write.
@@ -55,6 +67,7 @@ pub struct Table<K, C> {
     unsaved: IdSet,
     states: Arc<[StateId]>,
     namespace: Option<Namespace>,
+    tier: Option<Box<Tier>>,
 }
 
 impl<K: Key, C: Save> Table<K, C> {
@@ -66,7 +79,7 @@ impl<K: Key, C: Save> Table<K, C> {
     pub fn new(states: Arc<[StateId]>) -> Self {
         assert!(!states.is_empty(), "a table has a state");
         let (changed, unsaved) = Default::default();
-        Table { entries: KeyMap::new(), changed, unsaved, states, namespace: None }
+        Table { entries: KeyMap::new(), changed, unsaved, states, namespace: None, tier: None }
     }
 
     /// The entries, for reading and prefetching.
@@ -137,20 +150,30 @@ impl<K: Key, C: Save> Table<K, C> {
     #[inline]
     pub fn release_if_vacant(&mut self, id: EntryId) {
         if self.entries.get(id).is_some_and(|(_, cell)| cell.is_vacant()) {
-            self.changed.remove(id);
-            self.unsaved.remove(id);
-            self.entries.remove(id);
+            self.remove(id);
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, id: EntryId) {
+        self.changed.remove(id);
+        self.unsaved.remove(id);
+        self.entries.remove(id);
+        self.tier.iter_mut().for_each(|tier| tier.forget(id));
+    }
+
+    #[inline]
+    fn prefetch_removals(&self, ids: impl Iterator<Item = EntryId>) {
+        let prober = Prober::default();
+        for (key, _) in ids.filter_map(|id| self.entries.get(id)) {
+            self.entries.prefetch_buckets(&[prober.probe(key)]);
         }
     }
 
     /// The same for several entries, with their cache misses overlapped.
     pub fn release_vacant(&mut self, ids: impl Iterator<Item = EntryId> + Clone) {
-        let prober = Prober::default();
-        for (key, cell) in ids.clone().filter_map(|id| self.entries.get(id)) {
-            if cell.is_vacant() {
-                self.entries.prefetch_buckets(&[prober.probe(key)]);
-            }
-        }
+        let is_vacant = |id: &_| self.entries.get(*id).is_some_and(|(_, cell)| cell.is_vacant());
+        self.prefetch_removals(ids.clone().filter(is_vacant));
         ids.for_each(|id| self.release_if_vacant(id));
     }
 
@@ -198,9 +221,20 @@ impl<K: Key, C: Save> Table<K, C> {
 
     /// Empties the table over several calls, and says when it is done. The log is not told: the
     /// caller drops the namespace. Until it is done, only `save_some` may be called besides.
-    pub fn discard_some(&mut self, limit: usize, saver: &mut Saver) -> bool {
+    ///
+    /// # Errors
+    ///
+    /// Those of [`warm`](Self::warm).
+    pub fn discard_some(&mut self, limit: usize, saver: &mut Saver) -> Result<bool>
+    where
+        C: Revive,
+    {
         self.changed.clear();
-        self.save_some(limit, saver) && self.entries.drain_some(limit * 4, |_, _| ())
+        let is_done = self.save_some(limit, saver)
+            && self.discard_cold()?
+            && self.entries.drain_some(limit * 4, |_, _| ());
+        self.report();
+        Ok(is_done)
     }
 
     /// Puts a table that is new or emptied, with any memory that it has grown, to use for a namespace.

@@ -57,6 +57,8 @@ pub struct Saver {
     key_checks: SpotChecks,
     value_checks: SpotChecks,
     failure: Option<SaveFailure>,
+    /// If there is one, records go here and not to the log.
+    image: Option<Vec<u8>>,
 }
 
 impl Saver {
@@ -64,7 +66,27 @@ impl Saver {
     pub fn new(groups: Range<u16>) -> Self {
         let log = LogWriter::new(groups.clone());
         let (key, element, value, key_checks, value_checks, failure) = Default::default();
-        Saver { log, groups, key, element, value, key_checks, value_checks, failure }
+        Saver { log, groups, key, element, value, key_checks, value_checks, failure, image: None }
+    }
+
+    pub(crate) fn for_images(groups: Range<u16>) -> Self {
+        Saver { image: Some(Vec::new()), ..Saver::new(groups) }
+    }
+
+    /// The encoded key, and the records from which its cell can be revived, unless either cannot
+    /// be encoded.
+    #[inline]
+    pub(super) fn image(
+        &mut self,
+        key: &impl Key,
+        cell: &impl Save,
+        states: &[StateId],
+    ) -> Option<(&[u8], &[u8])> {
+        self.key.clear();
+        self.image.as_mut()?.clear();
+        cell.dump(&mut EntryWriter { saver: self, states, group: 0, namespace: None });
+        encode_key(key, &mut self.key).ok().filter(|()| self.failure.take().is_none())?;
+        Some((&self.key, self.image.as_ref()?))
     }
 
     /// The log that the records go to.
@@ -202,6 +224,10 @@ impl EntryWriter<'_> {
             }
             None => Record::Delete { address },
         };
-        Ok(saver.log.append(&record)?)
+        match &mut saver.image {
+            Some(image) => crate::log::encode(&record, image),
+            None => saver.log.append(&record)?,
+        }
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 //! Each chunk is twice the size of the one before, so growing never moves an entry and a small
 //! slab stays small.
 
-use super::memory::{prefetch, random_access_vec};
+use super::memory::{prefetch, random_access_vec, release_spare};
 
 const FIRST_CHUNK_SLOTS: u64 = 4;
 
@@ -12,7 +12,10 @@ const REUSE_LOOKAHEAD: usize = 8;
 
 pub(super) struct Slab<T> {
     chunks: Vec<Vec<Option<T>>>,
+    /// After the top has been lowered, some of these are above it, or taken again.
     vacant: Vec<u32>,
+    /// Vacant slots that are too high to move an entry to.
+    passed_over: Vec<u32>,
     end: u32,
 }
 
@@ -26,7 +29,7 @@ fn locate(id: u32) -> (usize, usize) {
 
 impl<T> Slab<T> {
     pub fn new() -> Self {
-        Slab { chunks: Vec::new(), vacant: Vec::new(), end: 0 }
+        Slab { chunks: Vec::new(), vacant: Vec::new(), passed_over: Vec::new(), end: 0 }
     }
 
     /// One past the highest id in use.
@@ -65,10 +68,12 @@ impl<T> Slab<T> {
 
     #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
-        if let Some(id) = self.vacant.pop() {
+        while let Some(id) = self.vacant.pop() {
             self.vacant.iter().nth_back(REUSE_LOOKAHEAD).inspect(|later| self.prefetch(**later));
-            *self.slot_mut(id).expect("a vacant slot exists") = Some(value);
-            return id;
+            if let Some(slot @ None) = self.slot_mut(id) {
+                *slot = Some(value);
+                return id;
+            }
         }
         let id = self.end;
         self.end = id.checked_add(1).expect("a table holds under 2^32 keys");
@@ -86,10 +91,38 @@ impl<T> Slab<T> {
         *self.slot_mut(id).expect("the entry exists") = None;
     }
 
+    /// See [`KeyMap::lower_top`](super::KeyMap::lower_top).
+    pub fn lower_top(&mut self, bound: u32) -> Option<(u32, Option<u32>)> {
+        let top = self.end.checked_sub(1).filter(|top| *top >= bound)?;
+        let mut to = None;
+        while self.get(top).is_some() {
+            let id = self.vacant.pop()?;
+            if id < bound && self.get(id).is_none() {
+                *self.slot_mut(id)? = self.slot_mut(top)?.take();
+                to = Some(id);
+            } else if id < top && self.get(id).is_none() {
+                self.passed_over.push(id);
+            }
+        }
+        self.chunks[locate(top).0].pop();
+        self.end = top;
+        Some((top, to))
+    }
+
+    /// Ends a run of `lower_top`.
+    pub fn release_spare(&mut self) {
+        self.vacant.append(&mut std::mem::take(&mut self.passed_over));
+        self.vacant.retain(|id| *id < self.end);
+        self.vacant.shrink_to_fit();
+        while self.chunks.pop_if(|chunk| chunk.is_empty()).is_some() {}
+        self.chunks.last_mut().into_iter().for_each(release_spare);
+    }
+
     /// Takes the entry with the highest id. Vacant slots below it are no longer reused.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
         self.vacant.clear();
+        self.passed_over.clear();
         loop {
             self.end = self.end.checked_sub(1)?;
             if let Some(Some(value)) = self.chunks[locate(self.end).0].pop() {

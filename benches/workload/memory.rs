@@ -1,0 +1,28 @@
+//! How much memory this process has, where the system is Linux.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
+
+/// The figure on a line of the process's status.
+pub fn megabytes(label: &str) -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
+    Some(kilobytes?.trim().parse::<u64>().ok()? / 1024)
+}
+
+/// Also returns the most anonymous memory seen meanwhile. The kernel keeps no peak of that.
+pub fn watch_anonymous<R>(work: impl FnOnce() -> R) -> (R, Option<u64>) {
+    let (running, ended) = mpsc::channel::<()>();
+    let watcher = std::thread::spawn(move || {
+        let mut peak = megabytes("RssAnon:");
+        while ended.recv_timeout(SAMPLE_PERIOD) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(megabytes("RssAnon:"));
+        }
+        peak
+    });
+    let result = work();
+    drop(running);
+    (result, watcher.join().ok().flatten())
+}
