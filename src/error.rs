@@ -29,6 +29,8 @@ pub enum ErrorKind {
     Storage,
     /// An operator, a source or a sink failed or panicked.
     Operator,
+    /// A checkpoint took longer than [its timeout](crate::Config::checkpoint_timeout).
+    Timeout,
     /// The job had ended before the call.
     Ended,
     /// The operating system refused a thread.

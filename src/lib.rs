@@ -45,7 +45,7 @@ pub use api::{
     Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
     PatternOutputs, SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
-pub use checkpoint::Report;
+pub use checkpoint::{CheckpointInfo, Report};
 #[cfg(feature = "files")]
 pub use connectors::files;
 pub use connectors::{
@@ -77,6 +77,7 @@ pub use runtime::{Host, Running, Workers};
 pub use swiftrill_state::{
     Disk, Error as StorageError, Key, ListState, MapState, OsDisk, Stored, ValueState,
 };
+pub use swiftrill_state::{Hold, Retention, Start};
 pub use time::{
     Clock, ProcessingTimers, SystemClock, Timers, Timestamp, WatermarkGenerator, Watermarks, hours,
     millis, mins, secs,

@@ -1,7 +1,7 @@
 //! How a job is run.
 
 use crate::runtime::Settings;
-use crate::time::{Clock, SystemClock, secs};
+use crate::time::{Clock, SystemClock};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,7 +37,7 @@ impl Config {
             pin: true,
             spin: Duration::from_micros(50),
             state_dir: None,
-            checkpoint_interval: secs(1),
+            checkpoints: Default::default(),
             is_exactly_once: true,
             is_batch: false,
             fingerprint: String::new(),
@@ -87,7 +87,7 @@ impl Config {
     /// The time from the start of one checkpoint to that of the next: a second by default. It
     /// applies only with a state directory.
     pub fn checkpoint_every(mut self, interval: Duration) -> Self {
-        self.0.checkpoint_interval = interval;
+        self.0.checkpoints.interval = interval;
         self
     }
 

@@ -144,8 +144,8 @@ impl Job {
             self.graph
                 .mistake(format!("it asks for {workers} workers, and can have 1 to {KEY_GROUPS}"));
         }
-        if settings.checkpoint_interval.is_zero() {
-            self.graph.mistake("its checkpoint interval is zero".into());
+        if let Some(mistake) = settings.checkpoints.mistake(settings.state_dir.is_some()) {
+            self.graph.mistake(mistake.into());
         }
         let cores = &settings.cores;
         if let Some(place) = (0..cores.len()).find(|place| cores[..*place].contains(&cores[*place]))

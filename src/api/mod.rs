@@ -2,6 +2,7 @@
 
 mod async_io;
 mod broadcast;
+mod checkpoints;
 mod config;
 mod connected;
 mod count_windowed;

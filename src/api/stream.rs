@@ -271,7 +271,7 @@ impl<T: Send + 'static> Stream<T> {
     pub fn sink(self, name: &str, sink: impl Sink<T>) {
         self.graph.claim(name);
         let sink = Arc::new(Mutex::new(sink));
-        let states = vec![StateSpec::new(name, "sink")];
+        let states = vec![StateSpec::new(name, swiftrill_state::StateInfo::RECEIPTS)];
         drop(self.then(&format!("sink `{name}`"), states, move |input, out, setup| {
             Ok(staged(input, Writing::open(&sink, setup)?, out))
         }));

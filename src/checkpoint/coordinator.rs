@@ -3,16 +3,19 @@
 //! It is a value that is fed messages. It blocks on the disk and on sinks, so it never runs on a
 //! worker's thread outside a simulation.
 
+use super::deadline::Awaited;
 use super::snapshot::Totals;
-use super::{Barrier, Catalog, Control, Phase, Report, Restored, Snapshot, Tally};
+use super::{
+    Barrier, Catalog, Control, Deadline, Phase, Policy, Report, Restored, Snapshot, Tally,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::time::{Clock, Timestamp};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, Compacted, Compaction, Progress, Store, Summary};
+use swiftrill_state::{Block, Compacted, Compaction, Hold, Progress, Store, Summary};
 
 /// Told when something is done, and dropped if it never will be.
-pub(crate) type Reply = mpsc::Sender<()>;
+pub(crate) type Reply<T = ()> = mpsc::Sender<T>;
 
 pub(crate) enum Message {
     /// A worker has restored its state.
@@ -21,29 +24,33 @@ pub(crate) enum Message {
     Exhausted,
     Block(Block),
     /// A worker's part of the checkpoint is complete: its blocks came before.
-    Snapshot(Snapshot),
+    Snapshot(usize, Snapshot),
     Compacted(Result<Compacted>),
     Failed(Error),
-    Checkpoint(Reply),
+    Checkpoint(Reply<u64>),
+    /// For that checkpoint, or else the newest.
+    Hold(Option<u64>, Reply<Result<Hold>>),
     Stop,
 }
 
 pub(crate) struct Schedule {
     pub clock: Arc<dyn Clock>,
-    pub interval: Duration,
+    pub policy: Policy,
     /// Dates the checkpoints.
     pub processing_clock: Arc<dyn Clock>,
 }
 
 struct InFlight {
     snapshots: Vec<Snapshot>,
-    replies: Vec<Reply>,
+    replies: Vec<Reply<u64>>,
+    began: Timestamp,
 }
 
 pub(crate) struct Coordinator {
     store: Option<Store>,
     control: Arc<Control>,
     schedule: Schedule,
+    pub deadline: Arc<Deadline>,
     /// The newest summary in the store, or the blank from which the first is made.
     committed: Summary,
     catalog: Arc<Catalog>,
@@ -57,7 +64,7 @@ pub(crate) struct Coordinator {
     stopping: bool,
     last_barrier: u64,
     next_due: Timestamp,
-    requests: Vec<Reply>,
+    requests: Vec<Reply<u64>>,
     in_flight: Option<InFlight>,
     done: bool,
 }
@@ -81,8 +88,11 @@ impl Coordinator {
             progress: Vec::new(),
         });
         let totals = restored.kept(Catalog::TOTALS)?.pop().map(|(_, totals)| totals);
+        let timeout = if store.is_some() { schedule.policy.timeout } else { Duration::MAX };
         Ok(Coordinator {
+            last_barrier: store.as_ref().map_or(0, Store::last_id),
             store,
+            deadline: Arc::new(Deadline::new(timeout)),
             catalog: Arc::clone(&restored.catalog),
             totals: totals.unwrap_or_default(),
             tallies,
@@ -91,7 +101,6 @@ impl Coordinator {
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
             stopping: false,
-            last_barrier: committed.id,
             next_due: Timestamp::MAX,
             requests: Vec::new(),
             in_flight: None,
@@ -124,7 +133,9 @@ impl Coordinator {
             }
             Message::Exhausted => self.workers_reading -= 1,
             Message::Block(block) => self.append(block)?,
-            Message::Snapshot(snapshot) => {
+            Message::Snapshot(worker, snapshot) => {
+                self.deadline.left()?;
+                self.deadline.heard_from(worker);
                 let workers = self.control.wakers.len();
                 let in_flight = self.in_flight.as_mut().expect("a barrier was sent");
                 let barrier = snapshot.barrier;
@@ -138,32 +149,45 @@ impl Coordinator {
             }
             Message::Failed(error) => return Err(error),
             Message::Checkpoint(reply) => self.requests.push(reply),
+            Message::Hold(id, reply) => {
+                let store = self.store.as_mut().expect("only a durable job is asked");
+                let _ = reply.send(store.hold(id).map_err(Error::from));
+            }
             Message::Stop => self.stopping = true,
         }
         Ok(())
     }
 
     /// Sends a barrier if one is due. Returns how long it can wait if no message comes.
-    pub fn poll(&mut self) -> Duration {
+    pub fn poll(&mut self) -> Result<Duration> {
         if self.workers_starting > 0 || self.in_flight.is_some() || self.done {
-            return Duration::MAX;
+            return self.deadline.left();
         }
         let wait = self.next_due.since(self.schedule.clock.now());
         let is_last = self.stopping || self.workers_reading == 0;
         if !is_last && !wait.is_zero() && self.requests.is_empty() {
-            return wait;
+            return Ok(wait);
         }
         self.last_barrier += 1;
         self.schedule_next();
         let replies = std::mem::take(&mut self.requests);
-        self.in_flight = Some(InFlight { snapshots: Vec::new(), replies });
+        self.in_flight =
+            Some(InFlight { snapshots: Vec::new(), replies, began: self.schedule.clock.now() });
+        self.deadline.begin(self.last_barrier, self.control.wakers.len());
         self.control.request(Barrier { id: self.last_barrier, is_last });
-        Duration::MAX
+        self.deadline.left()
+    }
+
+    /// How long the checkpoint in flight has taken by the job's clock.
+    pub fn waited(&self) -> Duration {
+        self.in_flight
+            .as_ref()
+            .map_or(Duration::ZERO, |it| self.schedule.clock.now().since(it.began))
     }
 
     fn schedule_next(&mut self) {
         if self.store.is_some() {
-            self.next_due = self.schedule.clock.now() + self.schedule.interval;
+            self.next_due = self.schedule.clock.now() + self.schedule.policy.interval;
         }
     }
 
@@ -198,6 +222,7 @@ impl Coordinator {
 
     fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
         let (mut progress, mut commits) = (Vec::new(), Vec::new());
+        self.deadline.wait_for(Awaited::Prepare)?;
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
             self.totals.late_records += snapshot.counted.late_records;
@@ -222,25 +247,31 @@ impl Coordinator {
             progress,
             ..self.committed.clone()
         };
+        self.deadline.wait_for(Awaited::Disk)?;
         if let Some(store) = &mut self.store {
             // A finished job that is run again differs only in that it has no receipts.
             let same = summary == self.committed || self.committed.finished;
-            if !same || store.has_increment() || !commits.is_empty() {
+            if !same || store.has_increment() || store.has_new_start() || !commits.is_empty() {
                 let time = self.schedule.processing_clock.now().as_nanos();
                 self.committed = Summary { id: barrier.id, time, ..summary };
                 store.commit(self.committed.clone())?;
                 self.report.checkpoints += 1;
             }
         }
+        self.deadline.wait_for(Awaited::Commit)?;
         commits.into_iter().try_for_each(|commit| commit())?;
+        self.deadline.wait_for(Awaited::Disk)?;
         if let Some(store) = &mut self.store {
             store.prune()?;
+            self.report.last_checkpoint = Some(self.committed.id);
         }
+        self.deadline.end()?;
+        self.next_due = self.next_due.max(self.schedule.clock.now() + self.schedule.policy.pause);
         self.done = barrier.is_last;
         let too_late = if self.done { std::mem::take(&mut self.requests) } else { Vec::new() };
         for reply in gathered.replies.into_iter().chain(too_late) {
             // The caller may have stopped waiting.
-            let _ = reply.send(());
+            let _ = reply.send(self.committed.id);
         }
         Ok(())
     }

@@ -6,6 +6,8 @@
 mod catalog;
 mod control;
 mod coordinator;
+mod deadline;
+mod policy;
 mod report;
 mod restore;
 mod snapshot;
@@ -14,6 +16,9 @@ mod tally;
 pub(crate) use catalog::{Catalog, StateSpec};
 pub(crate) use control::{Barrier, Control, Phase};
 pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
+pub(crate) use deadline::Deadline;
+pub use policy::CheckpointInfo;
+pub(crate) use policy::Policy;
 pub use report::Report;
 pub(crate) use restore::{Origin, Restored};
 pub(crate) use snapshot::{Prepared, Snapshot};

@@ -11,6 +11,8 @@ pub struct Report {
     pub checkpoints: u64,
     /// The checkpoint that this run started from.
     pub restored: Option<u64>,
+    /// The checkpoint that holds the state in which it ended, if it has a state directory.
+    pub last_checkpoint: Option<u64>,
     /// The records read from all sources, by this run and those that it was restored from.
     pub records_read: u64,
     /// The records that came too late for a window, a join or another operator, likewise.

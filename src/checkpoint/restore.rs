@@ -19,6 +19,7 @@ pub(crate) struct Origin {
     pub incarnation: u64,
     pub is_durable: bool,
     pub is_restored: bool,
+    pub is_rewound: bool,
 }
 
 /// What a run starts from, which may be nothing.
@@ -34,17 +35,24 @@ impl Restored {
     pub fn nothing(declared: &[StateSpec]) -> Result<Restored> {
         let catalog = Arc::new(Catalog::reconcile(declared, &[])?);
         let job_id = RandomState::new().hash_one(());
-        let origin = Origin { job_id, incarnation: 0, is_durable: false, is_restored: false };
+        let origin = Origin {
+            job_id,
+            incarnation: 0,
+            is_durable: false,
+            is_restored: false,
+            is_rewound: false,
+        };
         Ok(Restored { catalog, origin, dir: PathBuf::new(), checkpoint: None })
     }
 
     pub fn open(
         disk: Arc<dyn Disk>,
         dir: &Path,
+        options: &swiftrill_state::Options,
         fingerprint: &str,
         declared: &[StateSpec],
     ) -> Result<(Store, Restored)> {
-        let store = Store::open(disk, dir)?;
+        let store = Store::open_with(disk, dir, options)?;
         let checkpoint = store.latest()?;
         let summary = checkpoint.as_ref().map(Checkpoint::summary);
         if let Some(Summary { fingerprint: stored, .. }) = summary
@@ -56,8 +64,13 @@ impl Restored {
         let catalog = Catalog::reconcile(declared, summary.map_or(&[], |summary| &summary.states))
             .map_err(|problem| incompatible(dir, &problem.to_string()))?;
         let (job_id, incarnation) = (store.job_id(), store.incarnation());
-        let origin =
-            Origin { job_id, incarnation, is_durable: true, is_restored: summary.is_some() };
+        let origin = Origin {
+            job_id,
+            incarnation,
+            is_durable: true,
+            is_restored: summary.is_some(),
+            is_rewound: store.has_new_start(),
+        };
         Ok((store, Restored { catalog: Arc::new(catalog), origin, dir: dir.into(), checkpoint }))
     }
 

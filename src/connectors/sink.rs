@@ -22,6 +22,11 @@ pub trait Sink<T>: Send + 'static {
     ///
     /// `pending` are the receipts of the restored checkpoint, which may or may not have been
     /// committed. Commit them, then discard any other output that this job left uncommitted.
+    ///
+    /// In a run that [is rewound](Host::is_rewound), they are instead those that may still await
+    /// their commit: of the state directory's newest checkpoint, and of another directory's newest
+    /// if that is the start. Pass over any that belong to another destination. The new output must
+    /// be written, so recognise a commit by [`Host::job_id`] as well as by its checkpoint.
     fn recover(&mut self, pending: Vec<Self::Receipt>, host: &Host) -> Result<(), BoxError>;
 
     /// Opens the writer of the worker [`Host::worker`].

@@ -41,6 +41,12 @@ impl Host {
         self.origin.is_restored
     }
 
+    /// Whether this run goes on from what [`Config::start_from`](crate::Config::start_from) names,
+    /// rather than from its directory's newest checkpoint. It then has a new incarnation.
+    pub fn is_rewound(&self) -> bool {
+        self.origin.is_rewound
+    }
+
     /// Wakes this worker if it has parked. Call it after the change that the worker should see.
     pub fn waker(&self) -> Waker {
         self.control.wakers[self.crew[self.rank]].clone()
@@ -61,7 +67,8 @@ impl Host {
         self.origin.job_id
     }
 
-    /// With the job id and a checkpoint id, this names a checkpoint for good.
+    /// With the job id and a checkpoint id, this names a checkpoint for good. It grows with each
+    /// [rewind](Self::is_rewound).
     pub fn incarnation(&self) -> u64 {
         self.origin.incarnation
     }

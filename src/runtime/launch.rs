@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use swiftrill_state::{OsDisk, StateId};
+use swiftrill_state::StateId;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Owner {
@@ -41,14 +41,15 @@ impl Launch {
         wakers: Vec<Waker>,
         background: Cpus,
     ) -> Result<(Launch, Coordinator)> {
-        let Settings { state_dir, fingerprint, disk, cores, .. } = &plan.settings;
+        let Settings { state_dir, fingerprint, checkpoints, cores, .. } = &plan.settings;
         let tallies = plan.tallies.iter().map(|it| StateSpec::new(it.name(), "accumulator"));
         let declared: Vec<StateSpec> =
             plan.nodes.iter().flat_map(|node| node.states.clone()).chain(tallies).collect();
         let (store, restored) = match state_dir {
             Some(dir) => {
-                let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
-                let (store, restored) = Restored::open(disk, dir, fingerprint, &declared)?;
+                let disk = plan.settings.disk();
+                let (store, restored) =
+                    Restored::open(disk, dir, &checkpoints.store, fingerprint, &declared)?;
                 (Some(store), restored)
             }
             None => (None, Restored::nothing(&declared)?),
@@ -58,7 +59,7 @@ impl Launch {
         let clock = Resumed::after(restored.time(), &plan.settings.clock);
         let schedule = Schedule {
             clock: Arc::clone(&plan.settings.clock),
-            interval: plan.settings.checkpoint_interval,
+            policy: checkpoints.clone(),
             processing_clock: Arc::clone(&clock),
         };
         let (commands, tallies) = (Arc::clone(&control), plan.tallies.clone());

@@ -16,6 +16,7 @@ mod operator;
 mod parker;
 mod placement;
 mod plan;
+mod requests;
 mod simulation;
 mod stage;
 mod threads;

@@ -1,7 +1,7 @@
 //! A job as factories of operators.
 
 use super::{ChainId, Operator, Setup, Workers, lock};
-use crate::checkpoint::{Message, StateSpec, Tally};
+use crate::checkpoint::{Message, Policy, StateSpec, Tally};
 use crate::error::BoxError;
 use crate::time::Clock;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ pub(crate) struct Settings {
     pub pin: bool,
     pub spin: Duration,
     pub state_dir: Option<PathBuf>,
-    pub checkpoint_interval: Duration,
+    pub checkpoints: Policy,
     pub is_exactly_once: bool,
     pub is_batch: bool,
     pub fingerprint: String,

@@ -2,9 +2,9 @@
 
 use super::launch::Launch;
 use super::placement::Cpus;
-use super::threads::{ended_first, request_checkpoint};
+use super::requests::{Desk, ended_first};
 use super::{Plan, worker::Worker};
-use crate::checkpoint::{Control, Coordinator, Message, Phase, Report};
+use crate::checkpoint::{Control, Coordinator, Message, Phase, Reply, Report};
 use crate::error::{Error, Result};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
@@ -41,7 +41,7 @@ pub struct Simulation {
     coordinator: Coordinator,
     control: Arc<Control>,
     mailbox: mpsc::Receiver<Message>,
-    plan: Arc<Plan>,
+    pub(super) desk: Desk,
     random: fastrand::Rng,
     has_failed: bool,
 }
@@ -54,7 +54,8 @@ impl Simulation {
         let workers =
             (0..count).map(|index| Worker::build(&launch, index)).collect::<Result<_>>()?;
         let (control, random) = (launch.control, fastrand::Rng::with_seed(seed));
-        Ok(Simulation { workers, coordinator, control, mailbox, plan, random, has_failed: false })
+        let desk = Desk::of(&plan);
+        Ok(Simulation { workers, coordinator, control, mailbox, desk, random, has_failed: false })
     }
 
     /// Gives one turn to a worker or to the coordinator, and says whether it had work.
@@ -83,12 +84,27 @@ impl Simulation {
     fn coordinate(&mut self) -> Result<bool> {
         if let Some(compaction) = self.coordinator.compaction() {
             let compacted = compaction.run(&AtomicBool::new(false)).map_err(Error::from);
-            let _ = self.plan.messages.send(Message::Compacted(compacted));
+            let _ = self.desk.messages.send(Message::Compacted(compacted));
         }
         let message = self.mailbox.try_recv().ok();
         let had_message = message.map(|it| self.coordinator.handle(it)).transpose()?.is_some();
-        self.coordinator.poll();
-        Ok(had_message)
+        self.coordinator.poll()?;
+        Ok(had_message || self.hurry()?)
+    }
+
+    /// A test may move its clock by hours between two steps. So a checkpoint times out by that
+    /// clock only if no worker can do anything for it.
+    fn hurry(&mut self) -> Result<bool> {
+        let waited = self.coordinator.waited();
+        if waited < self.coordinator.deadline.timeout {
+            return Ok(false);
+        }
+        for worker in &mut self.workers {
+            if worker.step()? {
+                return Ok(true);
+            }
+        }
+        self.coordinator.deadline.left_after(waited).map(|_| false)
     }
 
     /// Steps until nobody has work. It never returns while a source has endless records ready.
@@ -114,21 +130,18 @@ impl Simulation {
         Ok(!self.turn(self.workers.len())?)
     }
 
-    /// Steps until a new checkpoint is committed.
-    ///
-    /// # Errors
-    ///
-    /// As [`Running::checkpoint`](crate::Running::checkpoint), and the job's error.
-    pub fn checkpoint(&mut self) -> Result<()> {
-        let is_durable = self.plan.settings.state_dir.is_some();
-        let committed = request_checkpoint(&self.plan.messages, is_durable)?;
-        while committed.try_recv().is_err() {
+    /// Steps until the coordinator has answered.
+    pub(super) fn ask<T>(&mut self, request: impl FnOnce(Reply<T>) -> Message) -> Result<T> {
+        let answer = self.desk.send(request)?;
+        loop {
+            if let Ok(answer) = answer.try_recv() {
+                return Ok(answer);
+            }
             if self.report().is_some() {
                 return Err(ended_first());
             }
             self.step()?;
         }
-        Ok(())
     }
 
     /// The report, once the job has ended well.
@@ -138,7 +151,7 @@ impl Simulation {
 
     /// As [`Running::stop`](crate::Running::stop).
     pub fn stop(self) -> Result<Report> {
-        let _ = self.plan.messages.send(Message::Stop);
+        let _ = self.desk.messages.send(Message::Stop);
         self.run_to_end()
     }
 

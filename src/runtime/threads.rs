@@ -2,18 +2,25 @@
 //!
 //! The supervisor starts and joins every other thread, so when it has ended nothing is left.
 
-use super::Plan;
 use super::launch::Launch;
 use super::parker::Parker;
 use super::placement::{Placement, parallelism};
+use super::requests::{Desk, ended_first};
 use super::worker::Worker;
-use crate::checkpoint::{Control, Coordinator, Message, Phase, Reply, Report};
+use super::{Plan, lock};
+use crate::checkpoint::{Control, Coordinator, Deadline, Message, Phase, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Wake, Waker};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
+
+/// How long a job that has timed out gets to end, before the host stops waiting for its threads.
+const GRACE: Duration = Duration::from_secs(1);
+/// How often a waiting host looks whether the coordinator is stuck.
+const GLANCE: Duration = Duration::from_millis(100);
 
 impl Wake for Parker {
     fn wake(self: Arc<Self>) {
@@ -32,8 +39,10 @@ impl Wake for Parker {
 pub struct Running {
     supervisor: Option<JoinHandle<Result<Report>>>,
     control: Arc<Control>,
-    messages: mpsc::Sender<Message>,
-    is_durable: bool,
+    pub(super) desk: Desk,
+    deadline: Arc<Deadline>,
+    /// Hangs up when the supervisor ends.
+    alive: Mutex<mpsc::Receiver<()>>,
 }
 
 impl Running {
@@ -54,8 +63,8 @@ impl Running {
         let (plan, background) = (Arc::new(plan), placement.background.clone());
         let (launch, coordinator) = Launch::open(Arc::clone(&plan), wakers, background.clone())?;
 
-        let (control, messages) = (Arc::clone(&launch.control), plan.messages.clone());
-        let is_durable = launch.restored.origin.is_durable;
+        let (control, desk) = (Arc::clone(&launch.control), Desk::of(&plan));
+        let deadline = Arc::clone(&coordinator.deadline);
         let supervisor = Supervisor {
             control: Arc::clone(&control),
             threads: Vec::new(),
@@ -66,28 +75,40 @@ impl Running {
             mailbox,
         };
         let (started, has_started) = mpsc::channel();
-        let supervise = move || supervisor.run(launch, parkers, started);
+        let (lives, alive) = mpsc::channel();
+        let supervise = move || {
+            let _lives = lives;
+            supervisor.run(launch, parkers, started)
+        };
         let supervisor = Some(background.spawn("swiftrill-io", supervise).map_err(no_thread)?);
-        let mut running = Running { supervisor, control, messages, is_durable };
+        let mut running = Running { supervisor, control, desk, deadline, alive: Mutex::new(alive) };
         if has_started.recv().is_err() {
             running.join()?;
         }
         Ok(running)
     }
 
-    /// Takes a checkpoint and waits until it is committed. It covers every push that has returned.
-    ///
-    /// # Errors
-    ///
-    /// If the job has no state directory, or has ended. [`stop`](Self::stop) then tells why.
-    pub fn checkpoint(&self) -> Result<()> {
-        let committed = request_checkpoint(&self.messages, self.is_durable)?;
-        committed.recv().map_err(|_| ended_first())
+    /// Waits for the coordinator's answer.
+    pub(super) fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Message) -> Result<T> {
+        self.receive(&self.desk.send(request)?)?.ok_or_else(ended_first)
+    }
+
+    /// Waits for a value or a hang-up, unless a checkpoint times out.
+    fn receive<T>(&self, channel: &mpsc::Receiver<T>) -> Result<Option<T>> {
+        loop {
+            match channel.recv_timeout(GLANCE) {
+                Ok(value) => return Ok(Some(value)),
+                Err(RecvTimeoutError::Timeout) => self.deadline.left()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return self.deadline.verdict().map(|()| None);
+                }
+            };
+        }
     }
 
     /// Whether the job has ended by itself, at the end of its input or with an error.
     pub fn has_ended(&self) -> bool {
-        self.control.phase() == Phase::Exiting
+        self.control.phase() == Phase::Exiting || self.deadline.left().is_err()
     }
 
     /// Processes what was pushed, takes a checkpoint and stops. Open windows stay open, and a
@@ -98,7 +119,7 @@ impl Running {
     /// The job's error, if it has failed at any time.
     pub fn stop(mut self) -> Result<Report> {
         // If the job has ended, `join` tells how.
-        let _ = self.messages.send(Message::Stop);
+        let _ = self.desk.messages.send(Message::Stop);
         self.join()
     }
 
@@ -125,14 +146,23 @@ impl Running {
     }
 
     fn join(&mut self) -> Result<Report> {
-        join(self.supervisor.take().expect("a job is joined once"))?
+        let supervisor = self.supervisor.take().expect("a job is joined once");
+        let alive = lock(&self.alive);
+        if let Err(timeout) = self.receive(&alive)
+            && alive.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout)
+        {
+            // A thread that is stuck cannot be ended. The supervisor joins it if it ever returns.
+            self.control.enter(Phase::Exiting);
+            return Err(timeout);
+        }
+        join(supervisor)?
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         if self.supervisor.is_some() {
-            let _ = self.messages.send(Message::Stop);
+            let _ = self.desk.messages.send(Message::Stop);
             let _ = self.join();
         }
     }
@@ -142,23 +172,6 @@ impl std::fmt::Debug for Running {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Running").field("has_ended", &self.has_ended()).finish_non_exhaustive()
     }
-}
-
-pub(super) fn request_checkpoint(
-    messages: &mpsc::Sender<Message>,
-    is_durable: bool,
-) -> Result<mpsc::Receiver<()>> {
-    if !is_durable {
-        let problem = "a checkpoint needs a state directory: set `Config::state_dir`";
-        return Err(Error::new(ErrorKind::InvalidJob, problem));
-    }
-    let (reply, committed) = mpsc::channel();
-    messages.send(Message::Checkpoint(reply)).map_err(|_| ended_first())?;
-    Ok(committed)
-}
-
-pub(super) fn ended_first() -> Error {
-    Error::new(ErrorKind::Ended, "the job ended before it could take the checkpoint")
 }
 
 fn no_thread(cause: std::io::Error) -> Error {
@@ -227,7 +240,7 @@ impl Supervisor {
                 return Ok(report);
             }
             self.compact_in_background()?;
-            if let Ok(message) = self.mailbox.recv_timeout(self.coordinator.poll()) {
+            if let Ok(message) = self.mailbox.recv_timeout(self.coordinator.poll()?) {
                 self.coordinator.handle(message)?;
             }
         }

@@ -67,6 +67,7 @@ fn restore(
 }
 
 pub(super) struct Worker {
+    index: usize,
     instances: Vec<Instance>,
     /// One for each range of key groups that it owns: chains on fewer workers have wider ones.
     savers: Vec<Saver>,
@@ -107,6 +108,7 @@ impl Worker {
         }
 
         let worker = Worker {
+            index,
             instances,
             savers: ranges.into_iter().map(Saver::new).collect(),
             agenda: Agenda { unfinished: wiring.unfinished, wake_at: Timestamp::MAX },
@@ -201,7 +203,7 @@ impl Worker {
             self.send_log(saver, is_whole)?;
         }
         if let Some(cut) = self.cut.take_if(|_| is_whole) {
-            self.send(Message::Snapshot(cut.snapshot));
+            self.send(Message::Snapshot(self.index, cut.snapshot));
         }
         Ok(was_saving)
     }

@@ -49,6 +49,32 @@ pub enum Error {
         entry: PathBuf,
     },
 
+    /// A directory that should hold a checkpoint is missing, or holds none.
+    #[error(
+        "there is no checkpoint in {dir}; check the path, that its volume is mounted, and that \
+         a savepoint or a copy there was finished"
+    )]
+    NoState {
+        /// The directory.
+        dir: PathBuf,
+    },
+
+    /// A checkpoint that was asked for is not retained.
+    #[error("{dir} does not hold checkpoint {id}; `Config::checkpoints` lists those that it does")]
+    NoSuchCheckpoint {
+        /// The directory.
+        dir: PathBuf,
+        /// The id that was asked for.
+        id: u64,
+    },
+
+    /// The place for a savepoint is taken.
+    #[error("{dir} exists, and a savepoint never overwrites anything; choose a new directory")]
+    SavepointExists {
+        /// The place.
+        dir: PathBuf,
+    },
+
     /// A file is missing, cut short, or not what was written.
     #[error("{path} is damaged at byte {offset} ({cause}); {way_out}")]
     Damaged {

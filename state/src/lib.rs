@@ -21,6 +21,7 @@ pub use error::{Error, Result};
 pub use log::{
     Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
 };
+pub use store::{Archive, Hold, Listed, Options, Retention, Start};
 pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
 pub use table::{
     EntryId, EntryWriter, KeyMap, Probe, Prober, Save, SaveFailure, Saver, Table,

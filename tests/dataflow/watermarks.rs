@@ -273,7 +273,7 @@ fn with_partitions_idling_and_crashes_every_record_counts_once() {
                         *expected.entry((time % 5, time / 10 * 10)).or_default() += 1;
                     }
                     6..10 => clock.advance(millis(25)),
-                    10 => simulation.checkpoint().unwrap(),
+                    10 => _ = simulation.checkpoint().unwrap(),
                     _ => drop(simulation.step().unwrap()),
                 }
             }

@@ -115,7 +115,7 @@ pub fn run_somehow<U, L>(
         for event in piece {
             pushed.try_push(*event).unwrap();
             match random.u8(..40) {
-                0 => simulation.checkpoint().unwrap(),
+                0 => _ = simulation.checkpoint().unwrap(),
                 _ => drop(simulation.step().unwrap()),
             }
         }

@@ -88,12 +88,17 @@ impl FileSink {
             let cause = format!("it has {bytes} bytes, but {} were written to it", receipt.bytes);
             return Err(in_file(&hidden, cause));
         }
-        if visible.try_exists().map_err(cannot("commit", &visible))? {
+        let published = if visible.try_exists().map_err(cannot("commit", &visible))? {
             let cause = "the file exists, and output is never overwritten; move it away";
-            return Err(in_file(&visible, cause));
+            Err(in_file(&visible, cause))
+        } else {
+            fs::rename(&hidden, &visible).map_err(cannot("commit", &hidden))
+        };
+        match published {
+            // A job that starts from this one's directory has the same receipt, and came first.
+            Err(_) if matches!(hidden.try_exists(), Ok(false)) => Ok(false),
+            published => published.map(|()| true),
         }
-        fs::rename(&hidden, &visible).map_err(cannot("commit", &hidden))?;
-        Ok(true)
     }
 }
 
@@ -102,7 +107,8 @@ impl<T: Serialize> Sink<T> for FileSink {
     type Receipt = FileReceipt;
 
     fn recover(&mut self, pending: Vec<FileReceipt>, host: &Host) -> Result<(), BoxError> {
-        if !pending.is_empty() && !self.dir.is_dir() {
+        // After a rewind, the receipts may be for a directory that this run does not write to.
+        if !pending.is_empty() && !host.is_rewound() && !self.dir.is_dir() {
             let cause = "the directory with this job's output is gone; put it back, or start over \
                          with a new state directory";
             return Err(in_file(&self.dir, cause));

@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::block::{AUXILIARY, HEADER_BYTES, Header, RECORDS};
+use super::block::{AUXILIARY, Block, HEADER_BYTES, Header, RECORDS};
 use super::encoding::{Encoded, decode};
 use super::record::{ALL_GROUPS, overlap};
 use super::segment::{Extent, SegmentId};
@@ -102,6 +102,16 @@ impl LogReader {
             }
         }
         Ok(())
+    }
+
+    /// A verified copy of a block, to append to another segment.
+    pub(crate) fn copy(&self, block: &BlockRef) -> Result<Block> {
+        let mut copy = Block::new(&block.header.groups);
+        self.records(block, |encoded| {
+            copy.bytes.extend_from_slice(encoded.bytes);
+            Ok::<_, Error>(())
+        })?;
+        Ok(copy)
     }
 
     /// The header at `offset`, of a block that must be over by `end`.

@@ -14,7 +14,9 @@ use crate::disk::{Disk, DiskLock};
 use crate::error::{Error, Result};
 
 const MAGIC: &Magic = b"SWRL_JOB";
-const WAY_OUT: &str = "restore it from a backup, or start afresh in an empty directory";
+const WAY_OUT: &str = "a savepoint, a backup or a directory that lost this file cannot be a state \
+                       directory: give the job an empty one, and name this one in \
+                       `Config::start_from(Start::dir(..))`";
 
 #[derive(Serialize, Deserialize)]
 struct StoredJob {
@@ -61,7 +63,7 @@ fn list_if_ours(dir: &Directory) -> Result<Listing> {
     if listing.has_job {
         return Ok(listing);
     }
-    if !listing.manifests.is_empty() || !listing.segments.is_empty() {
+    if listing.newest().is_some() || !listing.segments.is_empty() {
         return Err(Error::Damaged {
             path: dir.path().join(JOB_FILE),
             offset: 0,
@@ -75,7 +77,7 @@ fn list_if_ours(dir: &Directory) -> Result<Listing> {
     }
 }
 
-fn create_all(disk: &dyn Disk, dir: &Path) -> io::Result<()> {
+pub(super) fn create_all(disk: &dyn Disk, dir: &Path) -> io::Result<()> {
     let create = || match disk.create_dir(dir) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
         result => result,
@@ -90,7 +92,7 @@ fn create_all(disk: &dyn Disk, dir: &Path) -> io::Result<()> {
 }
 
 /// Syncs every ancestor, since an attempt that died may have created any of them.
-fn sync_ancestors(disk: &dyn Disk, dir: &Path) -> Result<()> {
+pub(super) fn sync_ancestors(disk: &dyn Disk, dir: &Path) -> Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
     for ancestor in dir.ancestors().skip(1) {
         let ancestor = if ancestor.as_os_str().is_empty() { Path::new(".") } else { ancestor };

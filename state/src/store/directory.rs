@@ -30,9 +30,27 @@ pub(super) struct Listing {
     pub(super) has_draft: bool,
     /// Checkpoint ids, ascending.
     pub(super) manifests: Vec<u64>,
+    /// The id in the name of the marker file.
+    pub(super) marker: Option<u64>,
     pub(super) segments: Vec<SegmentId>,
     /// What is neither ours nor usual on an empty volume.
     pub(super) foreign: Vec<OsString>,
+}
+
+impl Listing {
+    /// The newest checkpoint that was committed, whether or not its manifest is there.
+    pub(super) fn newest(&self) -> Option<u64> {
+        self.manifests.last().copied().max(self.marker)
+    }
+}
+
+fn marker_name(id: u64) -> String {
+    format!("newest-{id:010}")
+}
+
+fn parse_marker_name(name: &str) -> Option<u64> {
+    let id = name.strip_prefix("newest-")?.parse().ok()?;
+    (marker_name(id) == name).then_some(id)
 }
 
 fn manifest_name(id: u64) -> String {
@@ -47,6 +65,11 @@ fn parse_manifest_name(name: &str) -> Option<u64> {
 impl Directory {
     pub(super) fn new(disk: Arc<dyn Disk>, path: &Path) -> Self {
         Self { disk, path: path.to_owned() }
+    }
+
+    /// Another directory on the same disk.
+    pub(super) fn other(&self, path: &Path) -> Self {
+        Self::new(Arc::clone(&self.disk), path)
     }
 
     pub(super) fn disk(&self) -> &dyn Disk {
@@ -64,11 +87,8 @@ impl Directory {
     /// What an operator can do when checkpoint `id` cannot be read.
     pub(super) fn way_out(&self, id: u64) -> String {
         format!(
-            "restore {} from a backup, or move {} out of it to resume from the checkpoint before \
-             (from nothing, if there is none), which repeats the output that checkpoint {id} \
-             committed",
-            self.path.display(),
-            manifest_name(id),
+            "put the file back, or name a checkpoint before {id}, a savepoint or a backup in \
+             `Config::start_from`, which repeats the output that was committed since"
         )
     }
 
@@ -82,6 +102,9 @@ impl Directory {
                 DRAFT_FILE => listing.has_draft = true,
                 LOCK_FILE | "lost+found" => {}
                 name if name.starts_with('.') => {}
+                name if parse_marker_name(name).is_some() => {
+                    listing.marker = listing.marker.max(parse_marker_name(name));
+                }
                 name => match (parse_manifest_name(name), SegmentId::parse(name)) {
                     (Some(id), _) => listing.manifests.push(id),
                     (_, Some(segment)) => listing.segments.push(segment),
@@ -91,6 +114,27 @@ impl Directory {
         }
         listing.manifests.sort_unstable();
         Ok(listing)
+    }
+
+    /// The listing of a directory that must hold a checkpoint.
+    pub(super) fn list_checkpoints(&self) -> Result<Listing> {
+        let listing = match self.list() {
+            Err(Error::Io { source, .. }) if source.kind() == ErrorKind::NotFound => None,
+            listing => Some(listing?).filter(|listing| listing.newest().is_some()),
+        };
+        listing.ok_or_else(|| Error::NoState { dir: self.path.clone() })
+    }
+
+    /// Notes that checkpoint `id` is durable, so that the loss of its manifest will be noticed. It
+    /// needs no sync: a marker that lags behind claims nothing false.
+    pub(super) fn mark_newest(&self, old: Option<u64>, id: u64) -> Result<()> {
+        let path = self.path.join(marker_name(id));
+        let renamed = old.map(|old| self.disk.rename(&self.path.join(marker_name(old)), &path));
+        match renamed.unwrap_or(Err(ErrorKind::NotFound.into())) {
+            Err(error) if error.kind() == ErrorKind::NotFound => self.disk.write(&path, &[]),
+            renamed => renamed,
+        }
+        .map_err(Error::io("create", &path))
     }
 
     pub(super) fn sync(&self) -> Result<()> {

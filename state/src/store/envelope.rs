@@ -3,6 +3,7 @@
 //! Every format version keeps this frame, so a newer file can be told from a
 //! damaged one. The body is MessagePack with named fields.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::Serialize;
@@ -39,7 +40,10 @@ pub(super) fn read<Body: DeserializeOwned, T>(
         cause: cause.to_owned(),
         way_out: way_out.to_owned(),
     };
-    let map = disk.map(path, u64::MAX).map_err(Error::io("map", path))?;
+    let map = disk.map(path, u64::MAX).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => damaged(0, "the file is missing"),
+        _ => Error::io("map", path)(error),
+    })?;
     let bytes = map.read(0..map.size()).map_err(Error::io("read", path))?;
 
     let too_short = || damaged(map.size(), "the file ends there");

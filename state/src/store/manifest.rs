@@ -3,12 +3,13 @@
 //! A manifest needs no other manifest. The `Stored` types are the format, and
 //! stay apart from the types in the API so that either can change alone.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::directory::Directory;
 use super::envelope::{self, Magic};
+use super::start::Started;
 use super::summary::{Progress, StateInfo, Summary};
 use crate::error::Result;
 use crate::log::{Extent, SegmentId, StateId};
@@ -18,6 +19,8 @@ const MAGIC: &Magic = b"SWRLCKPT";
 pub(super) struct Manifest {
     pub(super) job: u64,
     pub(super) incarnation: u64,
+    /// Every start that this directory has made.
+    pub(super) starts: Vec<Started>,
     /// The checkpoint that `increment` builds on.
     pub(super) previous: Option<u64>,
     pub(super) summary: Summary,
@@ -35,20 +38,24 @@ impl Manifest {
         self.compacted.iter().chain(&self.earlier).chain(&self.increment).copied()
     }
 
-    pub(super) fn segments(&self) -> BTreeSet<SegmentId> {
-        self.extents().map(|extent| extent.segment).collect()
+    /// Each segment, and how far into it the log reaches.
+    pub(super) fn segments(&self) -> BTreeMap<SegmentId, u64> {
+        self.extents().map(|extent| (extent.segment, extent.end)).collect()
+    }
+
+    pub(super) fn encode(&self) -> Vec<u8> {
+        envelope::seal(MAGIC, &StoredManifest::from(self))
     }
 
     /// Writes it durably. The checkpoint exists from this call's rename on.
     pub(super) fn publish(&self, dir: &Directory) -> Result<()> {
-        let bytes = envelope::seal(MAGIC, &StoredManifest::from(self));
-        dir.publish(&dir.manifest_path(self.summary.id), &bytes)
+        dir.publish(&dir.manifest_path(self.summary.id), &self.encode())
     }
 
-    /// Reads checkpoint `id`, which must be one of `job`.
-    pub(super) fn read(dir: &Directory, job: u64, id: u64) -> Result<Self> {
+    /// Reads checkpoint `id`, which must be one of `job` if that is given.
+    pub(super) fn read(dir: &Directory, job: Option<u64>, id: u64) -> Result<Self> {
         let check = |stored: StoredManifest| {
-            if stored.job != job {
+            if job.is_some_and(|job| stored.job != job) {
                 return Err("it belongs to another job".to_owned());
             }
             if stored.id != id {
@@ -68,6 +75,8 @@ impl Manifest {
 struct StoredManifest {
     job: u64,
     incarnation: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    starts: Vec<Started>,
     id: u64,
     previous: Option<u64>,
     time: i64,
@@ -120,6 +129,7 @@ impl From<&Manifest> for StoredManifest {
         Self {
             job: manifest.job,
             incarnation: manifest.incarnation,
+            starts: manifest.starts.clone(),
             id,
             previous: manifest.previous,
             time,
@@ -152,6 +162,7 @@ impl From<StoredManifest> for Manifest {
         Self {
             job: stored.job,
             incarnation: stored.incarnation,
+            starts: stored.starts,
             previous: stored.previous,
             summary: Summary {
                 id: stored.id,

@@ -4,35 +4,42 @@
 //! so is everything that it lists. Nothing is written after a failed write or
 //! sync, and no segment is added to once it has been closed.
 
+mod archive;
 mod checkpoint;
 mod claim;
 mod compaction;
 mod directory;
 mod envelope;
 mod history;
+mod hold;
+mod ledger;
 mod manifest;
+mod open;
 mod retention;
 mod sieve;
+mod start;
 mod summary;
 
-use std::collections::VecDeque;
-use std::path::Path;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 use std::{fmt, iter, mem};
 
+pub use archive::{Archive, Listed};
 pub use checkpoint::Checkpoint;
 pub use compaction::{Compacted, Compaction};
+pub use hold::Hold;
+pub use retention::Retention;
+pub use start::{Options, Start};
 pub use summary::{Progress, StateInfo, Summary};
 
-use crate::disk::{Disk, DiskLock};
+use crate::disk::DiskLock;
 use crate::error::{Error, Result};
 use crate::log::{Block, Extent, SegmentId, SegmentWriter};
-use claim::{Claim, claim};
 use compaction::Ticket;
 use directory::Directory;
 use history::{History, total_bytes};
+use ledger::Ledger;
 use manifest::Manifest;
-use retention::Retention;
 
 /// A segment is closed by the first commit that finds it this long.
 const SEGMENT_BYTES: u64 = 256 << 20;
@@ -72,9 +79,18 @@ pub struct Store {
     dir: Directory,
     job: u64,
     latest: Option<Manifest>,
+    last_id: u64,
+    /// Whether `latest` is a start that only memory knows of.
+    has_new_start: bool,
+    /// The id in the name of the marker file.
+    marker: Option<u64>,
     history: History,
-    retention: Retention,
+    ledger: Ledger,
+    /// Every segment that may exist, so that a prune need not list the directory.
+    segments: BTreeSet<SegmentId>,
     active: Option<SegmentWriter>,
+    /// The parts of the next increment that lie in segments which a hold has closed.
+    synced: Vec<Extent>,
     /// Whether the next commit closes the active segment, whatever its length.
     close_at_commit: bool,
     /// Whether the next manifest may list a segment whose name is not durable.
@@ -87,60 +103,21 @@ pub struct Store {
     /// The message of the write or sync that failed.
     poison: Option<String>,
     /// Last, so that writes in flight have ended before it is released.
-    _lock: DiskLock,
+    lock: Arc<DiskLock>,
 }
 
 impl Store {
-    /// Opens `dir`, creating it if need be, and clears what a crash left there.
-    ///
-    /// No other program may change or truncate the files while the store or one
-    /// of its checkpoints is open: they are mapped into memory.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Locked`], [`Error::ForeignDirectory`] or [`Error::Io`]; and
-    /// [`Error::Damaged`] or [`Error::NewerFormat`] if the newest manifest cannot
-    /// be read. An older checkpoint is never taken in its place.
-    pub fn open(disk: Arc<dyn Disk>, dir: &Path) -> Result<Self> {
-        let dir = Directory::new(disk, dir);
-        let Claim { lock, job, mut listing } = claim(&dir)?;
-        let latest = listing.manifests.pop().map(|id| Manifest::read(&dir, job, id)).transpose()?;
-        let mut retention = Retention::read(&dir, job, &listing.manifests)?;
-        if let Some(latest) = &latest {
-            retention.add(latest);
-        }
-        let last_segment = listing.segments.iter().map(|segment| segment.number).max();
-        let mut store = Self {
-            dir,
-            job,
-            history: latest.as_ref().map(History::of).unwrap_or_default(),
-            latest,
-            retention,
-            active: None,
-            close_at_commit: false,
-            has_unsynced_names: false,
-            next_segment: last_segment.unwrap_or(0).wrapping_add(1),
-            written: VecDeque::new(),
-            compaction: Weak::new(),
-            compaction_floor_bytes: DEFAULT_COMPACTION_FLOOR_BYTES,
-            poison: None,
-            _lock: lock,
-        };
-        store.remove_garbage(listing.segments)?;
-        Ok(store)
-    }
-
     /// A random number that names this directory's job, durable since the first open.
     pub fn job_id(&self) -> u64 {
         self.job
     }
 
-    /// Tells apart histories of one job that reuse checkpoint ids. It starts at 0.
+    /// Tells apart the histories of one job. It is 0 at first, and grows with each [`Start`].
     pub fn incarnation(&self) -> u64 {
         self.latest.as_ref().map_or(0, |manifest| manifest.incarnation)
     }
 
-    /// The newest committed checkpoint, if there is one.
+    /// The newest committed checkpoint, if there is one, or that of a new [`Start`].
     ///
     /// # Errors
     ///
@@ -176,7 +153,8 @@ impl Store {
 
     /// Whether any block was appended since the last commit.
     pub fn has_increment(&self) -> bool {
-        self.active.as_ref().is_some_and(|active| active.unsynced().bytes() > 0)
+        !self.synced.is_empty()
+            || self.active.as_ref().is_some_and(|active| active.unsynced().bytes() > 0)
     }
 
     /// Makes `summary` and the blocks appended so far a durable checkpoint.
@@ -187,7 +165,8 @@ impl Store {
     /// poisoned, and the next open finds either this checkpoint or the one before.
     pub fn commit(&mut self, summary: Summary) -> Result<()> {
         let previous = self.latest.as_ref().map(|manifest| manifest.summary.id);
-        if let Some(latest) = previous.filter(|&latest| summary.id <= latest) {
+        if let Some(latest) = previous.map(|_| self.last_id).filter(|&latest| summary.id <= latest)
+        {
             let dir = self.dir.path().to_owned();
             return Err(Error::StaleCheckpoint { dir, id: summary.id, latest });
         }
@@ -199,30 +178,34 @@ impl Store {
             let manifest = Manifest {
                 job: store.job,
                 incarnation: store.incarnation(),
+                starts: store.latest.as_ref().map_or_else(Vec::new, |it| it.starts.clone()),
                 previous,
                 summary,
                 compacted: store.history.compacted.clone(),
                 earlier: store.history.increments.clone(),
-                increment: increment.into_iter().collect(),
+                increment: store.synced.drain(..).chain(increment).collect(),
             };
             manifest.publish(&store.dir)?;
             store.history = History::of(&manifest);
-            store.retention.add(&manifest);
+            store.ledger.add(&manifest);
+            (store.last_id, store.has_new_start) = (manifest.summary.id, false);
             store.latest = Some(manifest);
-            Ok(())
+            store.dir.mark_newest(store.marker.replace(store.last_id), store.last_id)
         })
     }
 
-    /// Keeps the newest two checkpoints, and deletes the manifests and segments
-    /// that they do not need. Call it once the sinks have committed.
+    /// Deletes the checkpoints that are past the [`Retention`] and not held, and the
+    /// segments that no other needs. Call it once the sinks have committed.
     ///
     /// # Errors
     ///
     /// [`Error::Io`] or [`Error::Poisoned`]. The kept checkpoints stay whole.
     pub fn prune(&mut self) -> Result<()> {
         self.check_poison()?;
-        self.retention.expire(&self.dir)?;
-        self.remove_garbage(self.dir.list()?.segments)
+        let starts = self.latest.as_ref().map_or(&[][..], |manifest| &manifest.starts);
+        self.ledger
+            .expire(&self.dir, |id, oldest| starts.iter().any(|it| it.spares(id, oldest)))?;
+        self.remove_garbage()
     }
 
     /// Sets how many bytes must be committed between two compactions, at least.
@@ -281,7 +264,9 @@ impl Store {
     fn new_segment_id(&mut self) -> SegmentId {
         let number = self.next_segment;
         self.next_segment = number.wrapping_add(1);
-        SegmentId { number, stamp: self.dir.disk().random() }
+        let id = SegmentId { number, stamp: self.dir.disk().random() };
+        self.segments.insert(id);
+        id
     }
 
     fn sync_increment(&mut self) -> Result<Option<Extent>> {
@@ -301,19 +286,25 @@ impl Store {
         }
     }
 
-    /// Removes those of `segments` that no checkpoint needs, past or future.
-    fn remove_garbage(&mut self, mut segments: Vec<SegmentId>) -> Result<()> {
+    /// Removes the segments that no checkpoint needs, past or future.
+    fn remove_garbage(&mut self) -> Result<()> {
         let upcoming: Vec<SegmentId> = (self.history.extents())
+            .chain(self.synced.iter().copied())
             .chain(self.active.as_ref().map(SegmentWriter::unsynced))
             .map(|extent| extent.segment)
             .chain(self.compaction.upgrade().map(|ticket| ticket.output))
             .collect();
-        segments.retain(|segment| !upcoming.contains(segment) && !self.retention.needs(*segment));
-        if !segments.is_empty() {
+        let is_garbage = |it: &SegmentId| !self.ledger.needs(*it) && !upcoming.contains(it);
+        let garbage: Vec<SegmentId> = self.segments.iter().copied().filter(is_garbage).collect();
+        if !garbage.is_empty() {
             // Or a power cut could bring a manifest back without its segments.
             self.writing(|store| store.dir.sync())?;
         }
-        segments.iter().try_for_each(|segment| self.dir.remove(&segment.path(self.dir.path())))
+        for segment in garbage {
+            self.dir.remove(&segment.path(self.dir.path()))?;
+            self.segments.remove(&segment);
+        }
+        Ok(())
     }
 }
 

@@ -1,52 +1,49 @@
-//! Decides which checkpoints and segments are still needed.
-//!
-//! A segment is garbage only when every retained checkpoint is known not to
-//! need it.
+//! How much history a state directory keeps.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
 
-use super::directory::Directory;
-use super::manifest::Manifest;
-use crate::error::{Error, Result};
-use crate::log::SegmentId;
+pub(super) const FEWEST_CHECKPOINTS: usize = 2;
 
-const KEPT_CHECKPOINTS: usize = 2;
-
-struct Retained {
-    id: u64,
-    /// `None` if its manifest cannot be understood, and so may need any segment.
-    segments: Option<BTreeSet<SegmentId>>,
+/// How many checkpoints are kept: by default an hour's, in at most 1 GiB.
+///
+/// The oldest is deleted as soon as any limit says so, but the newest two always stay.
+///
+/// ```
+/// use std::time::Duration;
+/// use swiftrill_state::Retention;
+///
+/// let a_day = Retention::default().age(Duration::from_secs(86_400)).bytes(50 << 30);
+/// let the_least = Retention::default().count(2);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Retention {
+    pub(super) count: usize,
+    pub(super) age: Duration,
+    pub(super) bytes: u64,
 }
 
-/// The checkpoints in the directory, oldest first.
-pub(super) struct Retention(VecDeque<Retained>);
+impl Default for Retention {
+    fn default() -> Self {
+        Self { count: usize::MAX, age: Duration::from_secs(3_600), bytes: 1 << 30 }
+    }
+}
 
 impl Retention {
-    /// Reads checkpoints that are not the newest. Damage to one of them need not
-    /// stop a job that will never restore it.
-    pub(super) fn read(dir: &Directory, job: u64, ids: &[u64]) -> Result<Self> {
-        let read = |&id| match Manifest::read(dir, job, id) {
-            Ok(manifest) => Ok(Retained { id, segments: Some(manifest.segments()) }),
-            Err(Error::Damaged { .. }) => Ok(Retained { id, segments: None }),
-            Err(error) => Err(error),
-        };
-        ids.iter().map(read).collect::<Result<_>>().map(Self)
+    /// Keeps at most this many checkpoints, or two if that is more. By default there is no limit.
+    pub fn count(self, count: usize) -> Self {
+        Self { count, ..self }
     }
 
-    pub(super) fn add(&mut self, manifest: &Manifest) {
-        self.0.push_back(Retained { id: manifest.summary.id, segments: Some(manifest.segments()) });
+    /// Keeps what it takes to go back this far from the newest checkpoint: those that are younger,
+    /// and the one before them.
+    pub fn age(self, age: Duration) -> Self {
+        Self { age, ..self }
     }
 
-    /// Removes the manifests of all but the newest checkpoints.
-    pub(super) fn expire(&mut self, dir: &Directory) -> Result<()> {
-        while self.0.len() > KEPT_CHECKPOINTS {
-            dir.remove(&dir.manifest_path(self.0[0].id))?;
-            self.0.pop_front();
-        }
-        Ok(())
-    }
-
-    pub(super) fn needs(&self, segment: SegmentId) -> bool {
-        self.0.iter().any(|kept| kept.segments.as_ref().is_none_or(|all| all.contains(&segment)))
+    /// Caps the files that the newest checkpoint does not need: the older manifests, each rounded
+    /// up to 4 KiB, and the segments that only they list.
+    pub fn bytes(self, bytes: u64) -> Self {
+        Self { bytes, ..self }
     }
 }

@@ -43,3 +43,32 @@ pub struct Progress {
     /// The encoded value.
     pub value: Vec<u8>,
 }
+
+impl StateInfo {
+    /// The kind of state whose progress is receipts: claims on output that is committed just after
+    /// the checkpoint. They are not history, so a savepoint or a rewind does not bring them back.
+    pub const RECEIPTS: &str = "sink";
+}
+
+impl Summary {
+    fn sinks(&self) -> impl Iterator<Item = &StateInfo> {
+        self.states.iter().filter(|state| state.kind == StateInfo::RECEIPTS)
+    }
+
+    pub(super) fn drop_receipts(&mut self) {
+        let sinks: Vec<StateId> = self.sinks().map(|sink| sink.id).collect();
+        self.progress.retain(|piece| !sinks.contains(&piece.state));
+    }
+
+    /// Adds the receipts that `other` has for sinks of the same names.
+    pub(super) fn take_over_receipts(&mut self, other: &Summary) {
+        let as_ours = |piece: &Progress| {
+            let theirs = other.sinks().find(|sink| sink.id == piece.state)?;
+            let ours = self.sinks().find(|sink| sink.name == theirs.name)?;
+            let receipt = Progress { state: ours.id, ..piece.clone() };
+            (!self.progress.contains(&receipt)).then_some(receipt)
+        };
+        let receipts: Vec<Progress> = other.progress.iter().filter_map(as_ours).collect();
+        self.progress.extend(receipts);
+    }
+}

@@ -92,6 +92,7 @@ fn a_crash_at_any_call_loses_no_acknowledged_checkpoint() {
 
             // Every manifest that is still there is whole, the older ones too.
             witness.recover(&disk).unwrap();
+            files(&disk, "newest").iter().for_each(|marker| disk.remove(marker).unwrap());
             for newest in files(&disk, "checkpoint").iter().rev() {
                 witness.acknowledged = None;
                 disk.remove(newest).unwrap();

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use swiftrill_state::{Disk, Error, LogWriter, Result, SimDisk, Summary};
+use swiftrill_state::{Disk, Error, LogWriter, Result, SimDisk, Start, Summary};
 
 use crate::model::{
-    Model, NEVER, Rng, append, assert_replays, commit, files, open, put, read, replace, summary,
+    Model, NEVER, Rng, append, assert_replays, commit, files, open, open_from, put, read, replace,
+    summary,
 };
 
 /// Two checkpoints, the newer with compacted, earlier and incremental extents.
@@ -105,12 +106,11 @@ fn a_damaged_newest_manifest_names_a_way_out_that_works() {
     assert_eq!(
         open(&disk).unwrap_err().to_string(),
         "var/state/checkpoint-0000000003.manifest is damaged at byte 0 (wrong magic number); \
-         restore var/state from a backup, or move checkpoint-0000000003.manifest out of it to \
-         resume from the checkpoint before (from nothing, if there is none), which repeats the \
-         output that checkpoint 3 committed"
+         put the file back, or name a checkpoint before 3, a savepoint or a backup in \
+         `Config::start_from`, which repeats the output that was committed since"
     );
-    disk.remove(&newest).unwrap();
-    assert_eq!(restore(&disk).unwrap().0, summary(2));
+    let store = open_from(&disk, Some(Start::checkpoint(2))).unwrap();
+    assert_eq!((store.latest().unwrap().unwrap().summary(), store.last_id()), (&summary(2), 3));
 }
 
 #[test]

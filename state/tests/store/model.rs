@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use swiftrill_state::{
-    Address, Checkpoint, Disk, Error, LogWriter, Namespace, Progress, Record, Result, SimDisk,
-    StateId, StateInfo, Store, Summary,
+    Address, Checkpoint, Disk, Error, LogWriter, Namespace, Options, Progress, Record, Result,
+    Retention, SimDisk, Start, StateId, StateInfo, Store, Summary,
 };
 
 pub const DIR: &str = "var/state";
@@ -147,7 +147,13 @@ pub fn put<'a>(group: u16, key: &'a [u8], value: &'a [u8]) -> Record<'a> {
 }
 
 pub fn open(disk: &SimDisk) -> Result<Store> {
-    Store::open(Arc::new(disk.clone()), Path::new(DIR))
+    open_from(disk, None)
+}
+
+/// It retains two checkpoints, so that short tests reach pruning.
+pub fn open_from(disk: &SimDisk, start: Option<Start>) -> Result<Store> {
+    let options = Options { retention: Retention::default().count(2), start, ..Options::default() };
+    Store::open_with(Arc::new(disk.clone()), Path::new(DIR), &options)
 }
 
 /// Appends `records` as one block.
