@@ -42,6 +42,7 @@ pub struct Simulation {
     control: Arc<Control>,
     mailbox: mpsc::Receiver<Message>,
     pub(super) desk: Desk,
+    plan: Arc<Plan>,
     random: fastrand::Rng,
     has_failed: bool,
 }
@@ -55,7 +56,16 @@ impl Simulation {
             (0..count).map(|index| Worker::build(&launch, index)).collect::<Result<_>>()?;
         let (control, random) = (launch.control, fastrand::Rng::with_seed(seed));
         let desk = Desk::of(&plan);
-        Ok(Simulation { workers, coordinator, control, mailbox, desk, random, has_failed: false })
+        Ok(Simulation {
+            workers,
+            coordinator,
+            control,
+            mailbox,
+            desk,
+            plan,
+            random,
+            has_failed: false,
+        })
     }
 
     /// Gives one turn to a worker or to the coordinator, and says whether it had work.
@@ -84,7 +94,7 @@ impl Simulation {
     fn coordinate(&mut self) -> Result<bool> {
         if let Some(compaction) = self.coordinator.compaction() {
             let compacted = compaction.run(&AtomicBool::new(false)).map_err(Error::from);
-            let _ = self.desk.messages.send(Message::Compacted(compacted));
+            let _ = self.plan.messages.send(Message::Compacted(compacted));
         }
         let message = self.mailbox.try_recv().ok();
         let had_message = message.map(|it| self.coordinator.handle(it)).transpose()?.is_some();
@@ -151,7 +161,7 @@ impl Simulation {
 
     /// As [`Running::stop`](crate::Running::stop).
     pub fn stop(self) -> Result<Report> {
-        let _ = self.desk.messages.send(Message::Stop);
+        let _ = self.plan.messages.send(Message::Stop);
         self.run_to_end()
     }
 

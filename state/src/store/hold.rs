@@ -27,8 +27,9 @@ impl Hold {
         self.id
     }
 
-    /// All that a start from the checkpoint needs. A name never comes to mean other bytes, so a
-    /// backup can skip the files that it has. Copy them in this order: the manifest is last.
+    /// All that a start from the checkpoint needs. In one state directory a name never comes to
+    /// mean other bytes, so a backup can skip the files that it has. Copy them in this order: the
+    /// manifest is last.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
