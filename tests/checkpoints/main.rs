@@ -3,6 +3,9 @@
 mod backups;
 mod crashes;
 #[allow(dead_code)]
+#[path = "../dataflow/feed.rs"]
+mod feed;
+#[allow(dead_code)]
 #[path = "../engine/ledger.rs"]
 mod ledger;
 mod output;

@@ -1,3 +1,4 @@
+use crate::feed::Feed;
 use crate::ledger::Ledger;
 use crate::support::{Outcome, assert_fails, durable, volatile, wait_until, without_hanging};
 use crate::till::{Till, assert_says, build, ids, total};
@@ -6,7 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 use swiftrill::testing::{SimClock, SimDisk};
-use swiftrill::{Config, ErrorKind, Job, hours, millis, mins, secs};
+use swiftrill::{
+    BroadcastProcess, Config, Context, ErrorKind, Job, ValueState, hours, millis, mins, secs,
+};
 
 fn clocked() -> (Config, SimClock) {
     let clock = SimClock::default();
@@ -66,6 +69,50 @@ fn a_stalled_sink_fails_the_job_at_the_timeout_and_not_before() -> Outcome {
         disk); a restart goes on from the newest checkpoint, and `Config::checkpoint_timeout` \
         allows longer";
     assert_fails(job.checkpoint(), ErrorKind::Timeout, message);
+    Ok(())
+}
+
+#[derive(Clone)]
+struct AddRule;
+
+impl BroadcastProcess<i64, i64> for AddRule {
+    type Shared = ValueState<i64>;
+    type Output = i64;
+
+    fn on_broadcast(
+        &mut self,
+        new: i64,
+        rule: &mut Self::Shared,
+        _: &mut Context<'_, (), i64>,
+    ) -> Outcome {
+        rule.set(new);
+        Ok(())
+    }
+
+    fn on_record(&mut self, n: i64, rule: &Self::Shared, cx: &mut Context<'_, (), i64>) -> Outcome {
+        cx.emit(n + rule.get().ok_or("there is no rule yet")?);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_broadcast_may_load_first_for_most_of_the_timeout() -> Outcome {
+    let ((config, clock), rules) = (clocked(), Feed::new(1));
+    rules.add(0, [10]);
+    rules.cut_off(0, true);
+    let job = Job::new(config);
+    let (input, numbers) = job.input("numbers");
+    let broadcast = job.source("rules", rules.clone()).broadcast().load_first();
+    let sums = numbers.process_with("add", broadcast, AddRule).collect();
+    let mut job = job.simulate(0)?;
+    input.push(1)?;
+    for _ in 0..30 {
+        job.settle()?;
+        clock.advance(mins(1));
+    }
+    rules.cut_off(0, false);
+    job.stop()?;
+    assert_eq!(sums.take(), [11]);
     Ok(())
 }
 

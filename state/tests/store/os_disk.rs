@@ -92,7 +92,8 @@ fn an_emptied_file_is_reported_as_damaged() {
         let open = || Store::open(Arc::new(OsDisk::new()), root.path());
         commit(&mut open().unwrap(), 1, &[put(0, b"k", b"v")]);
         let mut paths = fs::read_dir(root.path()).unwrap().map(|entry| entry.unwrap().path());
-        fs::write(paths.find(|path| path.extension().unwrap() == extension).unwrap(), "").unwrap();
+        fs::write(paths.find(|path| path.extension() == Some(extension.as_ref())).unwrap(), "")
+            .unwrap();
         assert!(matches!(open().and_then(|store| store.latest()), Err(Error::Damaged { .. })));
     }
 }
