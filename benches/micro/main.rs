@@ -25,7 +25,7 @@ fn whole_jobs(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements(count));
         for (mode, is_durable) in [("memory", false), ("durable", true)] {
             group.bench_function(format!("{}/{mode}", workload.name), |bencher| {
-                bencher.iter(|| workload.run(2, is_durable, events).expect("the job runs"));
+                bencher.iter(|| workload.run(2, storage, events).expect("the job runs"));
             });
         }
     }

@@ -144,8 +144,8 @@ impl Job {
             self.graph
                 .mistake(format!("it asks for {workers} workers, and can have 1 to {KEY_GROUPS}"));
         }
-        if settings.checkpoint_interval.is_zero() {
-            self.graph.mistake("its checkpoint interval is zero".into());
+        if let Some(mistake) = settings.checkpoints.mistake(settings.state_dir.is_some()) {
+            self.graph.mistake(mistake.into());
         }
         if settings.memory_bytes.is_some() && settings.state_dir.is_none() {
             self.graph.mistake("it has a memory budget, but no state directory to spill to".into());

@@ -16,7 +16,7 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use swiftrill_state::{Memory, OsDisk, Scratch, Spawn, StateId};
+use swiftrill_state::{Memory, Scratch, Spawn, StateId};
 
 #[derive(PartialEq, Eq, Hash)]
 enum Owner {
@@ -45,14 +45,15 @@ impl Launch {
         wakers: Vec<Waker>,
         background: Option<Cpus>,
     ) -> Result<(Launch, Coordinator)> {
-        let Settings { state_dir, fingerprint, disk, cores, .. } = &plan.settings;
+        let Settings { state_dir, fingerprint, checkpoints, cores, .. } = &plan.settings;
         let tallies = plan.tallies.iter().map(|it| StateSpec::new(it.name(), "accumulator"));
         let declared: Vec<StateSpec> =
             plan.nodes.iter().flat_map(|node| node.states.clone()).chain(tallies).collect();
         let (store, restored) = match state_dir {
             Some(dir) => {
-                let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
-                let (store, restored) = Restored::open(disk, dir, fingerprint, &declared)?;
+                let disk = plan.settings.disk();
+                let (store, restored) =
+                    Restored::open(disk, dir, &checkpoints.store, fingerprint, &declared)?;
                 (Some(store), restored)
             }
             None => (None, Restored::nothing(&declared)?),
@@ -65,7 +66,7 @@ impl Launch {
         let clock = Resumed::after(restored.time(), &plan.settings.clock);
         let schedule = Schedule {
             clock: Arc::clone(&plan.settings.clock),
-            interval: plan.settings.checkpoint_interval,
+            policy: checkpoints.clone(),
             processing_clock: Arc::clone(&clock),
         };
         let (commands, tallies) = (Arc::clone(&control), plan.tallies.clone());
@@ -80,12 +81,11 @@ impl Launch {
 
     /// A worker's share of the budget, if there is a directory to spill to.
     pub fn memory(&self, worker: usize) -> Option<Memory> {
-        let Settings { state_dir, disk, .. } = &self.plan.settings;
+        let (state_dir, disk) = (&self.plan.settings.state_dir, self.plan.settings.disk());
         let spawn = self
             .background
             .clone()
             .map(|cpus| -> Spawn { Box::new(move |work| cpus.spawn("swiftrill-spill", work)) });
-        let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
         let scratch =
             Scratch { disk, path: state_dir.as_ref()?.join(format!(".spill-{worker}")), spawn };
         Some(Memory::new(self.budget.worker_bytes(self.control.wakers.len()), scratch))

@@ -43,6 +43,7 @@ impl Cut {
 }
 
 pub(super) struct Worker {
+    index: usize,
     instances: Vec<Instance>,
     /// One for each range of key groups that it owns: chains on fewer workers have wider ones.
     savers: Vec<Saver>,
@@ -89,6 +90,7 @@ impl Worker {
             });
         }
         let mut worker = Worker {
+            index,
             instances,
             savers: ranges.iter().cloned().map(Saver::new).collect(),
             steward,
@@ -221,7 +223,7 @@ impl Worker {
         if let Some(cut) = self.cut.take_if(|_| is_whole) {
             self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
             self.last_barrier = cut.snapshot.barrier.id;
-            self.send(Message::Snapshot(cut.snapshot));
+            self.send(Message::Snapshot(self.index, cut.snapshot));
         }
         Ok(was_saving)
     }

@@ -25,6 +25,7 @@ pub use log::{
 };
 pub use memory::{Memory, Usage};
 pub use spill::{Alarms, Scan, Scratch, Spawn};
+pub use store::{Archive, Hold, Listed, Options, Retention, Start};
 pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
 pub use table::{
     Alarmed, EntryId, EntryWriter, KeyMap, Probe, Prober, Relief, Save, SaveFailure, Saver, Table,
