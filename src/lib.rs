@@ -65,6 +65,7 @@ pub use operators::pattern::{Earlier, Match, Pattern, Times};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::side_output::OutputTag;
 pub use operators::top_n::Ranking;
+pub use operators::ttl::{Expirable, Expiring, StateTtl};
 pub use operators::unkeyed::{Process, Redistribution};
 pub use operators::window::{
     Calendar, ContinuousEventTimeTrigger, ContinuousProcessingTimeTrigger, CountEvictor,

@@ -9,6 +9,7 @@ use crate::operators::context::ProcessOut;
 use crate::operators::keyed::KeyedStage;
 use crate::operators::listening::{Listener, Listening};
 use crate::operators::process::{Processing, State};
+use crate::operators::ttl::Sweeping;
 use crate::operators::unkeyed::Unkeyed;
 use crate::runtime::{ChainId, Outbox, Setup};
 use std::time::Duration;
@@ -84,6 +85,9 @@ impl<T: Send + 'static> Stream<T> {
         if states.iter().any(is_timers) {
             self.graph.mistake(format!("the broadcast state of `{name}` has timers"));
         }
+        if S::EXPIRING > 0 {
+            self.graph.mistake(format!("the broadcast state of `{name}` cannot be `Expiring`"));
+        }
         states.into_iter().map(|it| StateSpec { settings: "broadcast".into(), ..it }).collect()
     }
 
@@ -124,13 +128,20 @@ impl<T: Send + 'static> Stream<T> {
 impl<K: Key, T: Send + 'static> Keyed<K, T> {
     /// Runs a [`KeyedBroadcastProcess`] function over this stream, with `broadcast` beside it.
     pub fn process_with<B: Clone + Send + 'static, P: KeyedBroadcastProcess<K, T, B>>(
-        self,
+        mut self,
         name: &str,
         broadcast: Broadcast<B>,
         process: P,
     ) -> Stream<P::Output> {
         let mut states = self.stream.declare::<P::State>(name, "STATE_NAMES", P::STATE_NAMES);
+        let ttls = self.take_ttls(name, &mut states);
         states.extend(self.stream.declare_shared::<P::Shared>(name, P::SHARED_NAMES));
+        if const { P::State::EXPIRING > 0 } {
+            return self.routed().listen(name, states, broadcast, move |out, setup| {
+                let logic = Sweeping::new(Sharing::new(process.clone()), &ttls, &setup.host);
+                Ok(KeyedStage::new(logic, out, setup)?)
+            });
+        }
         self.routed().listen(name, states, broadcast, move |out, setup| {
             let logic = Processing::new(Sharing::new(process.clone()), &setup.host);
             Ok(KeyedStage::new(logic, out, setup)?)

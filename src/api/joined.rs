@@ -5,6 +5,7 @@ use crate::operators::Either;
 use crate::operators::join::as_of::AsOfJoin;
 use crate::operators::join::interval::{IntervalJoin, Pair};
 use crate::operators::join::{Bounds, Offset};
+use crate::operators::ttl::Expiring;
 use std::ops::RangeBounds;
 use std::time::Duration;
 use swiftrill_state::{Key, Stored, ValueState};
@@ -117,6 +118,8 @@ impl<K: Key, L: Send + 'static, R: Send + 'static> Keyed<K, Either<L, R>> {
     /// It needs no event time and never waits, so which row a record meets depends on how the two
     /// sides interleave. For results that can be repeated, use an [as-of join](Self::as_of_join).
     ///
+    /// A row is held until it is deleted, or expires by a [`state_ttl`](Self::state_ttl).
+    ///
     /// ```
     /// use swiftrill::*;
     ///
@@ -145,15 +148,25 @@ impl<K: Key, L: Send + 'static, R: Send + 'static> Keyed<K, Either<L, R>> {
         mut row: impl FnMut(R) -> Option<V> + Clone + Send + 'static,
         mut join: impl FnMut(L, Option<&V>) -> U + Clone + Send + 'static,
     ) -> Stream<U> {
-        self.process_fn(name, move |record, held: &mut ValueState<V>, cx| {
-            match record {
-                Either::Left(left) => cx.emit(join(left, held.get())),
-                Either::Right(change) => match row(change) {
-                    Some(row) => held.set(row),
-                    None => held.clear(),
-                },
-            }
-            Ok(())
-        })
+        // The two states have the same methods, but no trait in common.
+        macro_rules! join_in {
+            ($state:ty) => {
+                self.process_fn(name, move |record, held: &mut $state, cx| {
+                    match record {
+                        Either::Left(left) => cx.emit(join(left, held.get())),
+                        Either::Right(change) => match row(change) {
+                            Some(row) => held.set(row),
+                            None => held.clear(),
+                        },
+                    }
+                    Ok(())
+                })
+            };
+        }
+        if self.ttls.is_empty() {
+            join_in!(ValueState<V>)
+        } else {
+            join_in!(Expiring<ValueState<V>>)
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! A stream with a key, and the operators that keep state for each key.
 
+use super::ttl::Ttls;
 use super::{CountWindowed, SlidingCountWindowed, Stream, Windowed};
 use crate::checkpoint::StateSpec;
 use crate::operators::key_by::{KeyBy, KeyFunction, Keys};
 use crate::operators::keyed::{KeyedLogic, KeyedStage};
-use crate::operators::rolling::{Aggregating, Final, Fold, Reducing, Rolling};
+use crate::operators::rolling::{Aggregating, Final, Fold, Forgetting, Reducing, Rolling};
+use crate::operators::ttl::{Expiring, STAMPS_KIND};
 use crate::operators::window::Windows;
 use crate::operators::{Aggregate, Summable, beats, sum};
 use crate::runtime::{Output, staged};
@@ -31,31 +33,38 @@ use swiftrill_state::{Cell, Key, Stored, ValueState};
 pub struct Keyed<K, T> {
     pub(super) stream: Stream<T>,
     pub(super) key: Box<dyn KeyFunction<T, K>>,
+    pub(super) ttls: Ttls,
 }
 
 impl<K, T: Clone> Clone for Keyed<K, T> {
     fn clone(&self) -> Self {
-        Keyed { stream: self.stream.clone(), key: self.key.duplicate() }
+        Keyed { stream: self.stream.clone(), key: self.key.duplicate(), ttls: self.ttls.clone() }
     }
 }
 
-/// The states of a cell, each called `name.part`, or just `name` for an empty part.
+/// The states of a cell, each called `name.part`, or just `name` for an empty part. The stamps of
+/// one that expires take no part, and add `.ttl` to its name.
 pub(super) fn states_of<C: Cell>(name: &str, parts: &[&str], settings: &str) -> Vec<StateSpec> {
     let mut kinds = Vec::new();
     C::kinds(&mut kinds);
     let full_name =
         |part: &&str| if part.is_empty() { name.into() } else { format!("{name}.{part}") };
-    let spec = |(name, kind)| StateSpec { name, kind, settings: settings.into() };
-    parts.iter().map(full_name).zip(kinds).map(spec).collect()
+    let (mut names, mut last) = (parts.iter().map(full_name), String::new());
+    let spec = |kind| {
+        last = if kind == STAMPS_KIND { format!("{last}.{kind}") } else { names.next()? };
+        Some(StateSpec { name: last.clone(), kind, settings: settings.into() })
+    };
+    kinds.into_iter().map_while(spec).collect()
 }
 
 impl<K: Key, T: Send + 'static> Keyed<K, T> {
     pub(super) fn new(stream: Stream<T>, key: Box<dyn KeyFunction<T, K>>) -> Self {
-        Keyed { stream, key }
+        Keyed { stream, key, ttls: Ttls::default() }
     }
 
     /// Each record on the worker that owns its key.
     pub(super) fn routed(self) -> Stream<(K, T)> {
+        self.ttls.refuse(&self.stream);
         let (label, key) = (self.stream.label("key_by"), self.key);
         self.stream.exchange(&label, move |_| Ok(KeyBy::new(Keys::new(&*key))))
     }
@@ -78,10 +87,16 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         stream.named(name)
     }
 
-    fn rolling<F: Fold<K, T>>(self, name: &str, fold: F) -> Stream<F::Output> {
+    fn rolling<F: Fold<K, T>>(mut self, name: &str, fold: F) -> Stream<F::Output> {
         if self.stream.graph.is_batch() {
+            // Each key has one result, over all of its records.
+            self.ttls = Ttls::default();
             let states = states_of::<(ValueState<F::Held>, Timers)>(name, &["", "end"], "batch");
             return self.run_process(name, states, Final(fold));
+        }
+        if !self.ttls.is_empty() {
+            let states = states_of::<Expiring<ValueState<F::Held>>>(name, &[""], "");
+            return self.run_process(name, states, Forgetting(Rolling(fold)));
         }
         self.run_process(name, states_of::<ValueState<F::Held>>(name, &[""], ""), Rolling(fold))
     }

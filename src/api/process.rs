@@ -8,6 +8,7 @@ use crate::operators::context::ProcessOut;
 use crate::operators::keyed::KeyedStage;
 use crate::operators::process::{Context, KeyedProcess, ProcessFn, Processing, State};
 use crate::operators::side_output::{OutputTag, Sides};
+use crate::operators::ttl::Sweeping;
 use crate::operators::unkeyed::{Process, StatelessFn, Unkeyed};
 use crate::runtime::{Setup, Stage, lock, staged};
 use crate::time::{EventTime, ProcessingTime, TimeDomain};
@@ -53,11 +54,11 @@ impl<T: Send + 'static> Stream<T> {
         let (graph, states) = (&self.graph, states_of::<S>(name, parts, ""));
         let is_fit =
             |part: &&str| !part.is_empty() && graph.claim_derived(&format!("{name}.{part}"));
-        if parts.len() != S::PARTS || !parts.iter().all(is_fit) {
+        let named = S::PARTS - S::EXPIRING;
+        if parts.len() != named || !parts.iter().all(is_fit) {
             graph.mistake(format!(
-                "the state of `{name}` has {} part(s), so its {constant} must be as many \
-                 different names, and they are {parts:?}",
-                S::PARTS
+                "the state of `{name}` has {named} part(s), so its {constant} must be as many \
+                 different names, and they are {parts:?}"
             ));
         }
         let count = |kind| states.iter().filter(|state| state.kind == kind).count();
@@ -122,16 +123,23 @@ impl<T: Send + 'static> Stream<T> {
 
 impl<K: Key, T: Send + 'static> Keyed<K, T> {
     pub(super) fn run_process<P: KeyedProcess<K, T>>(
-        self,
+        mut self,
         name: &str,
-        states: Vec<StateSpec>,
+        mut states: Vec<StateSpec>,
         process: P,
     ) -> Stream<P::Output> {
         self.stream.graph.claim(name);
         let label = format!("operator `{name}`");
-        let output = self.routed().with_sides(&label, states, move |out, setup| {
-            Ok(KeyedStage::new(Processing::new(process.clone(), &setup.host), out, setup)?)
-        });
+        let ttls = self.take_ttls(name, &mut states);
+        let output = if const { P::State::EXPIRING == 0 } {
+            self.routed().with_sides(&label, states, move |out, setup| {
+                Ok(KeyedStage::new(Processing::new(process.clone(), &setup.host), out, setup)?)
+            })
+        } else {
+            self.routed().with_sides(&label, states, move |out, setup| {
+                Ok(KeyedStage::new(Sweeping::new(process.clone(), &ttls, &setup.host), out, setup)?)
+            })
+        };
         output.named(name)
     }
 
@@ -151,7 +159,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         + Send
         + 'static,
     ) -> Stream<U> {
-        if S::PARTS > 1 || states_of::<S>(name, &[""], "").iter().any(is_timers) {
+        if S::PARTS - S::EXPIRING > 1 || states_of::<S>(name, &[""], "").iter().any(is_timers) {
             self.stream.graph.mistake(format!(
                 "a closure cannot name several states or handle timers: implement `KeyedProcess` \
                  for `{name}`"

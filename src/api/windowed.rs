@@ -212,7 +212,8 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         aggregate: A,
     ) -> WindowOutputs<K, A::Output, T> {
         let settings = self.checked_settings(name);
-        let (Keyed { stream, key }, lateness) = (self.keyed, ticks(self.lateness));
+        self.keyed.ttls.refuse(&self.keyed.stream);
+        let (Keyed { stream, key, .. }, lateness) = (self.keyed, ticks(self.lateness));
         let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices") }];
         let (partial, window) = (aggregate.clone(), name.to_owned());
         let parts = stream.exchange(&label(name), move |setup| {

@@ -101,6 +101,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         saver: &mut Saver,
         mut act: impl FnMut(&mut L, Call<'_, K>, &mut L::Cell, &mut L::Out) -> Result<(), BoxError>,
     ) -> Result<bool, BoxError> {
+        self.logic.begin_batch(&self.watermark, &*self.clock);
         let (watermark, bound) = (self.watermark.current, self.table.entries().id_bound());
         for id in (*next..bound).take(TIMERS_AT_A_TIME) {
             *next = id + 1;
@@ -156,6 +157,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         out: &mut L::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
+        self.logic.begin_batch(&self.watermark, &*self.clock);
         for id in self.queues[QUEUE].due(until).take(TIMERS_AT_A_TIME) {
             self.table.entries().prefetch_id(id);
         }
@@ -191,6 +193,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         out: &mut L::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
+        self.logic.begin_batch(&self.watermark, &*self.clock);
         let KeyedStage { logic, table, queues, lookahead, clock, .. } = self;
         lookahead.cover(input.upcoming());
         let (watermark, is_durable, clock) = (self.watermark.current, self.is_durable, &**clock);

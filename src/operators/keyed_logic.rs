@@ -1,5 +1,6 @@
 //! What an operator with one cell of state for each key must supply. `keyed.rs` runs it.
 
+use super::watermark::KeptWatermark;
 use crate::error::BoxError;
 use crate::runtime::Outputs;
 use crate::time::{Alarm, Clock, Timestamp};
@@ -30,6 +31,10 @@ impl<'a, K> Call<'a, K> {
 pub(crate) trait KeyedLogic<K, T>: 'static {
     type Cell: Cell;
     type Out: Outputs;
+
+    /// Comes before each run of calls, be they for records, timers or a broadcast.
+    #[inline]
+    fn begin_batch(&mut self, _watermark: &KeptWatermark, _clock: &dyn Clock) {}
 
     fn on_record(
         &mut self,

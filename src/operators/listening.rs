@@ -3,9 +3,9 @@
 //! The broadcast's watermarks count for nothing, but its barriers are aligned with the main input's.
 
 use super::broadcast::{BroadcastProcess, KeyedBroadcastProcess, Sharing};
-use super::context::Context;
+use super::context::{Context, ProcessOut};
 use super::keyed::KeyedStage;
-use super::process::Processing;
+use super::process::RunsProcess;
 use super::state::State;
 use super::unkeyed::Unkeyed;
 use super::unkeyed_log::UnkeyedLog;
@@ -55,20 +55,21 @@ where
     }
 }
 
-impl<K: Key, T: 'static, B: Clone + 'static, P> Listener<B>
-    for KeyedStage<K, T, Processing<Sharing<P, P::Shared, B>>>
+impl<K: Key, T: 'static, B: Clone + 'static, P, S, L> Listener<B> for KeyedStage<K, T, L>
 where
-    P: KeyedBroadcastProcess<K, T, B>,
+    P: KeyedBroadcastProcess<K, T, B, Shared = S>,
+    S: State + Send,
+    L: RunsProcess<K, T, Function = Sharing<P, S, B>, Out = ProcessOut<P::Output>>,
 {
     type Shared = P::Shared;
 
     fn shared(&mut self) -> &mut P::Shared {
-        &mut self.logic.function.shared
+        &mut self.logic.function().shared
     }
 
     fn hear(&mut self, record: B, out: &mut Self::Out) -> Result<Option<B>, BoxError> {
         self.with_call(|logic, call| {
-            let Sharing { function, shared, .. } = &mut logic.function;
+            let Sharing { function, shared, .. } = logic.function();
             let for_keys = function.concerns_keys(&record).then(|| record.clone());
             function.on_broadcast(record, shared, &mut Context::new(call, out)).map(|()| for_keys)
         })
@@ -81,13 +82,14 @@ where
         out: &mut Self::Out,
         saver: &mut Saver,
     ) -> Result<bool, BoxError> {
-        KeyedStage::visit_some(self, next, out, saver, |logic, call, state, out| {
-            let Sharing { function, shared, .. } = &mut logic.function;
-            // A key whose state has gone stays in the table until the log has been told.
-            if state.is_clear() {
-                return Ok(());
-            }
-            function.on_key(record, shared, state, &mut Context::new(call, out))
+        KeyedStage::visit_some(self, next, out, saver, |logic, call, cell, out| {
+            logic.with_state(cell, |Sharing { function, shared, .. }, state| {
+                // A key whose state has gone stays in the table until the log has been told.
+                if state.is_clear() {
+                    return Ok(());
+                }
+                function.on_key(record, shared, state, &mut Context::new(call, out))
+            })
         })
     }
 }

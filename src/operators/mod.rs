@@ -37,6 +37,7 @@ pub(crate) mod state;
 pub(crate) mod top_n;
 pub(crate) mod trailing;
 pub(crate) mod transform;
+pub(crate) mod ttl;
 pub(crate) mod unkeyed;
 mod unkeyed_log;
 mod watermark;

@@ -218,6 +218,36 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Processing<P> {
     }
 }
 
+/// Logic that runs a process function, and lets a broadcast make further calls of it.
+pub(crate) trait RunsProcess<K, T>: KeyedLogic<K, T> {
+    type Function: KeyedProcess<K, T>;
+
+    fn function(&mut self) -> &mut Self::Function;
+
+    /// Lets `act` at the function, and at its state in `cell`.
+    fn with_state<R>(
+        &mut self,
+        cell: &mut Self::Cell,
+        act: impl FnOnce(&mut Self::Function, &mut <Self::Function as KeyedProcess<K, T>>::State) -> R,
+    ) -> R;
+}
+
+impl<K, T, P: KeyedProcess<K, T>> RunsProcess<K, T> for Processing<P> {
+    type Function = P;
+
+    fn function(&mut self) -> &mut P {
+        &mut self.function
+    }
+
+    fn with_state<R>(
+        &mut self,
+        state: &mut P::State,
+        act: impl FnOnce(&mut P, &mut P::State) -> R,
+    ) -> R {
+        act(&mut self.function, state)
+    }
+}
+
 /// A closure as a process function.
 pub(crate) struct ProcessFn<F, S, O>(F, PhantomData<fn(S) -> O>);
 

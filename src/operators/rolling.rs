@@ -3,6 +3,7 @@
 
 use super::Aggregate;
 use super::process::{Context, KeyedProcess};
+use super::ttl::Expiring;
 use crate::error::BoxError;
 use crate::time::Timers;
 use swiftrill_state::{Stored, ValueState};
@@ -88,6 +89,25 @@ impl<K, T, F: Fold<K, T>> KeyedProcess<K, T> for Rolling<F> {
         let held = self.0.add(held, record, cx);
         cx.emit(self.0.result(cx.key(), held)?);
         Ok(())
+    }
+}
+
+/// The same, for a value that expires.
+#[derive(Clone)]
+pub(crate) struct Forgetting<F>(pub Rolling<F>);
+
+impl<K, T, F: Fold<K, T>> KeyedProcess<K, T> for Forgetting<F> {
+    type State = Expiring<ValueState<F::Held>>;
+    type Output = F::Output;
+
+    #[inline]
+    fn on_record(
+        &mut self,
+        record: T,
+        held: &mut Self::State,
+        cx: &mut Context<'_, K, F::Output>,
+    ) -> Result<(), BoxError> {
+        self.0.on_record(record, held.write(), cx)
     }
 }
 

@@ -1,11 +1,21 @@
 //! What a process function can declare as its state.
 
+use super::ttl::Ages;
 use crate::time::{ProcessingTimers, Timers};
 use swiftrill_state::{Cell, Key, ListState, MapState, Stored, ValueState};
 
 /// The state of one key: a [`ValueState`], a [`ListState`], a [`MapState`], [`Timers`] or
-/// [`ProcessingTimers`], or a tuple of up to six of them.
+/// [`ProcessingTimers`], an [`Expiring`](crate::Expiring) state, or a tuple of up to six of them.
 pub trait State: Cell {
+    /// How many of its parts expire. Each of those is two states to a checkpoint.
+    #[doc(hidden)]
+    const EXPIRING: usize = 0;
+
+    /// Calls `each` for those parts, in order.
+    #[doc(hidden)]
+    #[inline]
+    fn each_expiring(&mut self, _each: &mut impl FnMut(&mut dyn Ages)) {}
+
     /// Whether it holds nothing.
     #[doc(hidden)]
     fn is_clear(&self) -> bool;
@@ -68,6 +78,13 @@ impl State for ProcessingTimers {
 macro_rules! tuple_state {
     ($($part:ident $place:tt),+) => {
         impl<$($part: State),+> State for ($($part,)+) {
+            const EXPIRING: usize = 0 $(+ $part::EXPIRING)+;
+
+            #[inline]
+            fn each_expiring(&mut self, each: &mut impl FnMut(&mut dyn Ages)) {
+                $(self.$place.each_expiring(each);)+
+            }
+
             fn is_clear(&self) -> bool {
                 $(self.$place.is_clear())&&+
             }

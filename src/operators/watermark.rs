@@ -9,8 +9,10 @@ use swiftrill_state::StateId;
 
 /// Every worker has the same one at an aligned barrier. Otherwise the lowest is restored, which
 /// may fire a window again but skips none.
-pub(super) struct KeptWatermark {
+pub(crate) struct KeptWatermark {
     pub current: Timestamp,
+    /// What it was before its last move in this run.
+    pub earlier: Timestamp,
     state: StateId,
     worker: String,
 }
@@ -34,6 +36,7 @@ impl KeptWatermark {
         }
         Ok(KeptWatermark {
             current,
+            earlier: Timestamp::MIN,
             state: setup.states[0],
             worker: setup.host.worker().to_string(),
         })
@@ -43,7 +46,9 @@ impl KeptWatermark {
     #[inline]
     pub fn advance(&mut self, watermark: Timestamp) -> bool {
         let moves = watermark > self.current;
-        self.current = self.current.max(watermark);
+        if moves {
+            self.earlier = std::mem::replace(&mut self.current, watermark);
+        }
         moves
     }
 
