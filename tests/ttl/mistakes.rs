@@ -55,3 +55,33 @@ fn a_ttl_is_above_zero_and_in_a_time_that_the_stream_has() {
     let error = untimed.err().unwrap().to_string();
     assert!(error.contains("is in event time, but no `event_time` comes before it"), "{error}");
 }
+
+#[derive(Clone)]
+struct Forgetful;
+
+impl BroadcastProcess<u8, u8> for Forgetful {
+    type Shared = Expiring<ValueState<u8>>;
+    type Output = ();
+
+    fn on_broadcast(
+        &mut self,
+        _: u8,
+        _: &mut Self::Shared,
+        _: &mut Context<'_, (), ()>,
+    ) -> Outcome {
+        Ok(())
+    }
+
+    fn on_record(&mut self, _: u8, _: &Self::Shared, _: &mut Context<'_, (), ()>) -> Outcome {
+        Ok(())
+    }
+}
+
+#[test]
+fn broadcast_state_does_not_expire() {
+    let outcome = finish(volatile(1), |job| {
+        job.iter("main", [1]).process_with("rules", job.iter("side", [1]).broadcast(), Forgetful)
+    });
+    let message = "invalid job: the broadcast state of `rules` cannot be `Expiring`";
+    assert_fails(outcome, ErrorKind::InvalidJob, message);
+}

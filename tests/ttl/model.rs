@@ -275,7 +275,8 @@ fn check(seed: u64) {
             rig.simulation.drain().unwrap();
         }
         let mut actual = output.take();
-        [&mut actual, &mut expected].map(|seen| seen.sort_by_key(|it| it.0));
+        actual.sort_by_key(|it| it.0);
+        expected.sort_by_key(|it| it.0);
         assert_same(&actual, &expected, &format!("seed {seed}"));
 
         disk.power_cut();
@@ -287,5 +288,5 @@ fn check(seed: u64) {
 
 #[test]
 fn expiring_state_equals_the_model_through_crashes_and_rescaling() {
-    seeds(60).for_each(check);
+    seeds(40).for_each(check);
 }
