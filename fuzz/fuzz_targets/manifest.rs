@@ -19,5 +19,5 @@ fuzz_target!(|input: &[u8]| {
         manifest.extend(crc32fast::hash(manifest).to_le_bytes());
     };
     fixture.edit("checkpoint", edit).unwrap();
-    fixture.check();
+    fixture.check(Some("checkpoint"));
 });

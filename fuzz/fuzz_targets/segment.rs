@@ -35,5 +35,6 @@ fuzz_target!(|input: &[u8]| {
         seal(name, segment);
     };
     fixture.edit("segment", edit).unwrap();
-    fixture.check();
+    // A header of the fuzzer's own may give the payload another length.
+    fixture.check((mode % 3 == 2).then_some("segment"));
 });

@@ -1,5 +1,6 @@
-//! What the fuzz targets share: a state directory to spoil, and a way to read it.
+//! What the fuzz targets share: a limit on memory, a state directory to spoil, and a way to read it.
 
+use std::alloc::System;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -7,6 +8,10 @@ use std::sync::atomic::AtomicBool;
 use swiftrill_state::{
     Address, Disk, Error, LogWriter, Record, Result, SimDisk, StateId, Store, Summary,
 };
+
+/// The fuzzer's own limit on an allocation needs a sanitizer. Past this one, the process aborts.
+#[global_allocator]
+static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 64 << 20);
 
 const DIR: &str = "state";
 
@@ -42,10 +47,17 @@ impl Fixture {
 
     /// Restores and compacts. Damage may be reported, but what was read without
     /// complaint must still be readable after a compaction.
-    pub fn check(&self) {
+    ///
+    /// The file called `sealed` has had its checksums made to hold. If one of them is what refuses
+    /// it, the target no longer knows the format, and tests nothing.
+    pub fn check(&self, sealed: Option<&str>) {
         match self.open().and_then(|store| Ok((count_puts(&store)?, store))) {
             Ok((before, store)) => assert!(compact(store).expect("the log was whole") <= before),
-            Err(error) => assert!(matches!(error, Error::Damaged { .. }), "{error}"),
+            Err(error) => {
+                let Error::Damaged { path, .. } = &error else { panic!("{error}") };
+                let is_sealed = sealed.is_some_and(|name| path.to_string_lossy().contains(name));
+                assert!(!(is_sealed && error.to_string().contains("checksum")), "{error}");
+            }
         }
     }
 
