@@ -23,7 +23,7 @@ fn whole_jobs(criterion: &mut Criterion) {
         let count = workload.default_events / 10;
         let events = Events { count, keys: workload.default_keys, seed: 0, skew: false };
         group.throughput(Throughput::Elements(count));
-        for (mode, is_durable) in [("memory", false), ("durable", true)] {
+        for (mode, storage) in [("memory", jobs::Storage::Volatile), ("durable", jobs::Storage::Durable)] {
             group.bench_function(format!("{}/{mode}", workload.name), |bencher| {
                 bencher.iter(|| workload.run(2, storage, events).expect("the job runs"));
             });

@@ -125,6 +125,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         saver: &mut Saver,
         mut act: impl FnMut(&mut L, Call<'_, K>, &mut L::Cell, &mut L::Out) -> Result<(), BoxError>,
     ) -> Result<bool, BoxError> {
+        self.logic.begin_batch(&self.watermark, &*self.clock);
         let begin =
             || Visit { hot: 0..self.table.entries().id_bound(), cold: self.table.begin_scan() };
         let mut visit = self.visit.take().unwrap_or_else(begin);
@@ -184,6 +185,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         out: &mut L::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
+        self.logic.begin_batch(&self.watermark, &*self.clock);
         let until = self.wake_some(QUEUE, until)?;
         for id in self.queues[QUEUE].due(until).take(TIMERS_AT_A_TIME) {
             self.table.entries().prefetch_id(id);
@@ -244,6 +246,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         out: &mut L::Out,
         saver: &mut Saver,
     ) -> Result<(), BoxError> {
+        self.logic.begin_batch(&self.watermark, &*self.clock);
         let waiting = input.upcoming().len();
         if self.warmed < count && self.memory.as_ref().is_some_and(|it| it.has_spilled()) {
             self.warmed = waiting.min(BATCH_RECORDS);
