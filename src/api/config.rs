@@ -41,6 +41,7 @@ impl Config {
             is_exactly_once: true,
             is_batch: false,
             fingerprint: String::new(),
+            compacts_eagerly: false,
             disk: None,
             clock: Arc::new(SystemClock::default()),
         })
@@ -115,6 +116,13 @@ impl Config {
     /// Reaches the state directory through `disk`, such as a [`SimDisk`](crate::testing::SimDisk).
     pub fn disk(mut self, disk: impl Disk + 'static) -> Self {
         self.0.disk = Some(Arc::new(disk));
+        self
+    }
+
+    /// For tests: compacts after every checkpoint that logs anything, and through a scratch file
+    /// however small the state is.
+    pub fn compact_eagerly(mut self) -> Self {
+        self.0.compacts_eagerly = true;
         self
     }
 

@@ -48,7 +48,10 @@ impl Launch {
         let (store, restored) = match state_dir {
             Some(dir) => {
                 let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
-                let (store, restored) = Restored::open(disk, dir, fingerprint, &declared)?;
+                let (mut store, restored) = Restored::open(disk, dir, fingerprint, &declared)?;
+                if plan.settings.compacts_eagerly {
+                    store.compact_eagerly();
+                }
                 (Some(store), restored)
             }
             None => (None, Restored::nothing(&declared)?),

@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     pub is_exactly_once: bool,
     pub is_batch: bool,
     pub fingerprint: String,
+    pub compacts_eagerly: bool,
     pub disk: Option<Arc<dyn Disk>>,
     pub clock: Arc<dyn Clock>,
 }

@@ -45,6 +45,7 @@ impl History {
     /// bytes for each new one.
     pub(super) fn is_due_for_compaction(&self, floor_bytes: u64) -> bool {
         total_bytes(&self.increments) > floor_bytes.max(total_bytes(&self.compacted))
+            || floor_bytes == 0 && !self.increments.is_empty()
             || self.increments.len() > MAX_EXTENTS
     }
 

@@ -231,6 +231,11 @@ impl Store {
         self.compaction_floor_bytes = bytes;
     }
 
+    /// For tests: has a compaction follow every commit that adds to the log.
+    pub fn compact_eagerly(&mut self) {
+        self.compaction_floor_bytes = 0;
+    }
+
     /// A compaction of the committed log, if one is due: when more has been
     /// committed since the last than it left, and more than the floor.
     ///
