@@ -13,7 +13,7 @@ struct Book {
     prepared: BTreeMap<Receipt, Vec<String>>,
     committed: BTreeMap<Receipt, Vec<String>>,
     is_stalled: bool,
-    fails_next_commit: bool,
+    commits_until_failure: Option<u32>,
 }
 
 #[derive(Clone, Default)]
@@ -30,7 +30,12 @@ impl Ledger {
     }
 
     pub fn fail_next_commit(&self) {
-        self.book().fails_next_commit = true;
+        self.fail_commit_after(Some(0));
+    }
+
+    /// Lets so many commits succeed, and fails the one after them.
+    pub fn fail_commit_after(&self, commits: Option<u32>) {
+        self.book().commits_until_failure = commits;
     }
 
     /// It wakes no worker, so it suits only a simulation.
@@ -61,7 +66,9 @@ impl Sink<String> for Ledger {
 
     fn commit(&mut self, receipt: Receipt) -> Outcome {
         let mut book = self.book();
-        if std::mem::take(&mut book.fails_next_commit) {
+        let left = book.commits_until_failure;
+        book.commits_until_failure = left.and_then(|left| left.checked_sub(1));
+        if left == Some(0) {
             return Err("it is away".into());
         }
         let lines = book.prepared.remove(&receipt).ok_or("the output was not prepared")?;

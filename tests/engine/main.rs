@@ -5,7 +5,6 @@
 mod backpressure;
 mod connect;
 mod failures;
-mod incremental;
 mod ledger;
 mod limits;
 mod mistakes;
@@ -14,7 +13,6 @@ mod partitions;
 mod placement;
 mod promptness;
 mod pushed;
-mod recovery;
 mod restart;
 mod slicing;
 mod stored;

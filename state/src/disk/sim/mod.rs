@@ -7,10 +7,11 @@ mod tree;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{Appender, Disk, DiskLock, Mapping, slice};
 use tree::{FileId, Rng, Tree};
@@ -43,7 +44,13 @@ struct Machine {
     locks: BTreeSet<PathBuf>,
     /// Counts power cuts. Open files and locks from an earlier boot are dead.
     boot: u64,
-    calls_left: u64,
+    calls: u64,
+    /// The numbers of the calls that fail.
+    failing: Range<u64>,
+    capacity_bytes: u64,
+    /// While there is one, every call waits on it.
+    stall: Option<Arc<Condvar>>,
+    trace: DefaultHasher,
     bytes_written: u64,
 }
 
@@ -55,7 +62,11 @@ impl SimDisk {
             tree: Tree::default(),
             locks: BTreeSet::new(),
             boot: 0,
-            calls_left: u64::MAX,
+            calls: 0,
+            failing: 0..0,
+            capacity_bytes: u64::MAX,
+            stall: None,
+            trace: DefaultHasher::new(),
             bytes_written: 0,
         })))
     }
@@ -71,7 +82,7 @@ impl SimDisk {
         machine.tree.power_cut(&mut machine.rng);
         machine.locks.clear();
         machine.boot += 1;
-        machine.calls_left = u64::MAX;
+        machine.failing = 0..0;
     }
 
     /// Lets `n_calls` more calls succeed, then fails every one until a power cut.
@@ -79,7 +90,42 @@ impl SimDisk {
     /// It replaces an earlier limit, so `u64::MAX` mends the disk with nothing
     /// lost, as when only the process died.
     pub fn fail_after(&self, n_calls: u64) {
-        self.machine().calls_left = n_calls;
+        self.fail_calls(n_calls..u64::MAX);
+    }
+
+    /// Fails only these calls, where the next one is number 0. Like
+    /// [`fail_after`](Self::fail_after), it replaces an earlier limit.
+    pub fn fail_calls(&self, calls: Range<u64>) {
+        let machine = &mut *self.machine();
+        let from_now = |call| machine.calls.saturating_add(call);
+        machine.failing = from_now(calls.start)..from_now(calls.end);
+    }
+
+    /// Limits the size of all files together. A write past it stores what fits,
+    /// and fails with `StorageFull`.
+    pub fn set_capacity(&self, bytes: u64) {
+        self.machine().capacity_bytes = bytes;
+    }
+
+    /// While it is stalled, every call blocks until another thread ends the stall.
+    pub fn set_stalled(&self, is_stalled: bool) {
+        let stall = &mut self.machine().stall;
+        if is_stalled {
+            stall.get_or_insert_default();
+        } else if let Some(stall) = stall.take() {
+            stall.notify_all();
+        }
+    }
+
+    /// How many calls were made, failed ones included.
+    pub fn calls(&self) -> u64 {
+        self.machine().calls
+    }
+
+    /// A hash of every call so far, in order, with its paths and bytes. It tells
+    /// whether two runs of one build did the same.
+    pub fn trace(&self) -> u64 {
+        self.machine().trace.finish()
     }
 
     /// All the bytes ever written.
@@ -97,11 +143,15 @@ impl SimDisk {
     }
 
     /// The machine, for one call that may fail.
-    fn call(&self) -> io::Result<MutexGuard<'_, Machine>> {
+    fn call(&self, call: impl Hash) -> io::Result<MutexGuard<'_, Machine>> {
         let mut machine = self.machine();
-        let left = machine.calls_left.checked_sub(1);
-        machine.calls_left = left.ok_or_else(|| io::Error::other("simulated disk failure"))?;
-        Ok(machine)
+        while let Some(stall) = machine.stall.clone() {
+            machine = stall.wait(machine).unwrap_or_else(PoisonError::into_inner);
+        }
+        call.hash(&mut machine.trace);
+        let fails = machine.failing.contains(&machine.calls);
+        machine.calls += 1;
+        if fails { Err(io::Error::other("simulated disk failure")) } else { Ok(machine) }
     }
 }
 
@@ -112,19 +162,19 @@ fn normal(path: &Path) -> PathBuf {
 
 impl Disk for SimDisk {
     fn create_dir(&self, dir: &Path) -> io::Result<()> {
-        self.call()?.tree.create_dir(normal(dir))
+        self.call(("create_dir", dir))?.tree.create_dir(normal(dir))
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
-        self.call()?.tree.list(&normal(dir))
+        self.call(("list", dir))?.tree.list(&normal(dir))
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        self.call()?.tree.sync_dir(&normal(dir))
+        self.call(("sync_dir", dir))?.tree.sync_dir(&normal(dir))
     }
 
     fn lock(&self, path: &Path) -> io::Result<Option<DiskLock>> {
-        let (mut machine, path) = (self.call()?, normal(path));
+        let (mut machine, path) = (self.call(("lock", path))?, normal(path));
         if machine.tree.contents(&path).is_err() {
             machine.tree.create_file(path.clone())?;
         }
@@ -135,7 +185,7 @@ impl Disk for SimDisk {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn Appender>> {
-        let mut machine = self.call()?;
+        let mut machine = self.call(("create", path))?;
         let file = machine.tree.create_file(normal(path))?;
         let (disk, boot) = (self.clone(), machine.boot);
         Ok(Box::new(SimAppender { disk, boot, file, written: VecDeque::new() }))
@@ -149,17 +199,17 @@ impl Disk for SimDisk {
     }
 
     fn map(&self, path: &Path, limit: u64) -> io::Result<Box<dyn Mapping>> {
-        let bytes = self.call()?.tree.contents(&normal(path))?;
+        let bytes = self.call(("map", path))?.tree.contents(&normal(path))?;
         let len = limit.min(bytes.len() as u64) as usize;
         Ok(Box::new(SimMapping { disk: self.clone(), bytes, len }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.call()?.tree.rename(normal(from), normal(to))
+        self.call(("rename", from, to))?.tree.rename(normal(from), normal(to))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        self.call()?.tree.remove(normal(path))
+        self.call(("remove", path))?.tree.remove(normal(path))
     }
 
     fn random(&self) -> u64 {
@@ -190,8 +240,8 @@ struct SimAppender {
 }
 
 impl SimAppender {
-    fn call(&self) -> io::Result<MutexGuard<'_, Machine>> {
-        let machine = self.disk.call()?;
+    fn call(&self, call: impl Hash) -> io::Result<MutexGuard<'_, Machine>> {
+        let machine = self.disk.call((self.file, call))?;
         if machine.boot != self.boot {
             return Err(io::Error::other("the file was opened before a power cut"));
         }
@@ -201,9 +251,15 @@ impl SimAppender {
 
 impl Appender for SimAppender {
     fn append(&mut self, buffer: Vec<u8>) -> io::Result<()> {
-        let result = self.call().map(|mut machine| {
-            machine.bytes_written += buffer.len() as u64;
-            machine.tree.append(self.file, &buffer);
+        let result = self.call(("append", &buffer)).and_then(|mut machine| {
+            let room = match machine.capacity_bytes {
+                u64::MAX => u64::MAX,
+                capacity => capacity.saturating_sub(machine.tree.bytes_stored()),
+            };
+            let fitting = room.min(buffer.len() as u64) as usize;
+            machine.bytes_written += fitting as u64;
+            machine.tree.append(self.file, &buffer[..fitting]);
+            if fitting < buffer.len() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
         });
         self.written.push_back(buffer);
         result
@@ -214,7 +270,7 @@ impl Appender for SimAppender {
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        self.call()?.tree.sync_file(self.file);
+        self.call("sync")?.tree.sync_file(self.file);
         Ok(())
     }
 }
@@ -231,7 +287,7 @@ impl Mapping for SimMapping {
     }
 
     fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
-        drop(self.disk.call()?);
+        drop(self.disk.call(("read", &range))?);
         slice(&self.bytes[..self.len], range)
     }
 }
