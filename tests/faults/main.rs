@@ -1,9 +1,15 @@
 //! What faults of the disk and of the process do to a job. `docs/durability.md` has the promises.
 
+mod damage;
+mod disk;
 mod incremental;
+#[cfg(all(unix, feature = "files"))]
+mod kill;
 #[allow(dead_code)]
 #[path = "../engine/ledger.rs"]
 mod ledger;
+#[cfg(unix)]
+mod machine;
 mod numbers;
 mod process;
 mod simulation;
@@ -11,3 +17,5 @@ mod stored_files;
 #[allow(dead_code)]
 #[path = "../engine/support.rs"]
 mod support;
+mod tally;
+mod values;

@@ -101,6 +101,7 @@ impl Composer<'_> {
     fn add(&mut self, (kind, build): Stage, events: Events) -> Events {
         self.stages.push(kind);
         let name = format!("{kind} {}", self.stages.len());
-        build(events, &mut Site { job: self.job, name, random: self.random.fork() })
+        let follows_source = self.stages.len() == 1;
+        build(events, &mut Site { job: self.job, name, random: self.random.fork(), follows_source })
     }
 }

@@ -15,7 +15,7 @@ use std::sync::Mutex;
 use world::{Coverage, check_seed};
 
 const SEEDS: &str = "SWIFTRILL_SEEDS";
-const QUICK_SEEDS: Range<u64> = 0..200;
+const QUICK_SEEDS: Range<u64> = 0..300;
 
 fn chosen_seeds() -> Option<Range<u64>> {
     let text = std::env::var(SEEDS).ok()?;

@@ -18,6 +18,9 @@ pub struct Site<'a> {
     pub job: &'a Job,
     pub name: String,
     pub random: Rng,
+    /// Another stage's result may come one tick above the watermark. Whether it then joins a
+    /// session that ends at its time depends on timing, so only a source feeds sessions.
+    pub follows_source: bool,
 }
 
 impl Site<'_> {
@@ -27,10 +30,10 @@ impl Site<'_> {
 
     fn windows(&mut self) -> Windows<Event> {
         let span = self.span();
-        match self.random.u8(..6) {
+        match self.random.u8(..if self.follows_source { 7 } else { 4 }) {
             0 | 1 => Tumbling::of(span).into(),
             2 | 3 => Sliding::of(span * self.random.u32(2..6) / 2, span).into(),
-            4 => Session::with_gap(span).into(),
+            4 | 5 => Session::with_gap(span).into(),
             _ => Session::with_dynamic_gap(|it: &Event| ticks(2 + it.value as i64 % 15)).into(),
         }
     }
