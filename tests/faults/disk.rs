@@ -65,7 +65,7 @@ static ENCODED_BYTES: AtomicU64 = AtomicU64::new(0);
 
 /// Small in memory, and large in the log.
 #[derive(Deserialize)]
-struct Blob(#[expect(dead_code)] serde::de::IgnoredAny);
+struct Blob(serde::de::IgnoredAny);
 
 impl Serialize for Blob {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -136,7 +136,7 @@ pub const IN_KEY_ORDER: &[Stage] = &[
         passed_or_late(keyed(events).deduplicate(&site.name, horizon))
     }),
     ("pattern", |events, site| {
-        let first = Pattern::begin("first").where_(|it: &Event| it.value % 3 != 0);
+        let first = Pattern::begin("first").where_(|it: &Event| !it.value.is_multiple_of(3));
         let first = if site.random.bool() { first.times(1..=3) } else { first };
         let both = first.followed_by("second").where_(|it| it.value % 2 == 0).within(site.span());
         let pattern = if site.random.bool() { both.skip_past_last_event() } else { both };

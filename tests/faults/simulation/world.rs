@@ -79,7 +79,7 @@ pub fn check_seed(seed: u64, is_told: bool) -> Coverage {
         world.disk.calls()
     };
     let calls = check(None);
-    if seed % SWEPT_ONE_IN == 0 {
+    if seed.is_multiple_of(SWEPT_ONE_IN) {
         (0..calls).for_each(|call| _ = check(Some(call)));
     }
     coverage
