@@ -52,8 +52,11 @@ impl Launch {
         let (store, restored) = match state_dir {
             Some(dir) => {
                 let disk = plan.settings.disk();
-                let (store, restored) =
+                let (mut store, restored) =
                     Restored::open(disk, dir, &checkpoints.store, fingerprint, &declared)?;
+                if plan.settings.compacts_eagerly {
+                    store.compact_eagerly();
+                }
                 (Some(store), restored)
             }
             None => (None, Restored::nothing(&declared)?),

@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub is_batch: bool,
     pub memory_bytes: Option<usize>,
     pub fingerprint: String,
+    pub compacts_eagerly: bool,
     pub disk: Option<Arc<dyn Disk>>,
     pub clock: Arc<dyn Clock>,
 }

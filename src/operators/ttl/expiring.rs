@@ -150,6 +150,15 @@ impl<S: Expirable> Save for Expiring<S> {
     fn is_vacant(&self) -> bool {
         self.stored.is_vacant()
     }
+
+    fn dump(&self, out: &mut EntryWriter<'_>) {
+        self.stored.dump(out);
+    }
+
+    /// The index holds what the stamps do, in another order.
+    fn heap_bytes(&self) -> usize {
+        self.stored.heap_bytes() + self.stored.1.heap_bytes()
+    }
 }
 
 impl<S: Expirable> Cell for Expiring<S> {
