@@ -16,16 +16,19 @@ use swiftrill::Config;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Each workload from start to end, on a tenth of its default input, with and without checkpoints.
+/// Each workload from start to end, on a tenth of its default input, without checkpoints, with
+/// them, and with a small memory budget too.
 fn whole_jobs(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("job");
     for workload in jobs::WORKLOADS {
         let count = workload.default_events / 10;
         let events = Events { count, keys: workload.default_keys, seed: 0, skew: false };
         group.throughput(Throughput::Elements(count));
-        for (mode, storage) in
-            [("memory", jobs::Storage::Volatile), ("durable", jobs::Storage::Durable)]
-        {
+        for (mode, storage) in [
+            ("memory", jobs::Storage::Volatile),
+            ("durable", jobs::Storage::Durable),
+            ("16-mb", jobs::Storage::Within(16 << 20)),
+        ] {
             group.bench_function(format!("{}/{mode}", workload.name), |bencher| {
                 bencher.iter(|| workload.run(2, storage, events).expect("the job runs"));
             });

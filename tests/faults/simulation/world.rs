@@ -8,7 +8,7 @@ use crate::support::{assert_same, durable, volatile};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use swiftrill::testing::{SimClock, SimDisk};
-use swiftrill::{Config, Error, ErrorKind, Report, millis};
+use swiftrill::{Config, Error, ErrorKind, Report, Retention, millis};
 
 /// One seed in so many is told again with a failure at each of its disk calls in turn.
 const SWEPT_ONE_IN: u64 = 1_000;
@@ -26,6 +26,9 @@ const SWEPT: &str = "a call failed in a sweep";
 fn config(disk: &SimDisk, clock: &SimClock, random: &mut Rng) -> Config {
     let config =
         durable(disk, random.usize(1..=4)).clock(clock.clone()).checkpoint_every(millis(1));
+    let config = config.retain(Retention::default().count(random.usize(2..5)));
+    // So small that some keys spill, or all of them.
+    let config = if random.bool() { config.memory_budget(1 << random.u8(10..18)) } else { config };
     if random.bool() { config.compact_eagerly() } else { config }
 }
 
@@ -210,7 +213,9 @@ impl World {
         let mut files = StoredFiles::read(&self.disk);
         let manifests = files.with_extension("manifest");
         let Some((_, newer @ [_, ..])) = manifests.split_first() else { return };
-        files.0.retain(|path, _| !newer.contains(path));
+        files
+            .0
+            .retain(|path, _| !newer.contains(path) && !path.to_string_lossy().contains("newest-"));
         let (job, _) = random_job(self.seed, durable(&files.to_disk(), 1), &Ledger::default());
         // Its receipts mean nothing to a new ledger.
         if let Some(error) = job.simulate(0).err().filter(|it| it.kind() != ErrorKind::Operator) {
