@@ -110,7 +110,8 @@ impl Coordinator {
 
     /// Work for another thread, which answers with [`Message::Compacted`].
     pub fn compaction(&mut self) -> Option<Compaction> {
-        self.store.as_mut().filter(|_| !self.done && self.in_flight.is_none())?.compaction()
+        let is_free = self.workers_starting == 0 && !self.done && self.in_flight.is_none();
+        self.store.as_mut().filter(|_| is_free)?.compaction()
     }
 
     pub fn handle(&mut self, message: Message) -> Result<()> {
@@ -118,6 +119,7 @@ impl Coordinator {
             Message::Ready => {
                 self.workers_starting -= 1;
                 if self.workers_starting == 0 {
+                    self.store.as_mut().map_or(Ok(()), Store::catch_up)?;
                     self.schedule_next();
                     self.control.enter(Phase::Running);
                 }
@@ -225,7 +227,7 @@ impl Coordinator {
         if let Some(store) = &mut self.store {
             // A finished job that is run again differs only in that it has no receipts.
             let same = summary == self.committed || self.committed.finished;
-            if !same || store.has_increment() || !commits.is_empty() {
+            if !same || store.has_increment() || store.has_compacted() || !commits.is_empty() {
                 let time = self.schedule.processing_clock.now().as_nanos();
                 self.committed = Summary { id: barrier.id, time, ..summary };
                 store.commit(self.committed.clone())?;

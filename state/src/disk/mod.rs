@@ -71,6 +71,11 @@ pub trait Appender: Send {
     /// A buffer whose write has ended, unchanged. Never waits.
     fn take_written(&mut self) -> Option<Vec<u8>>;
 
+    /// Waits for every write. The bytes can then be mapped, but need not be durable.
+    fn flush(&mut self) -> io::Result<()> {
+        self.sync()
+    }
+
     /// Waits for every write, then makes the bytes durable.
     fn sync(&mut self) -> io::Result<()>;
 }

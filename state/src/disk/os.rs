@@ -146,6 +146,10 @@ impl Appender for PlainAppender {
         self.written.pop_front()
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
     fn sync(&mut self) -> io::Result<()> {
         self.file.sync_data()
     }

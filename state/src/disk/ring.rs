@@ -175,9 +175,13 @@ impl Appender for RingAppender {
         self.written.pop_front()
     }
 
-    fn sync(&mut self) -> io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         self.drain()?;
-        self.failure.take().map_or(Ok(()), Err)?;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.flush()?;
         let entry = opcode::Fsync::new(types::Fd(self.file.as_raw_fd()))
             .flags(types::FsyncFlags::DATASYNC)
             .build()

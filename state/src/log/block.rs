@@ -23,8 +23,6 @@ pub(super) const RECORDS: u32 = 1;
 pub(super) const AUXILIARY: u32 = 1 << 31;
 
 const FULL_BYTES: usize = 256 << 10;
-/// Leaves room for what arrives between two checks for a full block.
-const CAPACITY_BYTES: usize = FULL_BYTES + (64 << 10);
 
 /// Encoded records on their way from a [`LogWriter`](crate::LogWriter) to a
 /// [`Store`](crate::Store), or their buffer on its way back.
@@ -34,8 +32,12 @@ pub struct Block {
 }
 
 impl Block {
+    /// Room for what arrives between two checks for a full block.
+    pub(crate) const SLACK_BYTES: usize = 64 << 10;
+    pub(crate) const CAPACITY_BYTES: usize = FULL_BYTES + Self::SLACK_BYTES;
+
     pub(crate) fn new(groups: &Range<u16>) -> Self {
-        let mut block = Self { bytes: Vec::with_capacity(CAPACITY_BYTES) };
+        let mut block = Self { bytes: Vec::with_capacity(Self::CAPACITY_BYTES) };
         block.reset(groups);
         block
     }
@@ -64,7 +66,7 @@ impl Block {
 
     /// Whether an unusually large record has stretched the buffer.
     pub(super) fn is_oversized(&self) -> bool {
-        self.bytes.capacity() > 4 * CAPACITY_BYTES
+        self.bytes.capacity() > 4 * Self::CAPACITY_BYTES
     }
 
     pub(crate) fn reset(&mut self, groups: &Range<u16>) {
@@ -77,6 +79,7 @@ impl Block {
 
     /// Adds an encoded record of `group`, and widens the block's groups to end
     /// with it. Groups must come in ascending order.
+    #[inline]
     pub(crate) fn push_encoded(&mut self, group: u16, record: &[u8]) {
         self.set(GROUPS_END, (group + 1).to_le_bytes());
         self.bytes.extend_from_slice(record);

@@ -4,6 +4,8 @@
 //! An address has exactly one encoding, in one piece, so two addresses are
 //! equal when their bytes are.
 
+use std::hash::{BuildHasher, Hasher};
+
 use super::record::{Address, Namespace, Record, StateId};
 
 const PUT: u8 = 1;
@@ -88,6 +90,23 @@ pub(crate) struct Encoded<'a> {
     pub(crate) address: &'a [u8],
     /// The bytes of the address without its element.
     pub(crate) scope: &'a [u8],
+}
+
+impl Encoded<'_> {
+    #[inline(always)]
+    pub(crate) fn hash_address(&self, hasher: &impl BuildHasher) -> u64 {
+        let mut hasher = hasher.build_hasher();
+        hasher.write(self.address);
+        hasher.finish()
+    }
+
+    /// Whether `other` is an encoded put or delete at the same address.
+    #[inline(always)]
+    pub(crate) fn has_address_of(&self, other: &[u8]) -> bool {
+        other.split_first().is_some_and(|(tag, body)| {
+            (tag ^ self.bytes[0]) & HAS_ELEMENT == 0 && body.starts_with(self.address)
+        })
+    }
 }
 
 /// The record at the front of `bytes`, or `None` if it is malformed.

@@ -30,6 +30,12 @@ pub(crate) struct BlockRef {
     header: Header,
 }
 
+impl BlockRef {
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+}
+
 impl LogReader {
     /// Maps the segments of `extents`, and checks that each is long enough.
     pub(crate) fn open(
@@ -80,28 +86,49 @@ impl LogReader {
     pub(crate) fn records<'a, E: From<Error>>(
         &'a self,
         block: &BlockRef,
-        mut each: impl FnMut(Encoded<'a>) -> Result<(), E>,
+        each: impl FnMut(Encoded<'a>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.frame(block, self.payload(block)?, 0, each)
+    }
+
+    /// Faults a block in, and checks its checksum.
+    pub(crate) fn payload(&self, block: &BlockRef) -> Result<&[u8]> {
         let BlockRef { segment, offset, header } = block;
         let start = offset + HEADER_BYTES as u64;
-        let end = start + header.payload_len;
-        let mut rest = self.read(*segment, start..end)?;
-        if crc32fast::hash(rest) != header.payload_crc {
-            return Err(self.damaged(*segment, *offset, "block checksum mismatch").into());
+        let payload = self.read(*segment, start..start + header.payload_len)?;
+        if crc32fast::hash(payload) != header.payload_crc {
+            return Err(self.damaged(*segment, *offset, "block checksum mismatch"));
         }
+        Ok(payload)
+    }
+
+    /// Yields the records from byte `start` on of a verified payload, or of a prefix of it.
+    #[inline(always)]
+    pub(crate) fn frame<'a, E: From<Error>>(
+        &self,
+        block: &BlockRef,
+        payload: &'a [u8],
+        start: usize,
+        mut each: impl FnMut(Encoded<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut rest = &payload[start..];
         while !rest.is_empty() {
             match decode(rest) {
-                Some(encoded) if encoded.record.is_within(&header.groups) => {
+                Some(encoded) if encoded.record.is_within(&block.header.groups) => {
                     rest = &rest[encoded.bytes.len()..];
                     each(encoded)?;
                 }
-                _ => {
-                    let offset = end - rest.len() as u64;
-                    return Err(self.damaged(*segment, offset, "malformed record").into());
-                }
+                _ => return Err(self.malformed(block, rest.len()).into()),
             }
         }
         Ok(())
+    }
+
+    /// The error for a record that begins `bytes_left` before the end of its block.
+    #[cold]
+    pub(crate) fn malformed(&self, block: &BlockRef, bytes_left: usize) -> Error {
+        let end = block.offset + HEADER_BYTES as u64 + block.header.payload_len;
+        self.damaged(block.segment, end - bytes_left as u64, "malformed record")
     }
 
     /// The header at `offset`, of a block that must be over by `end`.

@@ -77,6 +77,11 @@ impl SegmentWriter {
         self.file.take_written().map(|bytes| Block { bytes })
     }
 
+    /// Waits until the new blocks can be read.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        self.file.flush().map_err(Error::io("write", &self.path))
+    }
+
     /// Makes the new blocks durable, though not the file's name, and returns them.
     pub(crate) fn sync(&mut self) -> Result<Extent> {
         self.file.sync().map_err(Error::io("write and sync", &self.path))?;

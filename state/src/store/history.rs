@@ -3,18 +3,17 @@
 //! Adjacent extents are always merged, so the list grows with the number of
 //! segments and not with the number of checkpoints.
 
+use super::SEGMENT_BYTES;
 use super::manifest::Manifest;
 use crate::log::Extent;
-
-/// Each restart adds an extent, however little it writes. Past this many, a
-/// compaction is due whatever their size.
-const MAX_EXTENTS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct History {
     pub(super) compacted: Vec<Extent>,
     /// The increments that follow `compacted`.
     pub(super) increments: Vec<Extent>,
+    /// Whether no manifest lists `compacted` yet.
+    pub(super) is_rewritten: bool,
 }
 
 pub(super) fn total_bytes(extents: &[Extent]) -> u64 {
@@ -23,7 +22,7 @@ pub(super) fn total_bytes(extents: &[Extent]) -> u64 {
 
 impl History {
     pub(super) fn of(manifest: &Manifest) -> Self {
-        let mut history = Self { compacted: manifest.compacted.clone(), increments: Vec::new() };
+        let mut history = Self { compacted: manifest.compacted.clone(), ..Self::default() };
         manifest.earlier.iter().chain(&manifest.increment).for_each(|&extent| history.push(extent));
         history
     }
@@ -41,23 +40,29 @@ impl History {
         }
     }
 
-    /// Waiting for the log to double means that a compaction reads at most two
-    /// bytes for each new one.
-    pub(super) fn is_due_for_compaction(&self, floor_bytes: u64) -> bool {
-        total_bytes(&self.increments) > floor_bytes.max(total_bytes(&self.compacted))
-            || floor_bytes == 0 && !self.increments.is_empty()
-            || self.increments.len() > MAX_EXTENTS
+    pub(super) fn bytes(&self) -> u64 {
+        total_bytes(&self.compacted) + total_bytes(&self.increments)
+    }
+
+    /// How many runs have added to the log since its last rewrite: each leaves a segment unfilled.
+    pub(super) fn runs(&self) -> usize {
+        self.increments.iter().filter(|extent| extent.end < SEGMENT_BYTES).count()
     }
 
     /// Puts `compacted` in place of the old compacted extents and of the first
     /// `covered_bytes` of the increments.
-    pub(super) fn replace(&mut self, compacted: Vec<Extent>, mut covered_bytes: u64) {
-        self.compacted = compacted;
-        self.increments.retain_mut(|extent| {
-            let cut = covered_bytes.min(extent.bytes());
-            covered_bytes -= cut;
-            extent.start += cut;
-            extent.bytes() > 0
-        });
+    pub(super) fn replace(&mut self, compacted: Vec<Extent>, covered_bytes: u64) {
+        (self.compacted, self.is_rewritten) = (compacted, true);
+        skip_bytes(&mut self.increments, covered_bytes);
     }
+}
+
+/// Cuts the first `bytes` off a list of extents.
+pub(super) fn skip_bytes(extents: &mut Vec<Extent>, mut bytes: u64) {
+    extents.retain_mut(|extent| {
+        let cut = bytes.min(extent.bytes());
+        bytes -= cut;
+        extent.start += cut;
+        extent.bytes() > 0
+    });
 }

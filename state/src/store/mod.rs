@@ -11,13 +11,18 @@ mod directory;
 mod envelope;
 mod history;
 mod manifest;
+mod merge;
 mod retention;
 mod sieve;
+mod sorted_writer;
+mod sorter;
 mod summary;
+mod survey;
+mod upkeep;
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::{fmt, iter, mem};
 
 pub use checkpoint::Checkpoint;
@@ -28,15 +33,14 @@ use crate::disk::{Disk, DiskLock};
 use crate::error::{Error, Result};
 use crate::log::{Block, Extent, SegmentId, SegmentWriter};
 use claim::{Claim, claim};
-use compaction::Ticket;
 use directory::Directory;
-use history::{History, total_bytes};
+use history::History;
 use manifest::Manifest;
 use retention::Retention;
+use upkeep::Upkeep;
 
 /// A segment is closed by the first commit that finds it this long.
 const SEGMENT_BYTES: u64 = 256 << 20;
-const DEFAULT_COMPACTION_FLOOR_BYTES: u64 = 128 << 20;
 
 /// The one writer of a state directory.
 ///
@@ -82,8 +86,7 @@ pub struct Store {
     next_segment: u64,
     /// Blocks that were still in a segment's hands when it was closed.
     written: VecDeque<Block>,
-    compaction: Weak<Ticket>,
-    compaction_floor_bytes: u64,
+    upkeep: Upkeep,
     /// The message of the write or sync that failed.
     poison: Option<String>,
     /// Last, so that writes in flight have ended before it is released.
@@ -121,8 +124,7 @@ impl Store {
             has_unsynced_names: false,
             next_segment: last_segment.unwrap_or(0).wrapping_add(1),
             written: VecDeque::new(),
-            compaction: Weak::new(),
-            compaction_floor_bytes: DEFAULT_COMPACTION_FLOOR_BYTES,
+            upkeep: Upkeep::default(),
             poison: None,
             _lock: lock,
         };
@@ -225,51 +227,6 @@ impl Store {
         self.remove_garbage(self.dir.list()?.segments)
     }
 
-    /// Sets how many bytes must be committed between two compactions, at least.
-    /// The default is 128 MiB.
-    pub fn set_compaction_floor(&mut self, bytes: u64) {
-        self.compaction_floor_bytes = bytes;
-    }
-
-    /// For tests: has a compaction follow every commit that adds to the log.
-    pub fn compact_eagerly(&mut self) {
-        self.compaction_floor_bytes = 0;
-    }
-
-    /// A compaction of the committed log, if one is due: when more has been
-    /// committed since the last than it left, and more than the floor.
-    ///
-    /// No other is offered until this one is adopted, fails or is dropped.
-    pub fn compaction(&mut self) -> Option<Compaction> {
-        let checkpoint = self.latest.as_ref()?.summary.id;
-        let floor_bytes = self.compaction_floor_bytes;
-        let busy = self.poison.is_some() || self.compaction.strong_count() > 0;
-        if busy || !self.history.is_due_for_compaction(floor_bytes) {
-            return None;
-        }
-        // A segment that went on growing could not be deleted afterwards.
-        if self.has_increment() {
-            self.close_at_commit = true;
-        } else {
-            self.close_segment();
-        }
-        let covered_bytes = total_bytes(&self.history.increments);
-        let ticket = Arc::new(Ticket { output: self.new_segment_id(), covered_bytes });
-        self.compaction = Arc::downgrade(&ticket);
-        let inputs = self.history.extents().collect();
-        Some(Compaction { dir: self.dir.clone(), ticket, inputs, checkpoint, floor_bytes })
-    }
-
-    /// Has the next commit refer to the compacted segment in place of the extents
-    /// that it covers. A compaction that another store offered is discarded.
-    pub fn adopt(&mut self, compacted: Compacted) {
-        let Compacted { ticket, extent } = compacted;
-        if self.compaction.ptr_eq(&Arc::downgrade(&ticket)) {
-            self.history.replace(extent.into_iter().collect(), ticket.covered_bytes);
-            self.has_unsynced_names = true;
-        }
-    }
-
     fn check_poison(&self) -> Result<()> {
         let Some(cause) = &self.poison else { return Ok(()) };
         Err(Error::Poisoned { dir: self.dir.path().to_owned(), cause: cause.clone() })
@@ -311,7 +268,7 @@ impl Store {
         let upcoming: Vec<SegmentId> = (self.history.extents())
             .chain(self.active.as_ref().map(SegmentWriter::unsynced))
             .map(|extent| extent.segment)
-            .chain(self.compaction.upgrade().map(|ticket| ticket.output))
+            .chain(self.upkeep.segments())
             .collect();
         segments.retain(|segment| !upcoming.contains(segment) && !self.retention.needs(*segment));
         if !segments.is_empty() {

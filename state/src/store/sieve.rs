@@ -1,131 +1,126 @@
-//! Finds the puts that nothing later overwrites or removes.
+//! Finds the puts that nothing later overwrites or deletes, among the records of one key group.
 //!
-//! The log is read newest first, so a record's fate is known when it is met.
-//! Records are first copied into a bucket for each key group, and each bucket is
-//! then sifted alone: its table fits the cache, where one table for all keys
-//! would miss on every record.
+//! One group's table fits the cache, where one table for all keys would miss on every record.
+//! It copies no record, and knows nothing of dropped namespaces.
 
-use std::ops::Range;
+use ahash::{AHashMap, RandomState};
 
-use ahash::{AHashMap, AHashSet};
+use crate::error::Result;
+use crate::log::{Encoded, Record};
 
-use crate::error::{Error, Result};
-use crate::log::{LogReader, Namespace, Record, StateId, decode};
+/// An entry, its share of the slots, and room for both to grow.
+const BYTES_PER_ENTRY: usize = 48;
+/// What a scope with elements takes, in entries.
+const ENTRIES_PER_SCOPE: usize = 2;
+const MIN_ENTRIES: usize = 256;
+const VACANT: u32 = u32::MAX;
 
-/// The encoded puts and deletes of consecutive groups, each newest first,
-/// without those of namespaces that were dropped later.
-pub(super) struct Buckets {
-    first_group: u16,
-    buckets: Vec<Vec<u8>>,
-    held_bytes: usize,
+struct Entry<'a> {
+    /// The whole record, or nothing once it is struck.
+    bytes: &'a [u8],
+    hash: u32,
+    /// Its place in `cleared_before`, if it is an element.
+    scope: u32,
 }
 
-/// What a pass needs of a record until it has seen the end of its block.
-enum Step<'a> {
-    Keep { group: u16, namespace: Option<(StateId, Namespace)>, bytes: &'a [u8] },
-    Drop { groups: Range<u16>, namespace: (StateId, Namespace) },
+pub(super) struct Sieve<'a> {
+    /// The puts, oldest first.
+    entries: Vec<Entry<'a>>,
+    /// An open-addressed index of the entries, by address.
+    slots: Vec<u32>,
+    scopes: AHashMap<&'a [u8], u32>,
+    /// For each scope, how many entries there were when it was last deleted whole.
+    cleared_before: Vec<u32>,
+    hasher: RandomState,
+    capacity: usize,
 }
 
-impl Buckets {
-    /// Gathers as many of `groups`, from the first on, as fit `budget_bytes`, and
-    /// always one. `proceed` is asked before each block.
-    pub(super) fn gather(
-        log: &LogReader,
-        groups: Range<u16>,
-        budget_bytes: usize,
-        proceed: impl Fn() -> Result<()>,
-    ) -> Result<Self> {
-        let buckets = vec![Vec::new(); groups.len()];
-        let mut this = Self { first_group: groups.start, buckets, held_bytes: 0 };
-        let mut dropped = AHashMap::<_, Vec<Range<u16>>>::new();
-        let mut steps = Vec::new();
-        for block in log.blocks(&groups)?.iter().rev() {
-            proceed()?;
-            let groups = this.groups();
-            log.records(block, |encoded| {
-                match encoded.record {
-                    Record::Put { address, .. } | Record::Delete { address } => {
-                        if groups.contains(&address.group) {
-                            let namespace = address.namespace.map(|inner| (address.state, inner));
-                            let (group, bytes) = (address.group, encoded.bytes);
-                            steps.push(Step::Keep { group, namespace, bytes });
-                        }
-                    }
-                    Record::DropNamespace { state, groups, namespace } => {
-                        steps.push(Step::Drop { groups, namespace: (state, namespace) });
-                    }
-                }
-                Ok::<_, Error>(())
-            })?;
-            for step in steps.drain(..).rev() {
-                match step {
-                    Step::Keep { group, namespace, bytes } => {
-                        let drops = namespace.and_then(|namespace| dropped.get(&namespace));
-                        if !drops.is_some_and(|drops| drops.iter().any(|d| d.contains(&group))) {
-                            this.push(group, bytes);
-                        }
-                    }
-                    Step::Drop { groups, namespace } => {
-                        let drops = dropped.entry(namespace).or_default();
-                        if !drops.contains(&groups) {
-                            drops.push(groups);
-                        }
-                    }
-                }
-            }
-            this.shrink_to(budget_bytes);
+impl<'a> Sieve<'a> {
+    pub(super) fn new(memory_bytes: usize) -> Self {
+        Self {
+            entries: Vec::new(),
+            slots: vec![VACANT; MIN_ENTRIES],
+            scopes: AHashMap::new(),
+            cleared_before: Vec::new(),
+            hasher: RandomState::new(),
+            capacity: (memory_bytes / BYTES_PER_ENTRY).clamp(MIN_ENTRIES, 1 << 30),
         }
-        Ok(this)
-    }
-
-    /// The groups that were gathered.
-    pub(super) fn groups(&self) -> Range<u16> {
-        self.first_group..self.first_group + self.buckets.len() as u16
-    }
-
-    pub(super) fn into_buckets(self) -> impl Iterator<Item = (u16, Vec<u8>)> {
-        self.groups().zip(self.buckets)
     }
 
     #[inline]
-    fn push(&mut self, group: u16, record: &[u8]) {
-        self.buckets[usize::from(group - self.first_group)].extend_from_slice(record);
-        self.held_bytes += record.len();
+    pub(super) fn is_full(&self) -> bool {
+        self.entries.len() + ENTRIES_PER_SCOPE * self.scopes.len() >= self.capacity
     }
 
-    /// Leaves the last groups to a later pass.
-    fn shrink_to(&mut self, budget_bytes: usize) {
-        while self.held_bytes > budget_bytes && self.buckets.len() > 1 {
-            self.held_bytes -= self.buckets.pop().map_or(0, |bucket| bucket.len());
+    /// Applies the next record, and holds it if it is a put.
+    #[inline(always)]
+    pub(super) fn add(&mut self, encoded: &Encoded<'a>) {
+        let (slot, hash) = self.strike(encoded);
+        let Record::Put { address, .. } = &encoded.record else { return };
+        let scope = if address.element.is_some() { self.scope(encoded.scope) } else { VACANT };
+        self.slots[slot] = self.entries.len() as u32;
+        self.entries.push(Entry { bytes: encoded.bytes, hash, scope });
+        if 2 * self.entries.len() > self.slots.len() {
+            self.grow();
         }
     }
-}
 
-/// The encoded puts of a bucket that survive, oldest first. `expected` is a guess
-/// at how many there are.
-pub(super) fn survivors(mut bucket: &[u8], expected: usize) -> Vec<&[u8]> {
-    // Each record takes at least five bytes.
-    let expected = expected.min(bucket.len() / 5);
-    let mut settled_addresses = AHashSet::with_capacity(expected);
-    let mut cleared_scopes = AHashSet::new();
-    let mut survivors = Vec::with_capacity(expected);
-    while let Some(encoded) = decode(bucket) {
-        bucket = &bucket[encoded.bytes.len()..];
-        if cleared_scopes.contains(encoded.scope) {
-            continue;
+    /// Strikes what a later record replaces or deletes. Returns its address's slot and hash.
+    #[inline(always)]
+    pub(super) fn strike(&mut self, encoded: &Encoded<'_>) -> (usize, u32) {
+        if matches!(&encoded.record, Record::Delete { address } if address.element.is_none())
+            && let Some(&scope) = self.scopes.get(encoded.scope)
+        {
+            self.cleared_before[scope as usize] = self.entries.len() as u32;
         }
-        match encoded.record {
-            Record::Delete { address } if address.element.is_none() => {
-                cleared_scopes.insert(encoded.scope);
+        let hash = encoded.hash_address(&self.hasher) as u32;
+        let mask = self.slots.len() - 1;
+        let mut slot = hash as usize & mask;
+        while let Some(entry) = self.entries.get_mut(self.slots[slot] as usize) {
+            if entry.hash == hash && encoded.has_address_of(entry.bytes) {
+                entry.bytes = &[];
+                break;
             }
-            record => {
-                if settled_addresses.insert(encoded.address) && matches!(record, Record::Put { .. })
-                {
-                    survivors.push(encoded.bytes);
-                }
+            slot = (slot + 1) & mask;
+        }
+        (slot, hash)
+    }
+
+    /// Hands over the survivors, oldest first, and starts afresh.
+    pub(super) fn drain(&mut self, mut each: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
+        // The next group is likely to be as large.
+        let slots = (2 * self.entries.len()).next_power_of_two().max(MIN_ENTRIES);
+        for (place, Entry { bytes, scope, .. }) in (0..).zip(self.entries.drain(..)) {
+            let is_cleared = self.cleared_before.get(scope as usize).is_some_and(|it| place < *it);
+            if !bytes.is_empty() && !is_cleared {
+                each(bytes)?;
             }
+        }
+        self.slots.clear();
+        self.slots.resize(slots, VACANT);
+        self.scopes.clear();
+        self.cleared_before.clear();
+        Ok(())
+    }
+
+    fn scope(&mut self, scope: &'a [u8]) -> u32 {
+        *self.scopes.entry(scope).or_insert_with(|| {
+            self.cleared_before.push(0);
+            self.cleared_before.len() as u32 - 1
+        })
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let mask = 2 * self.slots.len() - 1;
+        self.slots.clear();
+        self.slots.resize(mask + 1, VACANT);
+        for (place, entry) in (0..).zip(&self.entries).filter(|(_, it)| !it.bytes.is_empty()) {
+            let mut slot = entry.hash as usize & mask;
+            while self.slots[slot] != VACANT {
+                slot = (slot + 1) & mask;
+            }
+            self.slots[slot] = place;
         }
     }
-    survivors.reverse();
-    survivors
 }

@@ -1,4 +1,5 @@
-//! What a checkpoint holds apart from its log. The store interprets only the id.
+//! What a checkpoint holds apart from its log. The store interprets only the id, and which
+//! states are dropped.
 
 use crate::log::StateId;
 
@@ -19,6 +20,12 @@ pub struct Summary {
     pub progress: Vec<Progress>,
 }
 
+impl Summary {
+    pub(super) fn dropped_states(&self) -> Vec<StateId> {
+        self.states.iter().filter(|it| it.kind == StateInfo::DROPPED).map(|it| it.id).collect()
+    }
+}
+
 /// Describes one named state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StateInfo {
@@ -30,6 +37,12 @@ pub struct StateInfo {
     pub kind: String,
     /// The settings that its contents depend on, such as a window's size.
     pub settings: String,
+}
+
+impl StateInfo {
+    /// The kind of a state that is gone. Compaction removes its records, and the entry stays so
+    /// that its id is not used again.
+    pub const DROPPED: &str = "dropped";
 }
 
 /// A piece of small unkeyed state, such as a source's position, a watermark or

@@ -8,8 +8,13 @@ use crate::model::{
     ALL, Model, NEVER, Rng, address, assert_replays, commit, files, open, put, summary,
 };
 
-fn compact_if_due(store: &mut Store) -> bool {
-    store.compaction().map(|due| store.adopt(due.run(&NEVER).unwrap())).is_some()
+pub fn compact_if_due(store: &mut Store) -> bool {
+    let mut has_rewritten = false;
+    while let Some(step) = store.compaction() {
+        has_rewritten |= step.rewrites();
+        store.adopt(step.run(&NEVER).unwrap());
+    }
+    has_rewritten
 }
 
 fn eager(disk: &SimDisk) -> Store {
@@ -33,11 +38,11 @@ fn disk_use_levels_off_under_steady_overwriting() {
         assert_eq!(Model::of(&store), model);
         assert!(disk.bytes_stored() < 25_000);
     }
-    assert!((20..50).contains(&compactions), "{compactions}");
+    assert!((20..70).contains(&compactions), "{compactions}");
 }
 
 #[test]
-fn a_log_of_many_blocks_and_uneven_groups_survives_many_passes() {
+fn a_log_of_many_blocks_and_uneven_groups_survives_a_compaction() {
     let disk = SimDisk::new(0);
     let mut store = eager(&disk);
     let keys: Vec<_> = (0..4_000_u16).map(u16::to_le_bytes).collect();

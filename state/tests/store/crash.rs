@@ -37,7 +37,8 @@ impl Witness {
     /// One life of a job: recovery, then a random schedule of everything it does.
     fn live(&mut self, disk: &SimDisk, rng: &mut Rng, steps: u32) -> Result<()> {
         let (mut store, mut model) = self.recover(disk)?;
-        store.set_compaction_floor(100);
+        store.set_compaction_floor(rng.pick(&[0, 100]));
+        store.set_compaction_memory(rng.pick(&[0, 1 << 20]));
         let (mut offered, mut finished) = (None, None);
         for _ in 0..steps {
             match rng.below(9) {

@@ -4,6 +4,7 @@ mod compaction;
 mod crash;
 mod damage;
 mod directory;
+mod garbage;
 mod log;
 mod model;
 mod os_disk;

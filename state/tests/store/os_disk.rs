@@ -45,7 +45,7 @@ fn checkpoints_survive_threads_compaction_and_a_drop_with_writes_in_flight() {
             store.commit(summary(id)).unwrap();
             assert_eq!(iter::from_fn(|| store.take_written()).count(), out);
             store.prune().unwrap();
-            if let Some(compaction) = store.compaction() {
+            while let Some(compaction) = store.compaction() {
                 store.adopt(thread::spawn(|| compaction.run(&NEVER)).join().unwrap().unwrap());
             }
         }
