@@ -3,10 +3,10 @@
 use super::Stream;
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
-use crate::operators::async_io::{AsyncIo, InFlight, Launcher, RequestError};
+use crate::operators::async_io::{AsyncIo, InFlight, KEPT_RECORDS, Launcher, RequestError};
 use crate::runtime::staged;
 use std::sync::Arc;
-use swiftrill_state::Stored;
+use swiftrill_state::{Layout, Stored};
 
 impl<T: Stored + Clone> Stream<T> {
     /// Makes a request for each record, on the host's executor, and emits one outcome for it: the
@@ -51,7 +51,8 @@ impl<T: Stored + Clone> Stream<T> {
         if let Some(mistake) = options.mistake() {
             self.graph.mistake(format!("{label} {mistake}"));
         }
-        let states = vec![StateSpec::new(name, "requests")];
+        let states =
+            vec![StateSpec::kept(name, "requests", Layout::of::<T>().inside(KEPT_RECORDS))];
         let mut outcomes = self.then(&label, states, move |input, out, setup| {
             let launcher = Launcher::new(&request, &options, &setup.host);
             Ok(staged(input, InFlight::new(launcher, options.clone(), setup)?, out))

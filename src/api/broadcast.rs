@@ -1,5 +1,6 @@
 //! A stream that every worker hears, and the functions that keep state from one.
 
+use super::keyed::keyed_by;
 use super::process::is_timers;
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
@@ -129,7 +130,8 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         broadcast: Broadcast<B>,
         process: P,
     ) -> Stream<P::Output> {
-        let mut states = self.stream.declare::<P::State>(name, "STATE_NAMES", P::STATE_NAMES);
+        let mut states =
+            keyed_by::<K>(self.stream.declare::<P::State>(name, "STATE_NAMES", P::STATE_NAMES));
         states.extend(self.stream.declare_shared::<P::Shared>(name, P::SHARED_NAMES));
         self.routed().listen(name, states, broadcast, move |out, setup| {
             let logic = Processing::new(Sharing::new(process.clone()), &setup.host);

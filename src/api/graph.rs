@@ -1,6 +1,6 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
-use crate::checkpoint::{Message, StateSpec, Tally};
+use crate::checkpoint::{Change, Changes, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Build, ChainId, Node, Plan, Port, Settings, Setup, Workers, lock};
 use std::collections::HashSet;
@@ -15,6 +15,7 @@ struct Parts {
     nodes: Vec<Node>,
     chains: Vec<Chain>,
     tallies: Vec<Arc<dyn Tally>>,
+    changes: Changes,
     ids: usize,
     names: HashSet<String>,
     mistakes: Vec<String>,
@@ -122,6 +123,10 @@ impl Graph {
         lock(&self.0).tallies.push(tally);
     }
 
+    pub fn change(&self, name: &str, change: Change) {
+        lock(&self.0).changes.0.push((name.into(), change));
+    }
+
     /// Takes a name that the user gave. Dots are kept for the names that derive from it.
     pub fn claim(&self, name: &str) {
         if name.is_empty() || name.contains('.') {
@@ -157,16 +162,18 @@ impl Graph {
             let Chain::Confined(workers, origin) = chain else { return None };
             Some(format!("the chain of `{origin}` {}", workers.mistake(&settings.cores)?))
         });
-        let mistakes =
-            parts.mistakes.iter().cloned().chain(misplaced).collect::<Vec<_>>().join("; ");
+        let mut mistakes: Vec<_> = parts.mistakes.iter().cloned().chain(misplaced).collect();
         let chains = (0..parts.chains.len()).map(|it| parts.workers(it).cloned()).collect();
         let (nodes, tallies) =
             (std::mem::take(&mut parts.nodes), std::mem::take(&mut parts.tallies));
+        let changes = std::mem::take(&mut parts.changes);
         drop(parts);
-        match (nodes.is_empty(), mistakes.is_empty()) {
-            (false, true) => Ok(Plan { nodes, chains, tallies, settings, messages }),
+        let plan = Plan { nodes, chains, tallies, changes, settings, messages };
+        mistakes.extend(plan.changes.mistakes(&plan.states()));
+        match (plan.nodes.is_empty(), mistakes.is_empty()) {
+            (false, true) => Ok(plan),
             (true, true) => Err(invalid("it has no source")),
-            (_, false) => Err(invalid(&mistakes)),
+            (_, false) => Err(invalid(&mistakes.join("; "))),
         }
     }
 

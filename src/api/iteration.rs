@@ -57,7 +57,7 @@ impl<T: Stored> Stream<T> {
         if has_time && !feedback.has_time {
             graph.mistake(format!("{label} has event time, but feeds back records that have none"));
         }
-        let states = vec![StateSpec::new(name, "feedback")];
+        let states = vec![StateSpec::kept(name, "feedback", Tail::<T>::layout())];
         drop(feedback.into_chain(chain, "feedback").then(
             &label,
             states,

@@ -10,7 +10,7 @@ use crate::operators::accumulator::Accumulator;
 use crate::operators::{Aggregate, source};
 use crate::runtime::{Plan, Running, Settings, Simulation, lock};
 use std::sync::{Arc, mpsc};
-use swiftrill_state::{KEY_GROUPS, Stored};
+use swiftrill_state::{KEY_GROUPS, Layout, Stored};
 
 /// A dataflow. Add sources, build on their streams, and then [`run`](Self::run) or
 /// [`start`](Self::start) it. Nothing happens before that.
@@ -34,7 +34,7 @@ use swiftrill_state::{KEY_GROUPS, Stored};
 /// ```
 pub struct Job {
     settings: Settings,
-    graph: Graph,
+    pub(super) graph: Graph,
 }
 
 impl Job {
@@ -54,9 +54,10 @@ impl Job {
         let lineage = Lineage::of_source(self.graph.chain());
         let pulse = Arc::clone(&lineage.sources[0]);
         let stream = Stream::new(self.graph.clone(), port.clone(), name, lineage);
+        let layout = Layout::of::<<S::Reader as Reader>::Position>().inside(source::KEPT_POSITION);
         stream.node(
             &format!("source `{name}`"),
-            vec![StateSpec::new(name, "source")],
+            vec![StateSpec::kept(name, "source", layout)],
             move |setup| {
                 let pulse = *lock(&pulse);
                 source::build(&mut source, pulse, &port, setup)

@@ -45,8 +45,17 @@ pub(super) fn states_of<C: Cell>(name: &str, parts: &[&str], settings: &str) -> 
     C::kinds(&mut kinds);
     let full_name =
         |part: &&str| if part.is_empty() { name.into() } else { format!("{name}.{part}") };
-    let spec = |(name, kind)| StateSpec { name, kind, settings: settings.into() };
-    parts.iter().map(full_name).zip(kinds).map(spec).collect()
+    let spec = |(part, (name, kind))| StateSpec {
+        settings: settings.into(),
+        ..StateSpec::new(name, kind, C::layout(part))
+    };
+    parts.iter().map(full_name).zip(kinds).enumerate().map(spec).collect()
+}
+
+/// Adds the type of the key to states.
+pub(super) fn keyed_by<K: Key>(mut states: Vec<StateSpec>) -> Vec<StateSpec> {
+    states.iter_mut().for_each(|state| state.layout = state.layout.keyed_by::<K>());
+    states
 }
 
 impl<K: Key, T: Send + 'static> Keyed<K, T> {
@@ -70,7 +79,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         self.stream.graph.claim(name);
         let stream = self.routed().then(
             &format!("operator `{name}`"),
-            states,
+            keyed_by::<K>(states),
             move |input, mut out, setup| {
                 Ok(staged(input, KeyedStage::new(logic(), &mut out, setup)?, out))
             },

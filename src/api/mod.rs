@@ -19,6 +19,7 @@ mod stream;
 mod tidy;
 mod time;
 mod trailing;
+mod upgrading;
 mod window_joined;
 mod window_results;
 mod windowed;

@@ -1,6 +1,6 @@
 //! Pattern matching on a keyed stream.
 
-use super::keyed::states_of;
+use super::keyed::{keyed_by, states_of};
 use super::{Keyed, Stream};
 use crate::operators::keyed::KeyedStage;
 use crate::operators::pattern::{Match, Matcher, Pattern, Progress};
@@ -78,7 +78,7 @@ impl<K: Key, T: Stored + Clone> Keyed<K, T> {
             timeouts: input.beside(timeouts.clone()).named(&format!("{name}.timeouts")),
             late: input.beside(late.clone()).named(&format!("{name}.late")),
         };
-        input.node(&label, states, move |setup| {
+        input.node(&label, keyed_by::<K>(states), move |setup| {
             let mut out = (setup.output(&matches), (setup.output(&timeouts), setup.output(&late)));
             let stage = KeyedStage::new(Matcher::new(shape.clone()), &mut out, setup)?;
             Ok(staged(setup.input(&from), stage, out))

@@ -1,6 +1,6 @@
 //! Process functions, with a key or without, and their side outputs.
 
-use super::keyed::states_of;
+use super::keyed::{keyed_by, states_of};
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
@@ -13,7 +13,7 @@ use crate::runtime::{Setup, Stage, lock, staged};
 use crate::time::{EventTime, ProcessingTime, TimeDomain};
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
-use swiftrill_state::Key;
+use swiftrill_state::{Key, Layout};
 
 type Connect = dyn Fn(&mut Sides, &mut Setup<'_>) + Send;
 
@@ -79,7 +79,7 @@ impl<T: Send + 'static> Stream<T> {
     /// Runs a [`Process`] function, with its operator state.
     pub fn process<P: Process<T>>(self, name: &str, process: P) -> Stream<P::Output> {
         self.graph.claim(name);
-        let states = vec![StateSpec::new(name, "operator list")];
+        let states = vec![StateSpec::new(name, "operator list", Layout::of::<P::Item>())];
         let output = self.with_sides(&format!("operator `{name}`"), states, move |_, setup| {
             Ok(Unkeyed::new(process.clone(), Some(setup.states[0]), setup)?)
         });
@@ -129,7 +129,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     ) -> Stream<P::Output> {
         self.stream.graph.claim(name);
         let label = format!("operator `{name}`");
-        let output = self.routed().with_sides(&label, states, move |out, setup| {
+        let output = self.routed().with_sides(&label, keyed_by::<K>(states), move |out, setup| {
             Ok(KeyedStage::new(Processing::new(process.clone(), &setup.host), out, setup)?)
         });
         output.named(name)

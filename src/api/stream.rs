@@ -18,7 +18,7 @@ use crate::time::Timestamp;
 use std::fmt::Debug;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
-use swiftrill_state::Key;
+use swiftrill_state::{Key, Layout};
 
 /// A stream of records, spread over the job's workers.
 ///
@@ -268,10 +268,10 @@ impl<T: Send + 'static> Stream<T> {
     }
 
     /// Writes to a [`Sink`], whose output commits with the checkpoints.
-    pub fn sink(self, name: &str, sink: impl Sink<T>) {
+    pub fn sink<S: Sink<T>>(self, name: &str, sink: S) {
         self.graph.claim(name);
         let sink = Arc::new(Mutex::new(sink));
-        let states = vec![StateSpec::new(name, "sink")];
+        let states = vec![StateSpec::kept(name, "sink", Layout::of::<S::Receipt>())];
         drop(self.then(&format!("sink `{name}`"), states, move |input, out, setup| {
             Ok(staged(input, Writing::open(&sink, setup)?, out))
         }));

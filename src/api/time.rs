@@ -7,6 +7,7 @@ use crate::operators::ingestion_time::IngestionTime;
 use crate::runtime::staged;
 use crate::time::{Strategy, Timestamp, Watermarks};
 use std::time::Duration;
+use swiftrill_state::Layout;
 
 impl<T: Send + 'static> Stream<T> {
     /// Gives each record an event time, and the stream its watermarks.
@@ -45,7 +46,7 @@ impl<T: Send + 'static> Stream<T> {
                 pulse.is_for_stream |= !self.lineage.has_partitions;
             });
         }
-        let states = vec![StateSpec::new(name, "watermarks")];
+        let states = vec![StateSpec::kept(name, "watermarks", Layout::default())];
         let mut timed = self.then(&label, states, move |input, out, setup| {
             Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), (input, out), setup)?))
         });

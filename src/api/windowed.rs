@@ -1,6 +1,6 @@
 //! Windows, and the choice of the path that runs them.
 
-use super::keyed::states_of;
+use super::keyed::{keyed_by, states_of};
 use super::{EvictingWindowed, Keyed, WithLate};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
@@ -21,7 +21,7 @@ use crate::operators::{Aggregate, Reduce};
 use crate::time::ticks;
 use std::sync::Arc;
 use std::time::Duration;
-use swiftrill_state::{Key, Stored};
+use swiftrill_state::{Key, Layout, Stored};
 
 /// A window operator's results, each with its window's last instant as its time, and the records
 /// that came after all their windows had gone.
@@ -213,7 +213,8 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
     ) -> WindowOutputs<K, A::Output, T> {
         let settings = self.checked_settings(name);
         let (Keyed { stream, key }, lateness) = (self.keyed, ticks(self.lateness));
-        let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices") }];
+        let layout = Layout::of::<A::Accumulator>().keyed_by::<K>();
+        let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices", layout) }];
         let (partial, window) = (aggregate.clone(), name.to_owned());
         let parts = stream.exchange(&label(name), move |setup| {
             Ok(Combine::new(Keys::new(&*key), grid, partial.clone(), &window, setup)?)
@@ -256,12 +257,17 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         let settings = self.checked_settings(name);
         let states = states_of::<Panes<F::Contents, E, S::State>>(name, &parts, &settings);
         let (Windows(assigner), lateness) = (self.windows, ticks(self.lateness));
-        self.keyed.routed().with_late(name, &label(name), states, move |out, setup| {
-            let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
-            let logic: General<K, T, V, F, S, E> =
-                General::new(assigner, lateness, function.clone(), schedule.clone());
-            Ok(KeyedStage::new(logic, out, setup)?)
-        })
+        self.keyed.routed().with_late(
+            name,
+            &label(name),
+            keyed_by::<K>(states),
+            move |out, setup| {
+                let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
+                let logic: General<K, T, V, F, S, E> =
+                    General::new(assigner, lateness, function.clone(), schedule.clone());
+                Ok(KeyedStage::new(logic, out, setup)?)
+            },
+        )
     }
 
     /// Reports the mistakes in these windows, and says what the stored ones depend on.

@@ -1,6 +1,6 @@
 //! Operators that go by event time, and so have a stream of late records.
 
-use super::keyed::states_of;
+use super::keyed::{keyed_by, states_of};
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
@@ -73,7 +73,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     where
         L: KeyedLogic<K, T, Out = (Output<U>, Output<Late>)> + Clone + Send,
     {
-        let states = states_of::<L::Cell>(name, parts, settings);
+        let states = keyed_by::<K>(states_of::<L::Cell>(name, parts, settings));
         let label = format!("operator `{name}`");
         self.stream.require_time(&label);
         self.routed().with_late(name, &label, states, move |out, setup| {

@@ -1,7 +1,12 @@
 //! The job's states by name, matched against those of the checkpoint that it restores.
+//!
+//! An entry is never removed, so no id is used twice. A migration writes its records under a new
+//! id and drops the old one, which is why it cannot be applied twice.
 
-use crate::error::{Error, ErrorKind, Result};
-use swiftrill_state::{StateId, StateInfo};
+use super::changes::{Change, Changes};
+use super::migration::Conversion;
+use super::refusal::Refusal;
+use swiftrill_state::{Layout, Schema, StateId, StateInfo};
 
 /// A state that an operator declares.
 #[derive(Clone)]
@@ -10,61 +15,121 @@ pub(crate) struct StateSpec {
     pub kind: &'static str,
     /// Whatever else gives the stored bytes their meaning, such as a window size.
     pub settings: String,
+    pub layout: Layout,
+    /// Whether its values are in the manifest, and not in the log.
+    pub is_kept: bool,
 }
 
 impl StateSpec {
-    pub fn new(name: impl Into<String>, kind: &'static str) -> Self {
-        StateSpec { name: name.into(), kind, settings: String::new() }
+    pub fn new(name: impl Into<String>, kind: &'static str, layout: Layout) -> Self {
+        StateSpec { name: name.into(), kind, settings: String::new(), layout, is_kept: false }
+    }
+
+    /// A state whose values are given to [`Snapshot::keep`](super::Snapshot::keep).
+    pub fn kept(name: impl Into<String>, kind: &'static str, layout: Layout) -> Self {
+        StateSpec { is_kept: true, ..Self::new(name, kind, layout) }
     }
 }
 
-pub(crate) struct Catalog(Vec<StateInfo>);
+#[derive(Default)]
+pub(crate) struct Catalog {
+    states: Vec<StateInfo>,
+    dormant: Vec<StateId>,
+}
 
 impl Catalog {
     /// The job's own counters, under a name that no user can give.
     pub const TOTALS: StateId = StateId(0);
     const TOTALS_NAME: &str = ".totals";
 
-    /// Stored states keep their ids. A new one starts empty; one that nothing declares any more,
-    /// or that has changed its meaning, is an error.
-    pub(super) fn reconcile(declared: &[StateSpec], stored: &[StateInfo]) -> Result<Catalog> {
-        let totals = StateSpec::new(Self::TOTALS_NAME, "counters");
-        let declared = || std::iter::once(&totals).chain(declared);
-        for held in stored {
-            let name = &held.name;
-            let problem = match declared().find(|spec| spec.name == *name) {
-                None => format!("it holds state `{name}`, which no operator of this job claims"),
-                Some(spec) if spec.kind != held.kind || spec.settings != held.settings => format!(
-                    "state `{name}` was stored as {}, but this job declares it as {}",
-                    describe(&held.kind, &held.settings),
-                    describe(spec.kind, &spec.settings),
-                ),
-                Some(_) => continue,
+    fn totals() -> StateSpec {
+        StateSpec::kept(Self::TOTALS_NAME, "counters", Layout::default())
+    }
+
+    /// For a job that stores nothing, and so needs no schemas.
+    pub(super) fn volatile(declared: &[StateSpec]) -> Catalog {
+        let mut catalog = Catalog::default();
+        for spec in [Self::totals()].iter().chain(declared) {
+            catalog.add(spec, 0, Schema::default());
+        }
+        catalog
+    }
+
+    /// Stored states keep their ids, unless they are migrated. A new one starts empty.
+    pub(super) fn reconcile(
+        declared: &[StateSpec],
+        stored: &[StateInfo],
+        changes: &Changes,
+    ) -> Result<(Catalog, Vec<Conversion>), Refusal> {
+        // Tables are indexed by id, and new ids follow on.
+        if (0..).zip(stored).any(|(place, held)| held.id.0 != place) {
+            return Err(Refusal::of_job("its states are not numbered as a job numbers them"));
+        }
+        let totals = [Self::totals()];
+        let declared = || totals.iter().chain(declared);
+        let mut catalog = Catalog { states: stored.to_vec(), dormant: Vec::new() };
+        let mut unclaimed = Vec::new();
+        for held in stored.iter().filter(|held| held.kind != StateInfo::DROPPED) {
+            match changes.fate(&held.name) {
+                _ if declared().any(|spec| spec.name == held.name) => {}
+                Some(Change::Drop) => catalog.drop_state(held.id),
+                Some(_) => catalog.dormant.push(held.id),
+                None => unclaimed.push(&held.name[..]),
+            }
+        }
+        if !unclaimed.is_empty() {
+            return Err(Refusal::unclaimed(&unclaimed));
+        }
+        let mut conversions = Vec::new();
+        for spec in declared() {
+            let (version, schema) = (changes.version(&spec.name), spec.layout.schema());
+            let Some(held) = stored.iter().find(|held| held.name == spec.name) else {
+                catalog.add(spec, version, schema);
+                continue;
             };
-            return Err(Error::new(ErrorKind::IncompatibleState, problem));
+            let new_id = StateId(catalog.states.len() as u32);
+            match Conversion::plan(held, spec, &schema, changes, new_id)? {
+                Some(conversion) => {
+                    catalog.drop_state(held.id);
+                    catalog.add(spec, version, schema);
+                    conversions.push(conversion);
+                }
+                None => catalog.states[held.id.0 as usize].schema = schema,
+            }
         }
-        let mut states = stored.to_vec();
-        for spec in declared().filter(|spec| stored.iter().all(|held| held.name != spec.name)) {
-            let id = StateId(states.iter().map(|state| state.id.0 + 1).max().unwrap_or(0));
-            let StateSpec { name, kind, settings } = spec.clone();
-            states.push(StateInfo { id, name, kind: kind.into(), settings });
-        }
-        Ok(Catalog(states))
+        Ok((catalog, conversions))
+    }
+
+    fn add(&mut self, spec: &StateSpec, version: u32, schema: Schema) {
+        let (id, StateSpec { name, kind, settings, .. }) = (self.states.len() as u32, spec.clone());
+        self.states.push(StateInfo {
+            id: StateId(id),
+            name,
+            kind: kind.into(),
+            settings,
+            version,
+            schema,
+        });
+    }
+
+    fn drop_state(&mut self, id: StateId) {
+        let kind = StateInfo::DROPPED.into();
+        self.states[id.0 as usize] = StateInfo { id, kind, ..StateInfo::default() };
     }
 
     pub(super) fn states(&self) -> &[StateInfo] {
-        &self.0
+        &self.states
+    }
+
+    pub(super) fn is_dormant(&self, id: StateId) -> bool {
+        self.dormant.contains(&id)
     }
 
     pub fn id(&self, name: &str) -> StateId {
-        self.0.iter().find(|state| state.name == name).expect("the state was declared").id
+        self.states.iter().find(|state| state.name == name).expect("the state was declared").id
     }
 
     pub fn name(&self, id: StateId) -> &str {
-        self.0.iter().find(|state| state.id == id).map_or("?", |state| &state.name)
+        self.states.get(id.0 as usize).map_or("?", |state| &state.name)
     }
-}
-
-fn describe(kind: &str, settings: &str) -> String {
-    if settings.is_empty() { kind.into() } else { format!("{kind} ({settings})") }
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::time::{Clock, Timestamp};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, Compacted, Compaction, Progress, Store, Summary};
+use swiftrill_state::{Block, Checkpoint, Compacted, Compaction, Progress, Store, Summary};
 
 /// Told when something is done, and dropped if it never will be.
 pub(crate) type Reply = mpsc::Sender<()>;
@@ -47,6 +47,10 @@ pub(crate) struct Coordinator {
     /// The newest summary in the store, or the blank from which the first is made.
     committed: Summary,
     catalog: Arc<Catalog>,
+    /// The progress of dormant states, which every checkpoint repeats.
+    dormant: Vec<Progress>,
+    /// What migrations made, until the workers have restored it.
+    migrated: Option<Arc<Checkpoint>>,
     totals: Totals,
     tallies: Vec<Arc<dyn Tally>>,
     /// The half of each tally that the next checkpoint closes.
@@ -84,6 +88,8 @@ impl Coordinator {
         Ok(Coordinator {
             store,
             catalog: Arc::clone(&restored.catalog),
+            dormant: restored.dormant(),
+            migrated: restored.migrated.clone(),
             totals: totals.unwrap_or_default(),
             tallies,
             half: 0,
@@ -119,7 +125,10 @@ impl Coordinator {
             Message::Ready => {
                 self.workers_starting -= 1;
                 if self.workers_starting == 0 {
-                    self.store.as_mut().map_or(Ok(()), Store::catch_up)?;
+                    if let Some(store) = &mut self.store {
+                        store.catch_up()?;
+                        self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
+                    }
                     self.schedule_next();
                     self.control.enter(Phase::Running);
                 }
@@ -199,7 +208,7 @@ impl Coordinator {
     }
 
     fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
-        let (mut progress, mut commits) = (Vec::new(), Vec::new());
+        let (mut progress, mut commits) = (self.dormant.clone(), Vec::new());
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
             self.totals.late_records += snapshot.counted.late_records;
@@ -226,7 +235,8 @@ impl Coordinator {
         };
         if let Some(store) = &mut self.store {
             // A finished job that is run again differs only in that it has no receipts.
-            let same = summary == self.committed || self.committed.finished;
+            let same = summary == self.committed
+                || self.committed.finished && summary.states == self.committed.states;
             if !same || store.has_increment() || store.has_compacted() || !commits.is_empty() {
                 let time = self.schedule.processing_clock.now().as_nanos();
                 self.committed = Summary { id: barrier.id, time, ..summary };

@@ -4,14 +4,18 @@
 //! barriers on, so a finished input is always aligned, and a job ends with one last checkpoint.
 
 mod catalog;
+mod changes;
 mod control;
 mod coordinator;
+mod migration;
+mod refusal;
 mod report;
 mod restore;
 mod snapshot;
 mod tally;
 
 pub(crate) use catalog::{Catalog, StateSpec};
+pub(crate) use changes::{Change, Changes, Migration};
 pub(crate) use control::{Barrier, Control, Phase};
 pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
 pub use report::Report;

@@ -1,14 +1,15 @@
 //! Opens a state directory, and hands out what its newest checkpoint holds.
 
-use super::{Catalog, StateSpec};
-use crate::error::{Error, ErrorKind, Result};
+use super::migration::Conversion;
+use super::refusal::Refusal;
+use super::{Catalog, Changes, StateSpec};
+use crate::error::{Error, Result};
 use crate::time::Timestamp;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use swiftrill_state::{
-    Checkpoint, CodecError, Disk, Record, StateId, Store, Stored, Summary, decode_value,
+    Checkpoint, CodecError, Disk, Progress, Record, StateId, Store, Stored, Summary, decode_value,
     describe_key,
 };
 
@@ -26,16 +27,21 @@ pub(crate) struct Restored {
     pub catalog: Arc<Catalog>,
     pub origin: Origin,
     dir: PathBuf,
-    checkpoint: Option<Checkpoint>,
+    checkpoint: Option<Arc<Checkpoint>>,
+    /// The records that migrations have made, which no checkpoint holds yet.
+    pub(super) migrated: Option<Arc<Checkpoint>>,
+    /// That of the checkpoint, after the migrations.
+    progress: Vec<Progress>,
 }
 
 impl Restored {
     /// For a job with no state directory.
-    pub fn nothing(declared: &[StateSpec]) -> Result<Restored> {
-        let catalog = Arc::new(Catalog::reconcile(declared, &[])?);
+    pub fn nothing(declared: &[StateSpec]) -> Restored {
+        let catalog = Arc::new(Catalog::volatile(declared));
         let job_id = RandomState::new().hash_one(());
         let origin = Origin { job_id, incarnation: 0, is_durable: false, is_restored: false };
-        Ok(Restored { catalog, origin, dir: PathBuf::new(), checkpoint: None })
+        let (dir, checkpoint, migrated, progress) = Default::default();
+        Restored { catalog, origin, dir, checkpoint, migrated, progress }
     }
 
     pub fn open(
@@ -43,26 +49,81 @@ impl Restored {
         dir: &Path,
         fingerprint: &str,
         declared: &[StateSpec],
+        changes: &Changes,
     ) -> Result<(Store, Restored)> {
-        let store = Store::open(disk, dir)?;
+        let mut store = Store::open(disk, dir)?;
         let checkpoint = store.latest()?;
         let summary = checkpoint.as_ref().map(Checkpoint::summary);
         if let Some(Summary { fingerprint: stored, .. }) = summary
             && stored != fingerprint
         {
             let problem = format!("it belongs to the job `{stored}`, and this is `{fingerprint}`");
-            return Err(incompatible(dir, &problem));
+            return Err(Refusal::of_job(&problem).at(dir));
         }
-        let catalog = Catalog::reconcile(declared, summary.map_or(&[], |summary| &summary.states))
-            .map_err(|problem| incompatible(dir, &problem.to_string()))?;
+        let stored = summary.map_or(&[][..], |summary| &summary.states);
+        let (catalog, conversions) =
+            Catalog::reconcile(declared, stored, changes).map_err(|refusal| refusal.at(dir))?;
         let (job_id, incarnation) = (store.job_id(), store.incarnation());
         let origin =
             Origin { job_id, incarnation, is_durable: true, is_restored: summary.is_some() };
-        Ok((store, Restored { catalog: Arc::new(catalog), origin, dir: dir.into(), checkpoint }))
+        let mut restored = Restored {
+            catalog: Arc::new(catalog),
+            origin,
+            dir: dir.into(),
+            progress: summary.map(|summary| summary.progress.clone()).unwrap_or_default(),
+            checkpoint: checkpoint.map(Arc::new),
+            migrated: None,
+        };
+        restored.migrate(&mut store, conversions)?;
+        Ok((store, restored))
+    }
+
+    fn migrate(&mut self, store: &mut Store, mut conversions: Vec<Conversion>) -> Result<()> {
+        let failed = |label: &str, name: &str, key: &str, cause: CodecError| {
+            let problem = format!("at key {key} cannot be migrated ({cause})");
+            Refusal::of_state(name, &problem, &format!("mend {label}")).at(&self.dir)
+        };
+        let about = |it: &Conversion| (format!("the migration of `{}`", it.name), it.name.clone());
+        let names: Vec<_> = conversions.iter().map(about).collect();
+        for (conversion, (label, name)) in conversions.iter_mut().zip(&names) {
+            let from = conversion.from;
+            for piece in self.progress.iter_mut().filter(|piece| piece.state == from) {
+                let converted = Error::contain(label, || Ok(conversion.progress(piece)))?;
+                converted.map_err(|cause| failed(label, name, &piece.key, cause))?;
+            }
+        }
+        let logged: Vec<_> =
+            conversions.iter().filter(|it| !it.is_kept).map(|it| it.from).collect();
+        if logged.is_empty() {
+            return Ok(());
+        }
+        let migrated = store.convert(&logged, |record, log| {
+            let mut all = conversions.iter_mut().zip(&names);
+            let Some((conversion, (label, name))) = all.find(|it| it.0.from == record.state())
+            else {
+                return Ok(());
+            };
+            Error::contain(label, || {
+                let new = conversion.record(&record);
+                let new = new.map_err(|cause| failed(label, name, &key_of(&record), cause))?;
+                Ok(log.append(&new)?)
+            })
+        })?;
+        self.migrated = migrated.map(Arc::new);
+        Ok(())
     }
 
     pub(super) fn summary(&self) -> Option<&Summary> {
-        self.checkpoint.as_ref().map(Checkpoint::summary)
+        self.checkpoint.as_deref().map(Checkpoint::summary)
+    }
+
+    /// The logs whose records make up the state, oldest first.
+    pub fn logs(&self) -> impl Iterator<Item = &Arc<Checkpoint>> {
+        self.checkpoint.iter().chain(&self.migrated)
+    }
+
+    pub(super) fn dormant(&self) -> Vec<Progress> {
+        self.progress.iter().filter(|it| self.catalog.is_dormant(it.state)).cloned().collect()
     }
 
     /// The processing time by which the checkpoint was taken.
@@ -76,7 +137,7 @@ impl Restored {
 
     /// The error for state that is sound, but that this job cannot go on from.
     pub fn incompatible(&self, problem: &str) -> Error {
-        incompatible(&self.dir, problem)
+        Refusal::of_job(problem).at(&self.dir)
     }
 
     /// Everything that any worker kept for `state` with [`Snapshot::keep`](super::Snapshot::keep).
@@ -100,8 +161,9 @@ impl Restored {
         state: StateId,
         wants: impl Fn(&str) -> bool,
     ) -> Result<Vec<(String, V)>> {
-        let all = self.summary().into_iter().flat_map(|summary| &summary.progress);
-        all.filter(|progress| progress.state == state && wants(&progress.key))
+        self.progress
+            .iter()
+            .filter(|progress| progress.state == state && wants(&progress.key))
             .map(|progress| match decode_value(&progress.value) {
                 Ok(value) => Ok((progress.key.clone(), value)),
                 Err(cause) => Err(self.unreadable(state, &progress.key, &cause)),
@@ -109,37 +171,20 @@ impl Restored {
             .collect()
     }
 
-    /// Gives `load` the log records of `groups`, oldest first.
-    pub fn replay(
-        &self,
-        groups: Range<u16>,
-        mut load: impl FnMut(&Record<'_>) -> Result<(), CodecError>,
-    ) -> Result<()> {
-        let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
-        checkpoint.replay(groups, |record| {
-            load(&record).map_err(|cause| {
-                let key = match &record {
-                    Record::Put { address, .. } | Record::Delete { address } => address.key,
-                    Record::DropNamespace { .. } => &[],
-                };
-                self.unreadable(record.state(), &describe_key(key), &cause)
-            })
-        })
+    /// The error for a log record that its operator cannot load.
+    pub fn unloadable(&self, record: &Record<'_>, cause: &CodecError) -> Error {
+        self.unreadable(record.state(), &key_of(record), cause)
     }
 
     fn unreadable(&self, state: StateId, key: &str, cause: &CodecError) -> Error {
-        let name = self.catalog.name(state);
-        self.incompatible(&format!(
-            "state `{name}` at key {key} is not of this job's types ({cause})"
-        ))
+        let problem = format!("at key {key} is not of this job's types ({cause})");
+        Refusal::of_type(self.catalog.name(state), &problem).at(&self.dir)
     }
 }
 
-fn incompatible(dir: &Path, problem: &str) -> Error {
-    let message = format!(
-        "cannot go on from the state in {}: {problem}; run the job that wrote it, or give this \
-         one a new state directory",
-        dir.display()
-    );
-    Error::new(ErrorKind::IncompatibleState, message)
+fn key_of(record: &Record<'_>) -> String {
+    describe_key(match record {
+        Record::Put { address, .. } | Record::Delete { address } => address.key,
+        Record::DropNamespace { .. } => &[],
+    })
 }

@@ -6,7 +6,7 @@
 use super::Restored;
 use crate::error::{BoxError, Result};
 use std::cell::Cell;
-use swiftrill_state::{Progress, StateId};
+use swiftrill_state::{Layout, Progress, StateId};
 
 thread_local! {
     static CURRENT: Cell<Share> = const { Cell::new(Share { worker: 0, half: 0 }) };
@@ -33,6 +33,8 @@ impl Share {
 
 pub(crate) trait Tally: Send + Sync {
     fn name(&self) -> &str;
+
+    fn layout(&self) -> Layout;
 
     fn restore(&self, restored: &Restored, state: StateId) -> Result<()>;
 

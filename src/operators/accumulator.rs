@@ -7,7 +7,7 @@ use crate::runtime::lock;
 use crate::time::Timestamp;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
-use swiftrill_state::{Progress, StateId, Stored, encode_value};
+use swiftrill_state::{Layout, Progress, StateId, Stored, encode_value};
 
 /// Up to this many workers never wait for one another.
 const SHARDS: usize = 32;
@@ -119,6 +119,10 @@ impl<T, A: Aggregate<T>> Accumulating<T, A::Output> for Shards<T, A> {
 impl<T, A: Aggregate<T, Output: Stored>> Tally for Shards<T, A> {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::of::<A::Accumulator>()
     }
 
     fn restore(&self, restored: &Restored, state: StateId) -> Result<()> {

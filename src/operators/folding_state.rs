@@ -4,7 +4,7 @@ use super::Aggregate;
 use super::process::State;
 use crate::error::BoxError;
 use crate::time::Timestamp;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Save, Stored, ValueState};
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, Save, Stored, ValueState};
 
 /// For each key, the values added so far reduced to one.
 ///
@@ -115,6 +115,10 @@ macro_rules! stored_as_value {
         impl<T: Stored> Cell for $state<T> {
             fn kinds(kinds: &mut Vec<&'static str>) {
                 ValueState::<T>::kinds(kinds);
+            }
+
+            fn layout(_: usize) -> Layout {
+                Layout::of::<T>()
             }
 
             fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use swiftrill_state::StateId;
+use swiftrill_state::{Inside, StateId};
 
 /// What a checkpoint keeps for a partition.
 #[derive(Serialize, Deserialize)]
@@ -21,6 +21,9 @@ struct Bookmark<P> {
     position: P,
     has_ended: bool,
 }
+
+/// Where the position lies in a [`Bookmark`].
+pub(crate) const KEPT_POSITION: &[Inside] = &[Inside::Field("position")];
 
 struct Partition<R> {
     reader: R,

@@ -3,10 +3,11 @@
 use super::crew::{Crew, crew};
 use super::edge::{Edge, new_edge};
 use super::exchange::{Inlet, Mesh};
+use super::loader::Loader;
 use super::placement::Cpus;
 use super::plan::FanOut;
 use super::{Exchange, Host, Input, Outbox, Output, Plan, Port, Settings, lock};
-use crate::checkpoint::{Control, Coordinator, Restored, Schedule, StateSpec};
+use crate::checkpoint::{Control, Coordinator, Restored, Schedule};
 use crate::error::{BoxError, Result};
 use crate::time::{Clock, Resumed};
 use std::any::Any;
@@ -27,6 +28,7 @@ enum Owner {
 pub(super) struct Launch {
     pub plan: Arc<Plan>,
     pub restored: Restored,
+    pub loader: Loader,
     pub control: Arc<Control>,
     pub clock: Arc<dyn Clock>,
     crews: Vec<Crew>,
@@ -42,21 +44,22 @@ impl Launch {
         background: Cpus,
     ) -> Result<(Launch, Coordinator)> {
         let Settings { state_dir, fingerprint, disk, cores, .. } = &plan.settings;
-        let tallies = plan.tallies.iter().map(|it| StateSpec::new(it.name(), "accumulator"));
-        let declared: Vec<StateSpec> =
-            plan.nodes.iter().flat_map(|node| node.states.clone()).chain(tallies).collect();
+        let declared = plan.states();
         let (store, restored) = match state_dir {
             Some(dir) => {
                 let disk = disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()));
-                let (mut store, restored) = Restored::open(disk, dir, fingerprint, &declared)?;
+                let (mut store, restored) =
+                    Restored::open(disk, dir, fingerprint, &declared, &plan.changes)?;
                 if plan.settings.compacts_eagerly {
                     store.compact_eagerly();
                 }
                 (Some(store), restored)
             }
-            None => (None, Restored::nothing(&declared)?),
+            None => (None, Restored::nothing(&declared)),
         };
-        let crews = plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
+        let crews: Vec<Crew> =
+            plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
+        let loader = Loader::new(&restored, &plan, &crews, wakers.len())?;
         let control = Arc::new(Control::new(wakers));
         let clock = Resumed::after(restored.time(), &plan.settings.clock);
         let schedule = Schedule {
@@ -68,7 +71,10 @@ impl Launch {
         let coordinator =
             Coordinator::new(store, &restored, fingerprint, commands, schedule, tallies)?;
         let shared = Mutex::default();
-        Ok((Launch { plan, restored, control, clock, crews, background, shared }, coordinator))
+        Ok((
+            Launch { plan, restored, loader, control, clock, crews, background, shared },
+            coordinator,
+        ))
     }
 }
 

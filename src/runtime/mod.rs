@@ -11,6 +11,7 @@ mod exchange;
 mod gate;
 mod host;
 mod launch;
+mod loader;
 mod meeting;
 mod operator;
 mod parker;

@@ -57,6 +57,12 @@ pub(crate) trait Stateful {
         Ok(())
     }
 
+    /// Applies some records of one block in order. An error comes with its record's place.
+    fn load_all(&mut self, records: &[Record<'_>]) -> Result<(), (usize, CodecError)> {
+        let mut records = records.iter().enumerate();
+        records.try_for_each(|(place, record)| self.load(record).map_err(|cause| (place, cause)))
+    }
+
     /// Rebuilds what is derived from the state, once all of it is loaded, and opens the function.
     fn loaded(&mut self) -> Result<(), BoxError> {
         Ok(())

@@ -1,7 +1,7 @@
 //! A job as factories of operators.
 
 use super::{ChainId, Operator, Setup, Workers, lock};
-use crate::checkpoint::{Message, StateSpec, Tally};
+use crate::checkpoint::{Changes, Message, StateSpec, Tally};
 use crate::error::BoxError;
 use crate::time::Clock;
 use std::path::PathBuf;
@@ -55,9 +55,19 @@ pub(crate) struct Plan {
     /// For each chain: its workers, unless it has all.
     pub chains: Vec<Option<Workers>>,
     pub tallies: Vec<Arc<dyn Tally>>,
+    pub changes: Changes,
     pub settings: Settings,
     /// The coordinator's mailbox.
     pub messages: mpsc::Sender<Message>,
+}
+
+impl Plan {
+    /// Every state that the job declares.
+    pub fn states(&self) -> Vec<StateSpec> {
+        let tally = |it: &Arc<dyn Tally>| StateSpec::kept(it.name(), "accumulator", it.layout());
+        let of_nodes = self.nodes.iter().flat_map(|node| node.states.clone());
+        of_nodes.chain(self.tallies.iter().map(tally)).collect()
+    }
 }
 
 /// A stream between nodes.

@@ -161,7 +161,7 @@ pub(super) fn ended_first() -> Error {
     Error::new(ErrorKind::Ended, "the job ended before it could take the checkpoint")
 }
 
-fn no_thread(cause: std::io::Error) -> Error {
+pub(super) fn no_thread(cause: std::io::Error) -> Error {
     Error::new(ErrorKind::System, "cannot start a thread").caused_by(cause)
 }
 
@@ -193,8 +193,9 @@ impl Supervisor {
         outcome.and_then(|report| joined.into_iter().try_for_each(|it| it).map(|()| report))
     }
 
-    /// The restored checkpoint is unmapped when the last worker has been built.
-    fn spawn_workers(&mut self, launch: Launch, parkers: Vec<Arc<Parker>>) -> Result<()> {
+    /// The restored checkpoint is unmapped, and its pool ends, when the last worker has been built.
+    fn spawn_workers(&mut self, mut launch: Launch, parkers: Vec<Arc<Parker>>) -> Result<()> {
+        launch.loader.start_pool(&self.placement.background)?;
         let launch = Arc::new(launch);
         for (index, parker) in parkers.into_iter().enumerate() {
             let (launch, messages) = (Arc::clone(&launch), self.plan.messages.clone());

@@ -8,7 +8,7 @@ use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver, StateId, UNKEYED_GROUP};
+use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver};
 
 /// With a timer pending, a worker looks at the clock this often, in case that jumps.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
@@ -28,7 +28,8 @@ fn groups_of(worker: usize, workers: usize) -> Range<u16> {
 
 struct Instance {
     label: Arc<str>,
-    states: Arc<[StateId]>,
+    /// Its place in the plan.
+    node: usize,
     operator: Box<dyn Operator>,
     /// Its place among the worker's savers.
     saver: usize,
@@ -50,19 +51,13 @@ impl Cut {
     }
 }
 
-/// Gives the log records of `groups` to the instances that have their states and are `wanted`.
-fn restore(
-    launch: &Launch,
-    groups: Range<u16>,
-    instances: &mut [Instance],
-    wanted: impl Fn(&Instance) -> bool,
-) -> Result<()> {
-    Error::contain("the restore", || {
-        Ok(launch.restored.replay(groups, |record| {
-            let owner = instances.iter_mut().find(|it| it.states.contains(&record.state()));
-            let state = owner.filter(|it| wanted(it)).and_then(|it| it.operator.state());
-            state.map_or(Ok(()), |state| state.load(record))
-        })?)
+/// Gives a worker's log records to its instances.
+fn restore(launch: &Launch, worker: usize, instances: &mut [Instance]) -> Result<()> {
+    launch.loader.load(worker, &launch.control, |node, records| {
+        let owner = instances.iter_mut().find(|it| it.node == node);
+        let Some(state) = owner.and_then(|it| it.operator.state()) else { return Ok(()) };
+        let loaded = Error::contain("the restore", || Ok(state.load_all(records)))?;
+        loaded.map_err(|(place, cause)| launch.restored.unloadable(&records[place], &cause))
     })
 }
 
@@ -95,13 +90,9 @@ impl Worker {
                 ranges.push(groups);
                 ranges.len() - 1
             });
-            let Setup { label, states, .. } = setup;
-            instances.push(Instance { label, states, operator, saver, share });
+            instances.push(Instance { label: setup.label, node: place, operator, saver, share });
         }
-        for (saver, groups) in ranges.iter().enumerate() {
-            restore(launch, groups.clone(), &mut instances, |it| it.saver == saver)?;
-        }
-        restore(launch, UNKEYED_GROUP..UNKEYED_GROUP + 1, &mut instances, |_| true)?;
+        restore(launch, index, &mut instances)?;
         for Instance { label, operator, .. } in &mut instances {
             Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
         }

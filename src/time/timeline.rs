@@ -2,7 +2,7 @@
 
 use super::Timestamp;
 use std::ops::RangeInclusive;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, MapState, Save, Stored};
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, MapState, Save, Stored};
 
 /// Records by time, and by arrival among equal times. Every operation takes logarithmic time, and
 /// a checkpoint writes only the records that came or went.
@@ -58,6 +58,10 @@ impl<T: Stored> Save for Timeline<T> {
 impl<T: Stored> Cell for Timeline<T> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("timeline");
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::of::<T>()
     }
 
     #[inline]

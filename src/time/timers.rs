@@ -2,7 +2,7 @@
 
 use super::{Alarm, Timestamp};
 use std::marker::PhantomData;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, MapState, Save};
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, MapState, Save};
 
 /// The timers of one key: at most one for each time. Earlier ones fire first.
 ///
@@ -111,6 +111,10 @@ impl<D> Save for Timers<D> {
 impl<D: TimeDomain> Cell for Timers<D> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push(D::KIND);
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::default()
     }
 
     #[inline]

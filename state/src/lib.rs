@@ -8,6 +8,7 @@ mod disk;
 mod encoding;
 mod error;
 mod log;
+mod schema;
 mod store;
 mod table;
 
@@ -15,13 +16,17 @@ pub use cells::{Cell, Change, ListState, MapState, ValueState};
 pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
 pub use encoding::{
     CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
-    encode_value, group_of, group_of_encoded,
+    encode_value, group_of, group_of_encoded, rewrite_value,
 };
 pub use error::{Error, Result};
 pub use log::{
-    Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
+    Address, Block, BlockRef, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId,
+    UNKEYED_GROUP,
 };
-pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
+pub use schema::{Inside, Layout, Schema};
+pub use store::{
+    Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,
+};
 pub use table::{
     EntryId, EntryWriter, KeyMap, Probe, Prober, Save, SaveFailure, Saver, Table,
     prefetch_for_write,

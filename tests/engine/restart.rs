@@ -18,6 +18,15 @@ fn assert_incompatible<T>(outcome: Result<T, Error>, problem: &str) {
     assert_fails(outcome, ErrorKind::IncompatibleState, &message);
 }
 
+#[track_caller]
+fn assert_refused<T>(outcome: Result<T, Error>, problem: &str, way_out: &str) {
+    let message = format!(
+        "cannot go on from the state in state: {problem}; {way_out}, or start it empty under a \
+         new name and name the old one in `Job::keep_dormant` or `Job::drop_state`"
+    );
+    assert_fails(outcome, ErrorKind::IncompatibleState, &message);
+}
+
 fn sums(config: Config, name: &str, numbers: &[i64]) -> Result<Vec<i64>, Error> {
     let build = |it: Stream<i64>| it.key_by(|_| 'k').sum(name, |n| *n).map(|it| it.1).collect();
     Ok(feed(config, numbers.to_vec(), build)?.take())
@@ -121,21 +130,16 @@ fn another_jobs_state_is_refused_and_left_as_it_was() -> Outcome {
         sums(config().fingerprint("means"), "sum", &[1]),
         "it belongs to the job `sums`, and this is `means`",
     );
-    assert_incompatible(
-        sums(config(), "total", &[1]),
-        "it holds state `sum`, which no operator of this job claims",
-    );
-    assert_incompatible(
+    assert_refused(
         feed(config(), [1], |it| it.key_by(|_| 'k').count_window(2).aggregate("sum", count())),
         "state `sum` was stored as value, but this job declares it as value (2 records every 2)",
+        "declare it as it was",
     );
     let words = |it: Stream<String>| it.key_by(|_| 'k').reduce("sum", |held, _| held);
-    assert_incompatible(
+    assert_refused(
         feed(config(), [], words),
-        "state `sum` at key \"k\" is not of this job's types (cannot decode a value of type \
-         `alloc::string::String`: invalid type: integer `2`, expected a string; read it with the \
-         type that wrote it, give a value's new fields `#[serde(default)]`, or if the type is \
-         unchanged see Swiftrill's docs/encoding.md)",
+        "state `sum` has another type: `value` was i128 and is now string",
+        "convert it with `Job::migrate`",
     );
     assert_eq!(sums(config(), "sum", &[3])?, [5]);
     Ok(())
@@ -150,10 +154,11 @@ fn a_window_of_another_size_is_refused() -> Outcome {
         })
     };
     drop(run(10)?);
-    assert_incompatible(
+    assert_refused(
         run(20),
         "state `counts` was stored as window slices (10ns every 10ns from 0ns), but this job \
          declares it as window slices (20ns every 20ns from 0ns)",
+        "declare it as it was",
     );
     Ok(())
 }
@@ -197,10 +202,11 @@ fn another_allowed_lateness_is_refused() -> Outcome {
         feed(durable(&disk, 1), times.to_vec(), |it| windows(it, lateness).aggregate("w", count()))
     };
     drop(sliced(0, &[1, 2, 3, 25])?);
-    assert_incompatible(
+    assert_refused(
         sliced(100, &[4]),
         "state `w` was stored as window slices (10ns every 10ns from 0ns), but this job declares \
          it as window slices (10ns every 10ns from 0ns, 100ns late)",
+        "declare it as it was",
     );
 
     let disk = SimDisk::new(0);
@@ -208,10 +214,11 @@ fn another_allowed_lateness_is_refused() -> Outcome {
         feed(durable(&disk, 1), times.to_vec(), |it| windows(it, lateness).apply("w", |_, _, _| ()))
     };
     drop(general(100, &[1, 11, 35])?);
-    assert_incompatible(
+    assert_refused(
         general(0, &[36]),
         "state `w` was stored as window lists (10ns every 10ns from 0ns, 100ns late), but this \
          job declares it as window lists (10ns every 10ns from 0ns)",
+        "declare it as it was",
     );
     Ok(())
 }

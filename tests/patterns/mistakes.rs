@@ -61,7 +61,8 @@ fn state_of_another_shape_is_refused_but_the_cap_can_change() {
         "cannot go on from the state in state: state `p.buffer` was stored as map \
          (begin(\"a\").followed_by(\"b\")), but this job declares it as map \
          (begin(\"a\").followed_by(\"b\").times(2..=3).greedy().within(5ns).skip_to_next()); \
-         run the job that wrote it, or give this one a new state directory",
+         declare it as it was, or start it empty under a new name and name the old one in \
+         `Job::keep_dormant` or `Job::drop_state`",
     );
     assert!(run(a_then_b().max_partial_matches(5)).is_ok());
 }

@@ -13,7 +13,7 @@ use crate::runtime::{
 use crate::time::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
-use swiftrill_state::{Saver, StateId, Stored};
+use swiftrill_state::{Inside, Saver, StateId, Stored};
 
 /// What a checkpoint keeps for a worker: each record's time, the record, and the watermark after it.
 #[derive(Serialize, Deserialize)]
@@ -21,6 +21,10 @@ struct Kept<T> {
     workers: usize,
     requests: Vec<(Timestamp, T, Timestamp)>,
 }
+
+/// Where the records lie in [`Kept`].
+pub(crate) const KEPT_RECORDS: &[Inside] =
+    &[Inside::Field("requests"), Inside::Each, Inside::Index(1)];
 
 enum Progress<U> {
     Running(#[expect(dead_code, reason = "dropping it cancels the attempt")] Attempt),

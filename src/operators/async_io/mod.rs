@@ -3,7 +3,7 @@
 mod in_flight;
 mod launcher;
 
-pub(crate) use in_flight::InFlight;
+pub(crate) use in_flight::{InFlight, KEPT_RECORDS};
 pub(crate) use launcher::Launcher;
 
 use crate::error::BoxError;

@@ -6,7 +6,7 @@ use crate::error::{BoxError, Result};
 use crate::runtime::{Host, Input, Output, Setup, Signal, Stage, Stateful, Verdict};
 use crate::time::Timestamp;
 use std::rc::Rc;
-use swiftrill_state::{Saver, StateId, Stored};
+use swiftrill_state::{Inside, Layout, Saver, StateId, Stored};
 
 /// Only a loop that multiplies its records comes near this many on a worker.
 const MAX_QUEUED: usize = 1 << 24;
@@ -18,6 +18,10 @@ pub(crate) struct Tail<T> {
 }
 
 impl<T: Stored> Tail<T> {
+    pub fn layout() -> Layout {
+        Layout::of::<T>().inside(&[Inside::Each, Inside::Index(1)])
+    }
+
     /// The head has left its queue under `id`.
     pub fn new(id: usize, setup: &mut Setup<'_>) -> Result<Self> {
         let (state, host) = (setup.states[0], setup.host.clone());

@@ -7,7 +7,7 @@ use super::bounds::Side;
 use crate::operators::Either;
 use crate::time::{Alarm, Timeline, Timestamp};
 use std::ops::RangeInclusive;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Save, Stored};
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, Save, Stored};
 
 const INLINE: usize = 3;
 /// How many of one side's records a call drops, so that a hot key cannot make a step long.
@@ -201,6 +201,10 @@ impl<L: Stored, R: Stored> Cell for Buffer<L, R> {
 
     fn kinds(kinds: &mut Vec<&'static str>) {
         Timelines::<L, R>::kinds(kinds);
+    }
+
+    fn layout(part: usize) -> Layout {
+        Timelines::<L, R>::layout(part)
     }
 
     /// Only a timeline knows a record's number in the log, by which a later change may delete it.

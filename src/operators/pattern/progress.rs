@@ -6,7 +6,9 @@ use super::trails::{EventId, Pool, Step, StepId, Trails};
 use crate::time::{Alarm, Timestamp};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, MapState, Save, Stored, ValueState};
+use swiftrill_state::{
+    Cell, Change, CodecError, EntryWriter, Layout, MapState, Save, Stored, ValueState,
+};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Partial {
@@ -157,6 +159,10 @@ impl<T: Stored> Cell for Progress<T> {
 
     fn kinds(kinds: &mut Vec<&'static str>) {
         Parts::<T>::kinds(kinds);
+    }
+
+    fn layout(part: usize) -> Layout {
+        Parts::<T>::layout(part)
     }
 
     #[inline]

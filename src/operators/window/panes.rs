@@ -9,7 +9,7 @@ use crate::operators::derived::Derived;
 use crate::time::{Alarm, Timestamp};
 use smallvec::SmallVec;
 use swiftrill_state::{
-    Cell, Change, CodecError, EntryWriter, MapState, Save, decode_key, decode_value,
+    Cell, Change, CodecError, EntryWriter, Layout, MapState, Save, decode_key, decode_value,
 };
 
 /// A part that a kind of window does without. It takes no room, in memory or in the log.
@@ -146,6 +146,10 @@ impl<C: Cell, E: Cell, S: Scheduled> Cell for Panes<C, E, S> {
             "map" => "window maps",
             _ => "window values",
         }));
+    }
+
+    fn layout(part: usize) -> Layout {
+        <(C, E, S)>::layout(part)
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {

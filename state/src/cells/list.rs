@@ -1,7 +1,7 @@
 //! A list for each key. Elements are logged one by one, under numbers that only grow.
 
 use super::{Cell, Change, NO_PART};
-use crate::{CodecError, EntryWriter, Save, Stored, decode_key, decode_value};
+use crate::{CodecError, EntryWriter, Layout, Save, Stored, decode_key, decode_value};
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -105,6 +105,10 @@ impl<T: Stored> Save for ListState<T> {
 impl<T: Stored> Cell for ListState<T> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("list");
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::of::<T>()
     }
 
     #[inline]

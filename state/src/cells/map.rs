@@ -4,7 +4,7 @@ use super::{
     Cell, Change, NO_PART,
     sorted_map::{INLINE, SortedMap},
 };
-use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value};
+use crate::{CodecError, EntryWriter, Key, Layout, Save, Stored, decode_key, decode_value};
 use std::ops::RangeBounds;
 
 /// An ordered map for each key.
@@ -239,6 +239,10 @@ impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
 impl<K: Key + Ord, V: Stored> Cell for MapState<K, V> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("map");
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::of::<V>().with_elements::<K>()
     }
 
     #[inline]

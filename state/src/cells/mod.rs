@@ -9,7 +9,7 @@ pub use list::ListState;
 pub use map::MapState;
 pub use value::ValueState;
 
-use crate::{Address, CodecError, EntryWriter, Namespace, Record, Save, StateId};
+use crate::{Address, CodecError, EntryWriter, Layout, Namespace, Record, Save, StateId};
 
 /// The place of a state that has not been settled.
 const NO_PART: u8 = u8::MAX;
@@ -47,6 +47,9 @@ pub trait Cell: Save + Default + 'static {
 
     /// Adds the kind of each of those states to `kinds`.
     fn kinds(kinds: &mut Vec<&'static str>);
+
+    /// The types that it stores in one of those states.
+    fn layout(part: usize) -> Layout;
 
     /// Applies a change. Changes come in the order in which they were saved.
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError>;
@@ -87,6 +90,17 @@ macro_rules! tuple_cell {
 
             fn kinds(kinds: &mut Vec<&'static str>) {
                 $($cell::kinds(kinds);)+
+            }
+
+            fn layout(part: usize) -> Layout {
+                let parts = [$($cell::PARTS),+];
+                $(
+                    let own = part.wrapping_sub(parts[..$place].iter().sum());
+                    if own < $cell::PARTS {
+                        return $cell::layout(own);
+                    }
+                )+
+                Layout::default()
             }
 
             #[inline]

@@ -1,7 +1,7 @@
 //! One value for each key.
 
 use super::{Cell, Change, NO_PART};
-use crate::{CodecError, EntryWriter, Save, Stored, decode_value};
+use crate::{CodecError, EntryWriter, Layout, Save, Stored, decode_value};
 
 /// One value for each key, or none.
 ///
@@ -127,6 +127,10 @@ impl<T: Stored> Save for ValueState<T> {
 impl<T: Stored> Cell for ValueState<T> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("value");
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::of::<T>()
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {

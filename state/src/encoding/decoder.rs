@@ -31,7 +31,7 @@ pub(super) fn check_structure(bytes: &[u8]) -> Result<(), Damage> {
 }
 
 /// Every item takes at least a byte, so a false count soon runs out of input.
-fn skip(tokens: &mut Tokens<'_>, items: u64, depth: u8) -> Result<(), Damage> {
+pub(super) fn skip(tokens: &mut Tokens<'_>, items: u64, depth: u8) -> Result<(), Damage> {
     if depth > MAX_DEPTH {
         return Err(Damage::TooDeep);
     }

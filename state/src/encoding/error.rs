@@ -32,6 +32,8 @@ pub(super) enum Cause {
     SkippedKeyField(&'static str),
     /// The type's own `Serialize` failed.
     Custom(String),
+    /// What a caller found wrong with a key or a value.
+    Other(String),
     Damaged(Damage),
     /// Sound bytes that the type's `Deserialize` did not accept.
     Mismatch(rmp_serde::decode::Error),
@@ -47,6 +49,11 @@ pub(super) enum Damage {
 }
 
 impl CodecError {
+    /// An error with just this message.
+    pub fn other(message: impl Into<String>) -> Self {
+        Self::new(Cause::Other(message.into()))
+    }
+
     #[cold]
     pub(super) fn new(cause: Cause) -> Self {
         Self(Box::new(Details { cause, attempt: None, field: None }))
@@ -125,6 +132,7 @@ impl Display for Cause {
                  its `skip_serializing_if`"
             ),
             Self::Custom(message) => write!(f, "its `Serialize` failed: {message}"),
+            Self::Other(message) => f.write_str(message),
             Self::Damaged(damage) => {
                 write!(f, "{damage}; the data is damaged, so restore it from an intact copy")
             }

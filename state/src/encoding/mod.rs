@@ -15,6 +15,7 @@ mod error;
 mod group;
 mod key;
 mod output;
+mod rewrite;
 mod token;
 mod value;
 
@@ -22,6 +23,7 @@ pub use describe::describe_key;
 pub use error::CodecError;
 pub use group::{KEY_GROUPS, group_of, group_of_encoded};
 pub use key::{Key, decode_key, encode_key};
+pub use rewrite::rewrite_value;
 pub use value::{Stored, decode_value, encode_value};
 
 /// How many arrays and maps may lie inside one another, on the way in and out.

@@ -106,6 +106,7 @@ impl fmt::Debug for Block {
 }
 
 /// A header whose checksum holds.
+#[derive(Clone, Debug)]
 pub(super) struct Header {
     pub(super) kind: u32,
     pub(super) groups: Range<u16>,

@@ -13,10 +13,11 @@ mod segment;
 mod writer;
 
 pub use block::Block;
+pub use reader::BlockRef;
 pub use record::{Address, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP};
 pub use writer::LogWriter;
 
 pub(crate) use encoding::{Encoded, decode};
-pub(crate) use reader::{BlockRef, LogReader};
+pub(crate) use reader::LogReader;
 pub(crate) use record::ALL_GROUPS;
 pub(crate) use segment::{Extent, SegmentId, SegmentWriter};

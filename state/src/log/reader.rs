@@ -24,13 +24,24 @@ pub(crate) struct LogReader {
 }
 
 /// A block of records whose header holds, and whose payload is still unread.
-pub(crate) struct BlockRef {
+#[derive(Clone, Debug)]
+pub struct BlockRef {
     segment: SegmentId,
     offset: u64,
     header: Header,
 }
 
 impl BlockRef {
+    /// The key groups that its records may touch. There is at least one.
+    pub fn groups(&self) -> Range<u16> {
+        self.header.groups.clone()
+    }
+
+    /// The size of its records.
+    pub fn bytes(&self) -> u64 {
+        self.header.payload_len
+    }
+
     pub(crate) fn offset(&self) -> u64 {
         self.offset
     }
@@ -93,13 +104,17 @@ impl LogReader {
 
     /// Faults a block in, and checks its checksum.
     pub(crate) fn payload(&self, block: &BlockRef) -> Result<&[u8]> {
-        let BlockRef { segment, offset, header } = block;
-        let start = offset + HEADER_BYTES as u64;
-        let payload = self.read(*segment, start..start + header.payload_len)?;
-        if crc32fast::hash(payload) != header.payload_crc {
-            return Err(self.damaged(*segment, *offset, "block checksum mismatch"));
+        let payload = self.unchecked_payload(block)?;
+        if crc32fast::hash(payload) != block.header.payload_crc {
+            return Err(self.damaged(block.segment, block.offset, "block checksum mismatch"));
         }
         Ok(payload)
+    }
+
+    /// For a block whose checksum has been seen to hold.
+    pub(crate) fn unchecked_payload(&self, block: &BlockRef) -> Result<&[u8]> {
+        let start = block.offset + HEADER_BYTES as u64;
+        self.read(block.segment, start..start + block.header.payload_len)
     }
 
     /// Yields the records from byte `start` on of a verified payload, or of a prefix of it.

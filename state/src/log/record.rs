@@ -11,7 +11,7 @@ pub const MAX_RECORD_BYTES: usize = 1 << 30;
 pub(crate) const ALL_GROUPS: Range<u16> = 0..UNKEYED_GROUP + 1;
 
 /// The number by which records refer to a named state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StateId(pub u32);
 
 /// A scope within a key, such as a window.
@@ -79,7 +79,7 @@ impl Record<'_> {
 
     /// The groups that this record changes.
     #[inline]
-    pub(crate) fn groups(&self) -> Range<u16> {
+    pub fn groups(&self) -> Range<u16> {
         match self {
             Self::Put { address, .. } | Self::Delete { address } => {
                 address.group..address.group.saturating_add(1)

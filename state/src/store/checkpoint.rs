@@ -7,15 +7,15 @@ use super::directory::Directory;
 use super::manifest::Manifest;
 use super::summary::Summary;
 use crate::error::{Error, Result};
-use crate::log::{LogReader, Record};
+use crate::log::{ALL_GROUPS, BlockRef, LogReader, Record, decode};
 
 /// A committed checkpoint, open for reading from any number of threads.
 ///
 /// It holds maps of its segments, so it stays readable after the store prunes
 /// them, and their space comes back only when it is dropped.
 pub struct Checkpoint {
-    summary: Summary,
-    log: LogReader,
+    pub(super) summary: Summary,
+    pub(super) log: LogReader,
 }
 
 impl Checkpoint {
@@ -51,6 +51,73 @@ impl Checkpoint {
             })?;
         }
         Ok(())
+    }
+
+    /// The blocks of the log, oldest first, to [`verify`](Self::verify) on any thread.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] or [`Error::Io`].
+    pub fn blocks(&self) -> Result<Vec<BlockRef>> {
+        self.log.blocks(&ALL_GROUPS)
+    }
+
+    /// Reads and checks one of this checkpoint's blocks, and shows each record with its place.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] or [`Error::Io`].
+    #[inline]
+    pub fn verify(
+        &self,
+        block: &BlockRef,
+        mut each: impl FnMut(Record<'_>, Spot<'_>),
+    ) -> Result<()> {
+        let mut start = 0;
+        self.log.records(block, |encoded| {
+            each(encoded.record, Spot { block, start });
+            start += encoded.bytes.len();
+            Ok(())
+        })
+    }
+
+    /// The records that were picked from one of this checkpoint's blocks, with no second check.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`].
+    #[inline]
+    pub fn records<'a>(&'a self, picked: &Picked) -> Result<impl Iterator<Item = Record<'a>>> {
+        let payload = self.log.unchecked_payload(&picked.block)?;
+        let record = |start: &usize| decode(&payload[*start..]).expect("it was verified").record;
+        Ok(picked.starts.iter().map(record))
+    }
+}
+
+/// Where a verified record lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Spot<'a> {
+    block: &'a BlockRef,
+    start: usize,
+}
+
+/// Some records of one verified block. It borrows nothing, so it can go to any thread.
+#[derive(Debug)]
+pub struct Picked {
+    block: BlockRef,
+    starts: Vec<usize>,
+}
+
+impl Picked {
+    /// None yet of the block that `spot` is in.
+    pub fn beside(spot: Spot<'_>) -> Self {
+        Picked { block: spot.block.clone(), starts: Vec::new() }
+    }
+
+    /// Adds a record of the same block.
+    #[inline]
+    pub fn push(&mut self, spot: Spot<'_>) {
+        self.starts.push(spot.start);
     }
 }
 

@@ -12,6 +12,7 @@ use super::envelope::{self, Magic};
 use super::summary::{Progress, StateInfo, Summary};
 use crate::error::Result;
 use crate::log::{Extent, SegmentId, StateId};
+use crate::schema::Schema;
 
 const MAGIC: &Magic = b"SWRLCKPT";
 
@@ -86,6 +87,10 @@ struct StoredState {
     name: String,
     kind: String,
     settings: String,
+    #[serde(default)]
+    version: u32,
+    #[serde(default)]
+    schema: Schema,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,8 +113,14 @@ impl From<&Manifest> for StoredManifest {
     fn from(manifest: &Manifest) -> Self {
         let Summary { id, time, finished, fingerprint, states, progress } =
             manifest.summary.clone();
-        let state =
-            |StateInfo { id, name, kind, settings }| StoredState { id: id.0, name, kind, settings };
+        let state = |StateInfo { id, name, kind, settings, version, schema }| StoredState {
+            id: id.0,
+            name,
+            kind,
+            settings,
+            version,
+            schema,
+        };
         let piece = |Progress { state, key, value }| StoredProgress { state: state.0, key, value };
         let extent = |&Extent { segment, start, end }| StoredExtent {
             segment: segment.number,
@@ -136,11 +147,13 @@ impl From<&Manifest> for StoredManifest {
 
 impl From<StoredManifest> for Manifest {
     fn from(stored: StoredManifest) -> Self {
-        let state = |StoredState { id, name, kind, settings }| StateInfo {
+        let state = |StoredState { id, name, kind, settings, version, schema }| StateInfo {
             id: StateId(id),
             name,
             kind,
             settings,
+            version,
+            schema,
         };
         let piece =
             |StoredProgress { state, key, value }| Progress { state: StateId(state), key, value };

@@ -48,12 +48,12 @@ impl Merge {
     }
 
     /// Yields each live put with its group: by group, and oldest first within one.
-    pub(super) fn run(
+    pub(super) fn run<E: From<Error>>(
         &self,
         scratch: SegmentId,
         cancel: &AtomicBool,
-        mut each: impl FnMut(u16, &[u8]) -> Result<()>,
-    ) -> Result<()> {
+        mut each: impl FnMut(u16, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut dropped = Dropped::new(&self.dropped);
         let mut writer = SortedWriter::new(&self.dir, scratch, self.buffer_bytes());
         let (oldest, ends) = self.sort(&mut dropped, &mut writer, cancel)?;

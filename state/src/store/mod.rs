@@ -7,6 +7,7 @@
 mod checkpoint;
 mod claim;
 mod compaction;
+mod conversion;
 mod directory;
 mod envelope;
 mod history;
@@ -25,7 +26,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, iter, mem};
 
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, Picked, Spot};
 pub use compaction::{Compacted, Compaction};
 pub use summary::{Progress, StateInfo, Summary};
 

@@ -5,7 +5,6 @@
 
 use ahash::{AHashMap, RandomState};
 
-use crate::error::Result;
 use crate::log::{Encoded, Record};
 
 /// An entry, its share of the slots, and room for both to grow.
@@ -87,7 +86,10 @@ impl<'a> Sieve<'a> {
     }
 
     /// Hands over the survivors, oldest first, and starts afresh.
-    pub(super) fn drain(&mut self, mut each: impl FnMut(&'a [u8]) -> Result<()>) -> Result<()> {
+    pub(super) fn drain<E>(
+        &mut self,
+        mut each: impl FnMut(&'a [u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         // The next group is likely to be as large.
         let slots = (2 * self.entries.len()).next_power_of_two().max(MIN_ENTRIES);
         for (place, Entry { bytes, scope, .. }) in (0..).zip(self.entries.drain(..)) {

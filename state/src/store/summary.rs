@@ -2,6 +2,7 @@
 //! states are dropped.
 
 use crate::log::StateId;
+use crate::schema::Schema;
 
 /// Everything about a checkpoint that is not a log record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,7 +28,7 @@ impl Summary {
 }
 
 /// Describes one named state.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StateInfo {
     /// The number in its records.
     pub id: StateId,
@@ -37,6 +38,10 @@ pub struct StateInfo {
     pub kind: String,
     /// The settings that its contents depend on, such as a window's size.
     pub settings: String,
+    /// How many migrations its values have been through.
+    pub version: u32,
+    /// The types that last read it.
+    pub schema: Schema,
 }
 
 impl StateInfo {

@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// The committed log without the `dropped` states, if anything has been committed.
-    fn merge(&self, dropped: Vec<StateId>) -> Option<Merge> {
+    pub(super) fn merge(&self, dropped: Vec<StateId>) -> Option<Merge> {
         Some(Merge {
             dir: self.dir.clone(),
             compacted: self.history.compacted.clone(),

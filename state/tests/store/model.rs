@@ -133,7 +133,7 @@ pub fn summary(id: u64) -> Summary {
         time: -(id as i64),
         finished: id.is_multiple_of(2),
         fingerprint: "job".into(),
-        states: vec![StateInfo { id: StateId(0), name, kind, settings }],
+        states: vec![StateInfo { id: StateId(0), name, kind, settings, ..StateInfo::default() }],
         progress: vec![Progress { state: StateId(1), key: "a.csv".into(), value: vec![id as u8] }],
     }
 }
