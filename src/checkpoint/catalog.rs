@@ -77,9 +77,6 @@ impl Catalog {
                 None => unclaimed.push(&held.name[..]),
             }
         }
-        if !unclaimed.is_empty() {
-            return Err(Refusal::unclaimed(&unclaimed));
-        }
         let mut conversions = Vec::new();
         for spec in declared() {
             let (version, schema) = (changes.version(&spec.name), spec.layout.schema());
@@ -96,6 +93,10 @@ impl Catalog {
                 }
                 None => catalog.states[held.id.0 as usize].schema = schema,
             }
+        }
+        // Last, since an operator that has changed may also have lost a state.
+        if !unclaimed.is_empty() {
+            return Err(Refusal::unclaimed(&unclaimed));
         }
         Ok((catalog, conversions))
     }

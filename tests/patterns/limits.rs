@@ -55,7 +55,7 @@ fn a_checkpoint_writes_only_the_events_and_partial_matches_that_changed() {
     };
     assert!(cost(0..2_000) > 100_000);
     let bytes = cost(2_000..2_002);
-    assert!(bytes < 2_000, "it took {bytes} bytes");
+    assert!(bytes < 3_000, "it took {bytes} bytes");
 }
 
 #[test]

@@ -73,8 +73,8 @@ fn a_new_state_does_not_get_the_records_of_one_that_was_dropped_before_a_compact
     let simulation = job.simulate(0)?;
     input.push((0, 2))?;
     simulation.stop()?;
-    assert_eq!(replaced.take(), []);
-    assert_eq!(crate::rig::run(&disk, [(0, 3)], |job| job.drop_state("next"))?, []);
+    assert!(replaced.take().is_empty());
+    assert!(crate::rig::run(&disk, [(0, 3)], |job| job.drop_state("next"))?.is_empty());
     Ok(())
 }
 

@@ -14,7 +14,7 @@ pub fn rewrite_value(
     bytes: &[u8],
     path: &[Inside],
     out: &mut Vec<u8>,
-    replace: &dyn Fn(&[u8], &mut Vec<u8>) -> Result<(), CodecError>,
+    replace: impl Fn(&[u8], &mut Vec<u8>) -> Result<(), CodecError> + Copy,
 ) -> Result<(), CodecError> {
     let Some((step, path)) = path.split_first() else { return replace(bytes, out) };
     let damaged = |damage| CodecError::new(Cause::Damaged(damage));
