@@ -50,11 +50,20 @@ pub(super) fn states_of<C: Cell>(name: &str, parts: &[&str], settings: &str) -> 
     let full_name =
         |part: &&str| if part.is_empty() { name.into() } else { format!("{name}.{part}") };
     let (mut names, mut last) = (parts.iter().map(full_name), String::new());
-    let spec = |kind| {
+    let spec = |(part, kind)| {
         last = if kind == STAMPS_KIND { format!("{last}.{kind}") } else { names.next()? };
-        Some(StateSpec { name: last.clone(), kind, settings: settings.into() })
+        Some(StateSpec {
+            settings: settings.into(),
+            ..StateSpec::new(&last, kind, C::layout(part))
+        })
     };
-    kinds.into_iter().map_while(spec).collect()
+    kinds.into_iter().enumerate().map_while(spec).collect()
+}
+
+/// Adds the type of the key to states.
+pub(super) fn keyed_by<K: Key>(mut states: Vec<StateSpec>) -> Vec<StateSpec> {
+    states.iter_mut().for_each(|state| state.layout = state.layout.keyed_by::<K>());
+    states
 }
 
 impl<K: Key, T: Send + 'static> Keyed<K, T> {
@@ -79,7 +88,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
         self.stream.graph.claim(name);
         let stream = self.routed().then(
             &format!("operator `{name}`"),
-            states,
+            keyed_by::<K>(states),
             move |input, mut out, setup| {
                 Ok(staged(input, KeyedStage::new(logic(), &mut out, setup)?, out))
             },

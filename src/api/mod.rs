@@ -21,6 +21,7 @@ mod tidy;
 mod time;
 mod trailing;
 mod ttl;
+mod upgrading;
 mod window_joined;
 mod window_results;
 mod windowed;

@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::time::{Clock, Timestamp};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, Compacted, Compaction, Hold, Progress, Store, Summary};
+use swiftrill_state::{Block, Checkpoint, Compacted, Compaction, Hold, Progress, Store, Summary};
 
 /// Told when something is done, and dropped if it never will be.
 pub(crate) type Reply<T = ()> = mpsc::Sender<T>;
@@ -60,6 +60,10 @@ pub(crate) struct Coordinator {
     /// The newest summary in the store, or the blank from which the first is made.
     committed: Summary,
     catalog: Arc<Catalog>,
+    /// The progress of dormant states, which every checkpoint repeats.
+    dormant: Vec<Progress>,
+    /// What migrations made, until the workers have restored it.
+    migrated: Option<Arc<Checkpoint>>,
     totals: Totals,
     tallies: Vec<Arc<dyn Tally>>,
     /// The half of each tally that the next checkpoint closes.
@@ -100,6 +104,8 @@ impl Coordinator {
             store,
             deadline: Arc::new(Deadline::new(timeout)),
             catalog: Arc::clone(&restored.catalog),
+            dormant: restored.dormant(),
+            migrated: restored.migrated.clone(),
             totals: totals.unwrap_or_default(),
             tallies,
             half: 0,
@@ -125,7 +131,8 @@ impl Coordinator {
 
     /// Work for another thread, which answers with [`Message::Compacted`].
     pub fn compaction(&mut self) -> Option<Compaction> {
-        self.store.as_mut().filter(|_| !self.done && self.in_flight.is_none())?.compaction()
+        let is_free = self.workers_starting == 0 && !self.done && self.in_flight.is_none();
+        self.store.as_mut().filter(|_| is_free)?.compaction()
     }
 
     pub fn handle(&mut self, message: Message) -> Result<()> {
@@ -133,6 +140,10 @@ impl Coordinator {
             Message::Ready => {
                 self.workers_starting -= 1;
                 if self.workers_starting == 0 {
+                    if let Some(store) = &mut self.store {
+                        store.catch_up()?;
+                        self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
+                    }
                     self.schedule_next();
                     self.control.enter(Phase::Running);
                 }
@@ -238,7 +249,7 @@ impl Coordinator {
     }
 
     fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
-        let (mut progress, mut commits) = (Vec::new(), Vec::new());
+        let (mut progress, mut commits) = (self.dormant.clone(), Vec::new());
         self.deadline.wait_for(Awaited::Prepare)?;
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
@@ -267,8 +278,10 @@ impl Coordinator {
         self.deadline.wait_for(Awaited::Disk)?;
         if let Some(store) = &mut self.store {
             // A finished job that is run again differs only in that it has no receipts.
-            let same = summary == self.committed || self.committed.finished;
-            if !same || store.has_increment() || store.has_new_start() || !commits.is_empty() {
+            let same = summary == self.committed
+                || self.committed.finished && summary.states == self.committed.states;
+            let has_news = store.has_increment() || store.has_compacted() || store.has_new_start();
+            if !same || has_news || !commits.is_empty() {
                 let time = self.schedule.processing_clock.now().as_nanos();
                 self.committed = Summary { id: barrier.id, time, ..summary };
                 store.commit(self.committed.clone())?;

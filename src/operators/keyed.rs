@@ -75,7 +75,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             clock: Arc::clone(&setup.host.clock),
             is_durable: setup.host.is_durable(),
             lookahead: Lookahead::default(),
-            states: Arc::clone(&setup.states),
+            states: setup.states[..L::Cell::PARTS].into(),
             input: PhantomData,
         })
     }
@@ -355,15 +355,23 @@ impl<K: Key, T, L: KeyedLogic<K, T>> Stateful for KeyedStage<K, T, L> {
         self.with_spill(|table, alarms| table.warm(keys.iter(), alarms))
     }
 
-    fn load(&mut self, record: &Record<'_>) -> Result<(), CodecError> {
-        let Some((key, change)) = Change::of(record, &self.states) else { return Ok(()) };
-        let key: K = decode_key(key)?;
-        let probe = self.lookahead.prober.probe(&key);
-        let id = self.table.find_or_insert(probe, key, L::Cell::fresh);
-        let (_, cell) = self.table.get_unlogged(id).expect("it was just found");
-        cell.load(change)?;
-        self.table.release_if_vacant(id);
-        self.table.account(&[probe]);
+    fn load_all(&mut self, records: &[Record<'_>]) -> Result<(), (usize, CodecError)> {
+        let mut changes = Vec::with_capacity(records.len());
+        for (place, record) in records.iter().enumerate() {
+            if let Some((key, change)) = Change::of(record, &self.states) {
+                changes.push((place, decode_key::<K>(key).map_err(|it| (place, it))?, change));
+            }
+        }
+        let count = changes.len();
+        self.lookahead.begin(changes.iter().map(|(_, key, _)| key));
+        for (place, key, change) in changes {
+            let probe = self.lookahead.advance(Some(self.table.entries()));
+            let id = self.table.find_or_insert(probe, key, L::Cell::fresh);
+            let (_, cell) = self.table.get_unlogged(id).expect("it was just found");
+            cell.load(change).map_err(|cause| (place, cause))?;
+            self.table.release_if_vacant(id);
+        }
+        self.table.account(self.lookahead.last(count));
         Ok(())
     }
 

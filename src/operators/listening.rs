@@ -210,11 +210,14 @@ impl<B, S: Listener<B>> Stateful for Listening<S, B> {
         self.stage.prepare_load(records)
     }
 
-    fn load(&mut self, record: &Record<'_>) -> Result<(), CodecError> {
-        match self.log.read(record)? {
-            Some((_, change)) => self.stage.shared().load(change),
-            None => self.stage.load(record),
+    fn load_all(&mut self, records: &[Record<'_>]) -> Result<(), (usize, CodecError)> {
+        for (place, record) in records.iter().enumerate() {
+            if let Some((_, change)) = self.log.read(record).map_err(|cause| (place, cause))? {
+                self.stage.shared().load(change).map_err(|cause| (place, cause))?;
+            }
         }
+        // It passes over the records of states that are not its own.
+        self.stage.load_all(records)
     }
 
     fn loaded(&mut self) -> Result<(), BoxError> {

@@ -5,7 +5,7 @@ use crate::checkpoint::Share;
 use crate::error::{Error, Result};
 use std::rc::Rc;
 use std::sync::Arc;
-use swiftrill_state::{Memory, Relief, Saver, StateId};
+use swiftrill_state::{Memory, Relief, Saver};
 
 /// A step goes on after this many tries in a row that free nothing, rather than search further.
 const FRUITLESS_TRIES: usize = 256;
@@ -14,7 +14,8 @@ const COLLECTED_PER_STEP: usize = 128;
 
 pub(super) struct Instance {
     pub label: Arc<str>,
-    pub states: Arc<[StateId]>,
+    /// Its place in the plan.
+    pub node: usize,
     pub operator: Box<dyn Operator>,
     /// Its place among the worker's savers.
     pub saver: usize,

@@ -4,10 +4,11 @@ use super::budget::Budget;
 use super::crew::{Crew, crew};
 use super::edge::{Edge, new_edge};
 use super::exchange::{Inlet, Mesh};
+use super::loader::Loader;
 use super::placement::Cpus;
 use super::plan::FanOut;
 use super::{Exchange, Host, Input, Outbox, Output, Plan, Port, Settings, lock};
-use crate::checkpoint::{Control, Coordinator, Restored, Schedule, StateSpec};
+use crate::checkpoint::{Control, Coordinator, Restored, Schedule};
 use crate::error::{BoxError, Result};
 use crate::time::{Clock, Resumed};
 use std::any::{Any, TypeId};
@@ -29,6 +30,7 @@ enum Owner {
 pub(super) struct Launch {
     pub plan: Arc<Plan>,
     pub restored: Restored,
+    pub loader: Loader,
     pub control: Arc<Control>,
     pub clock: Arc<dyn Clock>,
     crews: Vec<Crew>,
@@ -46,25 +48,26 @@ impl Launch {
         background: Option<Cpus>,
     ) -> Result<(Launch, Coordinator)> {
         let Settings { state_dir, fingerprint, checkpoints, cores, .. } = &plan.settings;
-        let tallies = plan.tallies.iter().map(|it| StateSpec::new(it.name(), "accumulator"));
-        let declared: Vec<StateSpec> =
-            plan.nodes.iter().flat_map(|node| node.states.clone()).chain(tallies).collect();
+        let declared = plan.states();
+        // Without a state directory there is no need to ask the system.
+        let budget =
+            Budget::new(plan.settings.memory_bytes.or(state_dir.is_none().then_some(usize::MAX)));
         let (store, restored) = match state_dir {
             Some(dir) => {
-                let disk = plan.settings.disk();
+                let (disk, options) = (plan.settings.disk(), &checkpoints.store);
                 let (mut store, restored) =
-                    Restored::open(disk, dir, &checkpoints.store, fingerprint, &declared)?;
+                    Restored::open(disk, dir, options, fingerprint, &declared, &plan.changes)?;
+                store.set_compaction_memory(budget.compaction_bytes());
                 if plan.settings.compacts_eagerly {
                     store.compact_eagerly();
                 }
                 (Some(store), restored)
             }
-            None => (None, Restored::nothing(&declared)?),
+            None => (None, Restored::nothing(&declared)),
         };
-        let crews = plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
-        // Without a state directory there is no need to ask the system.
-        let budget =
-            Budget::new(plan.settings.memory_bytes.or(store.is_none().then_some(usize::MAX)));
+        let crews: Vec<Crew> =
+            plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
+        let loader = Loader::new(&restored, &plan, &crews, wakers.len())?;
         let control = Arc::new(Control::new(wakers, budget.log_bytes()));
         let clock = Resumed::after(restored.time(), &plan.settings.clock);
         let schedule = Schedule {
@@ -77,7 +80,7 @@ impl Launch {
             Coordinator::new(store, &restored, fingerprint, commands, schedule, tallies)?;
         let shared = Mutex::default();
         Ok((
-            Launch { plan, restored, control, clock, crews, budget, background, shared },
+            Launch { plan, restored, loader, control, clock, crews, budget, background, shared },
             coordinator,
         ))
     }

@@ -13,6 +13,7 @@ mod gate;
 mod host;
 mod instance;
 mod launch;
+mod loader;
 mod meeting;
 mod operator;
 mod parker;

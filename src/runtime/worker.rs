@@ -9,7 +9,7 @@ use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver, UNKEYED_GROUP};
+use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver};
 
 /// With a timer pending, a worker looks at the clock this often, in case that jumps.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
@@ -79,20 +79,20 @@ impl Worker {
                 ranges.push(groups);
                 ranges.len() - 1
             });
-            let Setup { label, states, .. } = setup;
+            let (label, is_past_barrier) = (setup.label, false);
             instances.push(Instance {
                 label,
-                states,
+                node: place,
                 operator,
                 saver,
                 share,
-                is_past_barrier: false,
+                is_past_barrier,
             });
         }
         let mut worker = Worker {
             index,
             instances,
-            savers: ranges.iter().cloned().map(Saver::new).collect(),
+            savers: ranges.into_iter().map(Saver::new).collect(),
             steward,
             agenda: Agenda { unfinished: wiring.unfinished, wake_at: Timestamp::MAX },
             cut: None,
@@ -104,10 +104,7 @@ impl Worker {
             control: Arc::clone(&launch.control),
             messages: launch.plan.messages.clone(),
         };
-        for (saver, groups) in ranges.into_iter().enumerate() {
-            worker.restore(launch, groups, Some(saver))?;
-        }
-        worker.restore(launch, UNKEYED_GROUP..UNKEYED_GROUP + 1, None)?;
+        worker.restore(launch)?;
         for Instance { label, operator, .. } in &mut worker.instances {
             Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
         }
@@ -115,22 +112,18 @@ impl Worker {
         Ok(worker)
     }
 
-    /// Gives the log records of `groups` to the instances that have their states, and that `saver`.
-    fn restore(&mut self, launch: &Launch, groups: Range<u16>, saver: Option<usize>) -> Result<()> {
-        let mut failure = None;
-        Error::contain("the restore", || {
-            Ok(launch.restored.replay(groups, |record| {
-                let owner =
-                    self.instances.iter_mut().find(|it| it.states.contains(&record.state()));
-                let owner = owner.filter(|it| saver.is_none_or(|saver| it.saver == saver));
-                let Some(state) = owner.and_then(|it| it.operator.state()) else { return Ok(()) };
-                failure = failure.take().or(state.prepare_load(std::slice::from_ref(record)).err());
-                state.load(record)?;
-                failure = failure.take().or(self.tend_memory().err());
-                Ok(())
-            })?)
-        })?;
-        failure.map_or(Ok(()), Err)
+    /// Gives its log records to its instances, and spills what does not fit as they come.
+    fn restore(&mut self, launch: &Launch) -> Result<()> {
+        launch.loader.load(self.index, &launch.control, |node, records| {
+            let owner = self.instances.iter_mut().find(|it| it.node == node);
+            let Some(state) = owner.and_then(|it| it.operator.state()) else { return Ok(()) };
+            let loaded = Error::contain("the restore", || {
+                state.prepare_load(records)?;
+                Ok(state.load_all(records))
+            })?;
+            loaded.map_err(|(place, cause)| launch.restored.unloadable(&records[place], &cause))?;
+            self.tend_memory().map(drop)
+        })
     }
 
     #[inline]

@@ -9,6 +9,7 @@ mod encoding;
 mod error;
 mod log;
 mod memory;
+mod schema;
 mod spill;
 mod store;
 mod table;
@@ -17,16 +18,20 @@ pub use cells::{Cell, Change, ListState, MapState, Revive, ValueState};
 pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
 pub use encoding::{
     CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
-    encode_value, group_of, group_of_encoded, heap_bytes,
+    encode_value, group_of, group_of_encoded, heap_bytes, rewrite_value,
 };
 pub use error::{Error, Result};
 pub use log::{
-    Address, Block, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP,
+    Address, Block, BlockRef, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId,
+    UNKEYED_GROUP,
 };
 pub use memory::{Memory, Usage};
+pub use schema::{Inside, Layout, Schema};
 pub use spill::{Alarms, Scan, Scratch, Spawn};
 pub use store::{Archive, Hold, Listed, Options, Retention, Start};
-pub use store::{Checkpoint, Compacted, Compaction, Progress, StateInfo, Store, Summary};
+pub use store::{
+    Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,
+};
 pub use table::{
     Alarmed, EntryId, EntryWriter, KeyMap, Probe, Prober, Relief, Save, SaveFailure, Saver, Table,
     prefetch_for_write,

@@ -3,7 +3,7 @@
 use super::StateTtl;
 use crate::operators::state::State;
 use crate::time::Timestamp;
-use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Save};
+use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, Save};
 
 /// What a checkpoint calls the stamps.
 pub(crate) const STAMPS_KIND: &str = "ttl";
@@ -163,6 +163,10 @@ impl<S: Expirable> Save for Expiring<S> {
 
 impl<S: Expirable> Cell for Expiring<S> {
     const PARTS: usize = 2;
+
+    fn layout(part: usize) -> Layout {
+        <(S, S::Stamps)>::layout(part)
+    }
 
     fn kinds(kinds: &mut Vec<&'static str>) {
         S::kinds(kinds);

@@ -1,7 +1,7 @@
 //! A list for each key. Elements are logged one by one, under numbers that only grow.
 
 use super::{Cell, Change, NO_PART, weigh_members};
-use crate::{CodecError, EntryWriter, Save, Stored, decode_key, decode_value, heap_bytes};
+use crate::{CodecError, EntryWriter, Layout, Save, Stored, decode_key, decode_value, heap_bytes};
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -115,6 +115,10 @@ impl<T: Stored> Save for ListState<T> {
 impl<T: Stored> Cell for ListState<T> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("list");
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::of::<T>()
     }
 
     #[inline]

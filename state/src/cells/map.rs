@@ -5,7 +5,9 @@ use super::{
     sorted_map::{INLINE, SortedMap},
     weigh_members,
 };
-use crate::{CodecError, EntryWriter, Key, Save, Stored, decode_key, decode_value, heap_bytes};
+use crate::{
+    CodecError, EntryWriter, Key, Layout, Save, Stored, decode_key, decode_value, heap_bytes,
+};
 use std::ops::RangeBounds;
 
 /// An ordered map for each key.
@@ -259,6 +261,10 @@ impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
 impl<K: Key + Ord, V: Stored> Cell for MapState<K, V> {
     fn kinds(kinds: &mut Vec<&'static str>) {
         kinds.push("map");
+    }
+
+    fn layout(_: usize) -> Layout {
+        Layout::of::<V>().with_elements::<K>()
     }
 
     #[inline]

@@ -24,10 +24,27 @@ pub(crate) struct LogReader {
 }
 
 /// A block of records whose header holds, and whose payload is still unread.
-pub(crate) struct BlockRef {
+#[derive(Clone, Debug)]
+pub struct BlockRef {
     segment: SegmentId,
     offset: u64,
     header: Header,
+}
+
+impl BlockRef {
+    /// The key groups that its records may touch. There is at least one.
+    pub fn groups(&self) -> Range<u16> {
+        self.header.groups.clone()
+    }
+
+    /// The size of its records.
+    pub fn bytes(&self) -> u64 {
+        self.header.payload_len
+    }
+
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
 }
 
 impl LogReader {
@@ -80,25 +97,43 @@ impl LogReader {
     pub(crate) fn records<'a, E: From<Error>>(
         &'a self,
         block: &BlockRef,
+        each: impl FnMut(Encoded<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.frame(block, self.payload(block)?, 0, each)
+    }
+
+    /// Faults a block in, and checks its checksum.
+    pub(crate) fn payload(&self, block: &BlockRef) -> Result<&[u8]> {
+        let payload = self.unchecked_payload(block)?;
+        if crc32fast::hash(payload) != block.header.payload_crc {
+            return Err(self.damaged(block.segment, block.offset, "block checksum mismatch"));
+        }
+        Ok(payload)
+    }
+
+    /// For a block whose checksum has been seen to hold.
+    pub(crate) fn unchecked_payload(&self, block: &BlockRef) -> Result<&[u8]> {
+        let start = block.offset + HEADER_BYTES as u64;
+        self.read(block.segment, start..start + block.header.payload_len)
+    }
+
+    /// Yields the records from byte `start` on of a verified payload, or of a prefix of it.
+    #[inline(always)]
+    pub(crate) fn frame<'a, E: From<Error>>(
+        &self,
+        block: &BlockRef,
+        payload: &'a [u8],
+        start: usize,
         mut each: impl FnMut(Encoded<'a>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let BlockRef { segment, offset, header } = block;
-        let start = offset + HEADER_BYTES as u64;
-        let end = start + header.payload_len;
-        let mut rest = self.read(*segment, start..end)?;
-        if crc32fast::hash(rest) != header.payload_crc {
-            return Err(self.damaged(*segment, *offset, "block checksum mismatch").into());
-        }
+        let mut rest = &payload[start..];
         while !rest.is_empty() {
             match decode(rest) {
-                Some(encoded) if encoded.record.is_within(&header.groups) => {
+                Some(encoded) if encoded.record.is_within(&block.header.groups) => {
                     rest = &rest[encoded.bytes.len()..];
                     each(encoded)?;
                 }
-                _ => {
-                    let offset = end - rest.len() as u64;
-                    return Err(self.damaged(*segment, offset, "malformed record").into());
-                }
+                _ => return Err(self.malformed(block, rest.len()).into()),
             }
         }
         Ok(())
@@ -112,6 +147,13 @@ impl LogReader {
             Ok::<_, Error>(())
         })?;
         Ok(copy)
+    }
+
+    /// The error for a record that begins `bytes_left` before the end of its block.
+    #[cold]
+    pub(crate) fn malformed(&self, block: &BlockRef, bytes_left: usize) -> Error {
+        let end = block.offset + HEADER_BYTES as u64 + block.header.payload_len;
+        self.damaged(block.segment, end - bytes_left as u64, "malformed record")
     }
 
     /// The header at `offset`, of a block that must be over by `end`.

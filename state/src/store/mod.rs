@@ -8,24 +8,30 @@ mod archive;
 mod checkpoint;
 mod claim;
 mod compaction;
+mod conversion;
 mod directory;
 mod envelope;
 mod history;
 mod hold;
 mod ledger;
 mod manifest;
+mod merge;
 mod open;
 mod retention;
 mod sieve;
+mod sorted_writer;
+mod sorter;
 mod start;
 mod summary;
+mod survey;
+mod upkeep;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::{fmt, iter, mem};
 
 pub use archive::{Archive, Listed};
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, Picked, Spot};
 pub use compaction::{Compacted, Compaction};
 pub use hold::Hold;
 pub use retention::Retention;
@@ -35,15 +41,14 @@ pub use summary::{Progress, StateInfo, Summary};
 use crate::disk::DiskLock;
 use crate::error::{Error, Result};
 use crate::log::{Block, Extent, SegmentId, SegmentWriter};
-use compaction::Ticket;
 use directory::Directory;
-use history::{History, total_bytes};
+use history::History;
 use ledger::Ledger;
 use manifest::Manifest;
+use upkeep::Upkeep;
 
 /// A segment is closed by the first commit that finds it this long.
 const SEGMENT_BYTES: u64 = 256 << 20;
-const DEFAULT_COMPACTION_FLOOR_BYTES: u64 = 128 << 20;
 
 /// The one writer of a state directory.
 ///
@@ -98,8 +103,7 @@ pub struct Store {
     next_segment: u64,
     /// Blocks that were still in a segment's hands when it was closed.
     written: VecDeque<Block>,
-    compaction: Weak<Ticket>,
-    compaction_floor_bytes: u64,
+    upkeep: Upkeep,
     /// The message of the write or sync that failed.
     poison: Option<String>,
     /// Last, so that writes in flight have ended before it is released.
@@ -208,51 +212,6 @@ impl Store {
         self.remove_garbage()
     }
 
-    /// Sets how many bytes must be committed between two compactions, at least.
-    /// The default is 128 MiB.
-    pub fn set_compaction_floor(&mut self, bytes: u64) {
-        self.compaction_floor_bytes = bytes;
-    }
-
-    /// For tests: has a compaction follow every commit that adds to the log.
-    pub fn compact_eagerly(&mut self) {
-        self.compaction_floor_bytes = 0;
-    }
-
-    /// A compaction of the committed log, if one is due: when more has been
-    /// committed since the last than it left, and more than the floor.
-    ///
-    /// No other is offered until this one is adopted, fails or is dropped.
-    pub fn compaction(&mut self) -> Option<Compaction> {
-        let checkpoint = self.latest.as_ref()?.summary.id;
-        let floor_bytes = self.compaction_floor_bytes;
-        let busy = self.poison.is_some() || self.compaction.strong_count() > 0;
-        if busy || !self.history.is_due_for_compaction(floor_bytes) {
-            return None;
-        }
-        // A segment that went on growing could not be deleted afterwards.
-        if self.has_increment() {
-            self.close_at_commit = true;
-        } else {
-            self.close_segment();
-        }
-        let covered_bytes = total_bytes(&self.history.increments);
-        let ticket = Arc::new(Ticket { output: self.new_segment_id(), covered_bytes });
-        self.compaction = Arc::downgrade(&ticket);
-        let inputs = self.history.extents().collect();
-        Some(Compaction { dir: self.dir.clone(), ticket, inputs, checkpoint, floor_bytes })
-    }
-
-    /// Has the next commit refer to the compacted segment in place of the extents
-    /// that it covers. A compaction that another store offered is discarded.
-    pub fn adopt(&mut self, compacted: Compacted) {
-        let Compacted { ticket, extent } = compacted;
-        if self.compaction.ptr_eq(&Arc::downgrade(&ticket)) {
-            self.history.replace(extent.into_iter().collect(), ticket.covered_bytes);
-            self.has_unsynced_names = true;
-        }
-    }
-
     fn check_poison(&self) -> Result<()> {
         let Some(cause) = &self.poison else { return Ok(()) };
         Err(Error::Poisoned { dir: self.dir.path().to_owned(), cause: cause.clone() })
@@ -297,7 +256,7 @@ impl Store {
             .chain(self.synced.iter().copied())
             .chain(self.active.as_ref().map(SegmentWriter::unsynced))
             .map(|extent| extent.segment)
-            .chain(self.compaction.upgrade().map(|ticket| ticket.output))
+            .chain(self.upkeep.segments())
             .collect();
         let is_garbage = |it: &SegmentId| !self.ledger.needs(*it) && !upcoming.contains(it);
         let garbage: Vec<SegmentId> = self.segments.iter().copied().filter(is_garbage).collect();

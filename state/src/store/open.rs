@@ -2,15 +2,16 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
+use super::Store;
 use super::claim::{Claim, claim};
 use super::directory::Directory;
 use super::history::History;
 use super::ledger::Ledger;
 use super::manifest::Manifest;
 use super::start::Options;
-use super::{DEFAULT_COMPACTION_FLOOR_BYTES, Store};
+use super::upkeep::Upkeep;
 use crate::disk::Disk;
 use crate::error::Result;
 
@@ -60,8 +61,7 @@ impl Store {
             has_unsynced_names: false,
             next_segment: last_segment.unwrap_or(0).wrapping_add(1),
             written: VecDeque::new(),
-            compaction: Weak::new(),
-            compaction_floor_bytes: DEFAULT_COMPACTION_FLOOR_BYTES,
+            upkeep: Upkeep::default(),
             poison: None,
             lock: Arc::new(lock),
         };

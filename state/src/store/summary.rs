@@ -1,6 +1,8 @@
-//! What a checkpoint holds apart from its log. The store interprets only the id.
+//! What a checkpoint holds apart from its log. The store interprets only the id, and which
+//! states are dropped.
 
 use crate::log::StateId;
+use crate::schema::Schema;
 
 /// Everything about a checkpoint that is not a log record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,8 +21,14 @@ pub struct Summary {
     pub progress: Vec<Progress>,
 }
 
+impl Summary {
+    pub(super) fn dropped_states(&self) -> Vec<StateId> {
+        self.states.iter().filter(|it| it.kind == StateInfo::DROPPED).map(|it| it.id).collect()
+    }
+}
+
 /// Describes one named state.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StateInfo {
     /// The number in its records.
     pub id: StateId,
@@ -30,6 +38,16 @@ pub struct StateInfo {
     pub kind: String,
     /// The settings that its contents depend on, such as a window's size.
     pub settings: String,
+    /// How many migrations its values have been through.
+    pub version: u32,
+    /// The types that last read it.
+    pub schema: Schema,
+}
+
+impl StateInfo {
+    /// The kind of a state that is gone. Compaction removes its records, and the entry stays so
+    /// that its id is not used again.
+    pub const DROPPED: &str = "dropped";
 }
 
 /// A piece of small unkeyed state, such as a source's position, a watermark or

@@ -269,6 +269,10 @@ impl Appender for SimAppender {
         self.written.pop_front()
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        self.call("flush").map(drop)
+    }
+
     fn sync(&mut self) -> io::Result<()> {
         self.call("sync")?.tree.sync_file(self.file);
         Ok(())
@@ -288,6 +292,10 @@ impl Mapping for SimMapping {
 
     fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
         drop(self.disk.call(("read", &range))?);
-        slice(&self.bytes[..self.len], range)
+        slice(self.bytes(), range)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
     }
 }
