@@ -76,7 +76,8 @@ pub use operators::window::{
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
 pub use runtime::{Host, Running, Workers};
 pub use swiftrill_state::{
-    Disk, Error as StorageError, Key, ListState, MapState, OsDisk, Stored, ValueState,
+    Appender, Disk, DiskLock, Error as StorageError, Key, ListState, MapState, Mapping, OsDisk,
+    Stored, ValueState,
 };
 pub use swiftrill_state::{Hold, Retention, Start};
 pub use time::{

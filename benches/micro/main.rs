@@ -5,6 +5,7 @@ mod checkpoint;
 mod events;
 #[path = "../workload/jobs.rs"]
 mod jobs;
+mod operators;
 mod ring;
 mod table;
 
@@ -48,6 +49,6 @@ fn whole_jobs(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
-    targets = ring::throughput, ring::round_trip, table::updates, table::growth, checkpoint::by_share_changed, whole_jobs
+    targets = ring::throughput, ring::round_trip, table::updates, table::growth, checkpoint::by_share_changed, whole_jobs, operators::operators
 }
 criterion_main!(benches);

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-const SAMPLE_PERIOD: Duration = Duration::from_millis(10);
+const SAMPLE_PERIOD: Duration = Duration::from_millis(50);
 
 /// The figure on a line of the process's status.
 pub fn megabytes(label: &str) -> Option<u64> {

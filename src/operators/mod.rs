@@ -21,8 +21,6 @@ pub(crate) mod iteration;
 pub(crate) mod join;
 pub(crate) mod key_by;
 pub(crate) mod keyed;
-mod keyed_logic;
-mod keyed_timers;
 pub(crate) mod listening;
 mod loading;
 mod lookahead;

@@ -45,12 +45,27 @@ impl Alarm {
 
 type Ids = SmallVec<[EntryId; 4]>;
 
+/// How many times are remembered, for finding their lists without a walk down the tree.
+const SHORTCUTS: usize = 4096;
+const NO_LIST: u32 = u32::MAX;
+
 #[derive(Default)]
 pub(crate) struct TimerQueue {
-    by_time: BTreeMap<Timestamp, Ids>,
+    /// The place in `lists` of each time's entries.
+    by_time: BTreeMap<Timestamp, u32>,
+    lists: Vec<Ids>,
+    unused_lists: Vec<u32>,
+    /// Some of `by_time`, by a hash of the time. It is allocated with the first timer.
+    shortcuts: Vec<(Timestamp, u32)>,
     len: usize,
     /// The time from which a sweep goes on, while one is under way.
     sweep_from: Option<Timestamp>,
+}
+
+#[inline]
+fn shortcut(time: Timestamp) -> usize {
+    let mixed = time.as_nanos().cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed >> (64 - SHORTCUTS.ilog2())) as usize
 }
 
 impl TimerQueue {
@@ -59,15 +74,40 @@ impl TimerQueue {
     pub fn schedule(&mut self, id: EntryId, alarm: &mut Alarm, time: Timestamp) {
         if !alarm.is_by(time) {
             *alarm = Alarm::at(time);
-            self.by_time.entry(time).or_default().push(id);
+            let list = match self.shortcuts.get(shortcut(time)) {
+                Some(&(known, list)) if known == time && list != NO_LIST => list,
+                _ => self.list_of(time),
+            };
+            self.lists[list as usize].push(id);
             self.len += 1;
         }
+    }
+
+    #[inline(never)]
+    fn list_of(&mut self, time: Timestamp) -> u32 {
+        let list = *self.by_time.entry(time).or_insert_with(|| {
+            self.unused_lists.pop().unwrap_or_else(|| {
+                self.lists.push(Ids::new());
+                self.lists.len() as u32 - 1
+            })
+        });
+        self.shortcuts.resize(SHORTCUTS, (Timestamp::MIN, NO_LIST));
+        self.shortcuts[shortcut(time)] = (time, list);
+        list
+    }
+
+    fn remove(&mut self, time: Timestamp) {
+        let Some(list) = self.by_time.remove(&time) else { return };
+        self.lists[list as usize] = Ids::new();
+        self.unused_lists.push(list);
+        self.shortcuts[shortcut(time)].1 = NO_LIST;
     }
 
     /// About how much memory it takes. Trees and vectors are about half full.
     #[inline]
     pub fn bytes(&self) -> usize {
-        2 * (self.by_time.len() * size_of::<(Timestamp, Ids)>() + self.len * size_of::<EntryId>())
+        let per_time = 2 * size_of::<(Timestamp, u32)>() + size_of::<Ids>();
+        self.by_time.len() * per_time + 2 * self.len * size_of::<EntryId>()
     }
 
     #[inline]
@@ -82,19 +122,21 @@ impl TimerQueue {
 
     /// The entries that are due at `watermark`, in the order in which they come up.
     pub fn due(&self, watermark: Timestamp) -> impl Iterator<Item = EntryId> {
-        self.by_time.range(..=watermark).flat_map(|(_, ids)| ids.iter().rev().copied())
+        let lists = self.by_time.range(..=watermark).map(|(_, list)| &self.lists[*list as usize]);
+        lists.flat_map(|ids| ids.iter().rev().copied())
     }
 
     /// Takes an earliest item if `watermark` has reached it.
     #[inline]
     pub fn pop_due(&mut self, watermark: Timestamp) -> Option<(Timestamp, EntryId)> {
-        let mut earliest = self.by_time.first_entry().filter(|entry| *entry.key() <= watermark)?;
-        let item = (*earliest.key(), earliest.get_mut().pop()?);
-        if earliest.get().is_empty() {
-            earliest.remove();
+        let (&time, &list) = self.by_time.first_key_value().filter(|it| *it.0 <= watermark)?;
+        let ids = &mut self.lists[list as usize];
+        let id = ids.pop()?;
+        if ids.is_empty() {
+            self.remove(time);
         }
         self.len -= 1;
-        Some(item)
+        Some((time, id))
     }
 
     /// Once most items are stale, drops about `limit` more of them with each call. There are
@@ -111,7 +153,8 @@ impl TimerQueue {
         let Some(from) = self.sweep_from.or(is_due.then_some(Timestamp::MIN)) else { return };
         let (mut looked_at, mut emptied) = (0, Vec::new());
         self.sweep_from = None;
-        for (time, ids) in self.by_time.range_mut(from..) {
+        for (time, list) in self.by_time.range(from..) {
+            let ids = &mut self.lists[*list as usize];
             if looked_at >= limit {
                 self.sweep_from = Some(*time);
                 break;
@@ -126,6 +169,6 @@ impl TimerQueue {
             self.len += ids.len();
             emptied.extend(ids.is_empty().then_some(*time));
         }
-        emptied.iter().for_each(|time| drop(self.by_time.remove(time)));
+        emptied.into_iter().for_each(|time| self.remove(time));
     }
 }

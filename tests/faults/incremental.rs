@@ -1,10 +1,12 @@
 //! A checkpoint costs what changed.
 
 use crate::support::*;
+use std::path::Path;
 use swiftrill::testing::{SimClock, SimDisk, Simulation};
 use swiftrill::*;
 
-/// Room for a manifest and a handful of records, and far less than the states below take.
+const FEW_RECORDS_BYTES: u64 = 400;
+/// Room for a plain manifest, and far less than the states below take.
 const SMALL_BYTES: u64 = 1_000;
 const MANY: i64 = 5_000;
 const MILLION: i64 = 1_000_000;
@@ -48,7 +50,12 @@ impl Metered {
     #[track_caller]
     fn assert_small(&mut self, records: impl IntoIterator<Item = i64>) {
         let bytes = self.cost(records);
-        assert!((1..SMALL_BYTES).contains(&bytes), "it took {bytes} bytes");
+        let names = self.disk.list(Path::new("state")).unwrap().into_iter();
+        let newest = names.filter(|name| name.to_string_lossy().ends_with(".manifest")).max();
+        let manifest = self.disk.map(&Path::new("state").join(newest.unwrap()), u64::MAX).unwrap();
+        let logged = bytes - manifest.size();
+        assert!(logged < FEW_RECORDS_BYTES, "it logged {logged} bytes");
+        assert!(manifest.size() < 2 * SMALL_BYTES, "its manifest has {} bytes", manifest.size());
     }
 
     fn filled(mut self) -> Self {

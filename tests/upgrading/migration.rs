@@ -1,10 +1,10 @@
 //! Migrations of values and keys.
 
 use crate::rig::{assert_refused, files, run, swap};
+use crate::support::feed;
 use crate::support::{assert_fails, durable, seeds, sorted};
-use std::path::Path;
 use swiftrill::testing::SimDisk;
-use swiftrill::{Disk, ErrorKind, Job};
+use swiftrill::{ErrorKind, Job, Start};
 
 const STATE: &str = "last.state";
 
@@ -68,10 +68,11 @@ fn the_old_job_is_refused_after_a_migration_but_can_go_back_to_the_checkpoint_be
     let old_job = || run(&disk, [(3_u32, 0_u64)], |_| {});
     assert_refused(&disk, old_job, &["`last.state` is at version 1, and this job knows only 0"]);
 
-    let mut manifests =
-        files(&disk).into_keys().filter(|it| it.to_string_lossy().ends_with("manifest"));
-    disk.remove(&Path::new("state").join(manifests.next_back().unwrap())).unwrap();
-    assert_eq!(old_job().unwrap(), [13]);
+    let config = durable(&disk, 2);
+    let before = config.checkpoints().unwrap()[0].id;
+    let rolled_back = config.start_from(Start::checkpoint(before));
+    let replaced = feed(rolled_back, [(3_u32, 0_u64)], |stream| swap("last", stream));
+    assert_eq!(replaced.unwrap().take(), [13]);
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl AlarmQueue {
         }
         let run = self.runs.pop().filter(|Reverse(run)| run.frame >= chunks.start());
         let Some(Reverse(Run { frame, next, len, .. })) = run else { return Ok(NOWHERE) };
-        let items = if next == 0 { chunks.frame(frame)?.1 } else { chunks.checked_body(frame) };
+        let items = if next == 0 { chunks.frame(frame)?.1 } else { chunks.after_head(frame) };
         if next + 1 < len {
             self.runs.push(Reverse(Run {
                 time: item(items, next + 1).0,

@@ -70,7 +70,8 @@ impl Chunks {
         Chunks {
             first: 1,
             chunks: [Chunk { contents: Contents::Filling(Vec::new()), live: Vec::new() }].into(),
-            chunk_bytes: chunk_bytes.clamp(UNIT_BYTES, MAX_CHUNK_BYTES),
+            // Whole huge pages, where the file system has them, spare a lookup most TLB misses.
+            chunk_bytes: 1 << chunk_bytes.clamp(UNIT_BYTES, MAX_CHUNK_BYTES).ilog2(),
             total_bytes: 0,
             live_bytes: 0,
             writer: Writer::new(scratch),
@@ -189,8 +190,9 @@ impl Chunks {
         Ok((head, body.ok_or_else(|| self.damaged(place, "checksum mismatch"))?))
     }
 
-    /// The body of a frame that has been checked before, and whatever follows it.
-    pub fn checked_body(&self, place: Place) -> &[u8] {
+    /// The body of a frame whose head is whole, unchecked, and whatever follows it.
+    #[inline]
+    pub fn after_head(&self, place: Place) -> &[u8] {
         &self.bytes_from(place)[HEAD_BYTES..]
     }
 
@@ -215,9 +217,7 @@ impl Chunks {
                 map.read(range).map_err(Error::io("read", &self.scratch().path))?;
             }
         }
-        places
-            .filter_map(|it| self.bytes_from(it).first_chunk::<{ 2 * UNIT_BYTES }>())
-            .for_each(prefetch);
+        places.filter_map(|it| self.bytes_from(it).first()).for_each(prefetch);
         Ok(())
     }
 

@@ -11,10 +11,10 @@ pub type Alarms = [Option<i64>; 2];
 
 /// What a walk along a chain reads of a frame. It has a checksum of its own.
 #[derive(Clone, Copy)]
-pub(super) struct Head {
-    pub previous: Place,
-    pub hash: u32,
-    pub body_bytes: u32,
+pub(crate) struct Head {
+    pub(super) previous: Place,
+    pub(super) hash: u32,
+    pub(super) body_bytes: u32,
     body_check: u32,
 }
 

@@ -15,7 +15,7 @@ const COLD_READ: Duration = Duration::from_micros(4);
 struct Walk {
     label: usize,
     key: Range<usize>,
-    hash: u64,
+    hash: u32,
     place: Place,
 }
 
@@ -40,6 +40,18 @@ impl Spill {
         }
     }
 
+    /// A frame that matches is checked when it is read. One that does not may be a damaged match.
+    #[inline]
+    fn holds(&self, place: Place, shelf: ShelfId, key: &[u8]) -> Result<bool> {
+        let is_it = |entry: Entry<'_>| entry.shelf == shelf && entry.key == key;
+        if self.chunks.is_live(place)
+            && Entry::decode(self.chunks.after_head(place)).is_some_and(is_it)
+        {
+            return Ok(true);
+        }
+        self.read(place, |_| Ok(())).map(|_| false)
+    }
+
     /// Ends the lookups that were started.
     pub fn find(&mut self, shelf: ShelfId, lookups: &mut Lookups) -> Result<()> {
         let Lookups { keys, walks, found } = lookups;
@@ -54,9 +66,8 @@ impl Spill {
             reads += walks.len() as u32;
             for walk in walks.iter_mut() {
                 let head = self.chunks.head(walk.place)?;
-                let is_it =
-                    |it: Entry<'_>| Ok(it.shelf == shelf && *it.key == keys[walk.key.clone()]);
-                if head.hash == walk.hash as u32 && self.read(walk.place, is_it)? == Some(true) {
+                let key = &keys[walk.key.clone()];
+                if head.hash == walk.hash && self.holds(walk.place, shelf, key)? {
                     found.push((walk.label, walk.place));
                     walk.place = 0;
                 } else {

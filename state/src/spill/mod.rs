@@ -55,7 +55,7 @@ pub(crate) struct Spill {
     last_shelf: ShelfId,
     /// The bodies of the frames to append next, and where each ends, with its hash.
     staged: Vec<u8>,
-    staged_ends: Vec<(usize, u64)>,
+    staged_ends: Vec<(usize, u32)>,
     /// Whether lookups have been so slow that the pages must be coming from the disk.
     is_cold: bool,
     scans: Rc<()>,
@@ -66,7 +66,7 @@ impl Spill {
         Spill {
             chunks: Chunks::new(scratch, chunk_bytes),
             slots: Vec::new(),
-            slot_count: (index_bytes / size_of::<Place>()).max(1),
+            slot_count: (index_bytes / size_of::<Place>()).clamp(1, 1 << 30),
             seed: None,
             shelves: AHashMap::new(),
             last_shelf: 0,
@@ -99,14 +99,14 @@ impl Spill {
     }
 
     #[inline]
-    fn hash(&self, shelf: ShelfId, key: &[u8]) -> u64 {
+    fn hash(&self, shelf: ShelfId, key: &[u8]) -> u32 {
         let salt = u64::from(shelf).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        XxHash3_64::oneshot_with_seed(self.seed.unwrap_or(0) ^ salt, key)
+        XxHash3_64::oneshot_with_seed(self.seed.unwrap_or(0) ^ salt, key) as u32
     }
 
     #[inline]
-    fn slot(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.slot_count as u128) >> 64) as usize
+    fn slot(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.slot_count as u64) >> 32) as usize
     }
 
     /// Readies an entry, whose key is not here, for [`append_staged`](Self::append_staged).
@@ -133,9 +133,9 @@ impl Spill {
     }
 
     #[inline]
-    fn append(&mut self, body: &[u8], hash: u64) -> Result<()> {
+    fn append(&mut self, body: &[u8], hash: u32) -> Result<()> {
         let slot = self.slot(hash);
-        let frame = self.chunks.append(self.slots[slot], hash as u32, body, true)?;
+        let frame = self.chunks.append(self.slots[slot], hash, body, true)?;
         self.slots[slot] = frame.start;
         let entry = Entry::decode(body).expect("it was just encoded");
         let shelf = self.shelves.get_mut(&entry.shelf).expect("a shelf with entries is open");
@@ -158,12 +158,13 @@ impl Spill {
         &self,
         place: Place,
         each: impl FnOnce(Entry<'_>) -> Result<R, String>,
-    ) -> Result<Option<R>> {
+    ) -> Result<Option<(Head, R)>> {
         if !self.chunks.is_live(place) {
             return Ok(None);
         }
-        let entry = Entry::decode(self.chunks.frame(place)?.1).ok_or("malformed entry".into());
-        entry.and_then(each).map(Some).map_err(|cause| self.chunks.damaged(place, &cause))
+        let (head, body) = self.chunks.frame(place)?;
+        let shown = Entry::decode(body).ok_or_else(|| "malformed entry".into()).and_then(each);
+        shown.map(|it| Some((head, it))).map_err(|cause| self.chunks.damaged(place, &cause))
     }
 
     /// The same, and removes it.
@@ -173,14 +174,12 @@ impl Spill {
         place: Place,
         each: impl FnOnce(Entry<'_>) -> Result<R, String>,
     ) -> Result<Option<R>> {
-        let taken =
-            self.read(place, |entry| Ok((self.hash(entry.shelf, entry.key), each(entry)?)))?;
-        let Some((hash, taken)) = taken else { return Ok(None) };
-        let (slot, Head { previous, body_bytes, .. }) = (self.slot(hash), self.chunks.head(place)?);
+        let Some((head, taken)) = self.read(place, each)? else { return Ok(None) };
+        let slot = self.slot(head.hash);
         if self.slots[slot] == place {
-            self.slots[slot] = previous;
+            self.slots[slot] = head.previous;
         }
-        self.chunks.kill(place, body_bytes);
+        self.chunks.kill(place, head.body_bytes);
         Ok(Some(taken))
     }
 
@@ -241,12 +240,9 @@ impl Spill {
         self.chunks.read_ahead(places.iter().copied(), self.is_cold)?;
         for &place in &places {
             let (head, body) = self.chunks.frame(place)?;
-            let entry =
-                Entry::decode(body).ok_or_else(|| self.chunks.damaged(place, "malformed entry"))?;
-            let hash = self.hash(entry.shelf, entry.key);
-            prefetch(&self.slots[self.slot(hash)]);
+            prefetch(&self.slots[self.slot(head.hash)]);
             self.staged.extend_from_slice(body);
-            self.staged_ends.push((self.staged.len(), hash));
+            self.staged_ends.push((self.staged.len(), head.hash));
             self.chunks.kill(place, head.body_bytes);
         }
         self.append_staged()?;

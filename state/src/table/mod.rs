@@ -4,6 +4,7 @@
 //! few at a time, and one that is touched before its turn is saved first. So a checkpoint holds
 //! every entry as it was at the barrier, though processing never pauses for it.
 
+mod eviction;
 mod id_set;
 mod index;
 mod key_map;
@@ -18,7 +19,8 @@ pub use memory::prefetch_for_write;
 pub(crate) use memory::{prefetch, random_access_vec};
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
-pub use tier::{Alarmed, Relief};
+pub use eviction::Relief;
+pub use tier::Alarmed;
 
 use crate::{Key, Namespace, Result, Revive, StateId};
 use id_set::IdSet;

@@ -1,35 +1,21 @@
-//! How a table stays within its worker's memory: it reports its size, sends entries to the spill
-//! when it is told to, and takes them back before they are used.
+//! How a table stays within its worker's memory: it reports its size, and takes the entries that
+//! it has evicted back from the spill before they are used.
 //!
 //! Lookups and updates know nothing of this. The owner warms a batch's keys first, and after that
 //! a key that is not in the table has no state.
 
 use super::id_set::IdSet;
 use super::weights::Weights;
-use super::{EntryId, Probe, Prober, Save, Saver, Table};
+use super::{EntryId, Probe, Prober, Save, Table};
 use crate::error::Result;
 use crate::spill::{Alarms, Entry, Lookups, Scan, ShelfId};
 use crate::{CodecError, Key, Memory, Revive, StateId, Usage, decode_key, heap_bytes};
 use std::rc::Rc;
 
 /// How many entries are evicted, moved or looked for together.
-const BATCH: usize = 128;
+pub(super) const BATCH: usize = 128;
 /// A table reports its size after this many touches.
 const TOUCHES_PER_REPORT: usize = 16;
-
-/// What one call of [`Table::relieve`] came to.
-#[derive(Clone, Copy)]
-pub struct Relief {
-    /// How many entries it has evicted or moved.
-    pub entries: usize,
-    /// Whether every entry has now had its turn, so that it is another table's.
-    pub has_lapped: bool,
-}
-
-impl Relief {
-    /// From a table that can do nothing now.
-    pub const NONE: Relief = Relief { entries: 0, has_lapped: true };
-}
 
 /// Keeps the alarms of a table's cells in step as the cells come, go and change their ids.
 pub trait Alarmed<C> {
@@ -46,21 +32,21 @@ pub trait Alarmed<C> {
 impl<C> Alarmed<C> for () {}
 
 pub(super) struct Tier {
-    memory: Rc<Memory>,
-    reported: Usage,
+    pub(super) memory: Rc<Memory>,
+    pub(super) reported: Usage,
     unreported_touches: usize,
-    weights: Weights,
+    pub(super) weights: Weights,
     /// It is opened by the first eviction.
-    shelf: Option<ShelfId>,
-    cold: usize,
+    pub(super) shelf: Option<ShelfId>,
+    pub(super) cold: usize,
     most_keys: usize,
     /// The earliest alarms on the shelf, or earlier.
     alarms: Alarms,
     /// The entries that have been used again since the hand last passed them.
-    referenced: IdSet,
-    hand: EntryId,
+    pub(super) referenced: IdSet,
+    pub(super) hand: EntryId,
     /// While vacant slots are being given back: the id below which all entries are to be.
-    trim_to: Option<EntryId>,
+    pub(super) trim_to: Option<EntryId>,
     discarding: Option<Scan>,
     lookups: Lookups,
     places: Vec<u64>,
@@ -78,7 +64,7 @@ impl Tier {
         self.weights.forget(id);
     }
 
-    fn note_alarms(&mut self, shelf: ShelfId) {
+    pub(super) fn note_alarms(&mut self, shelf: ShelfId) {
         let spill = self.memory.spill.borrow();
         self.alarms = [0, 1].map(|queue| spill.next_alarm(shelf, queue).filter(|_| self.cold > 0));
     }
@@ -208,12 +194,18 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
     ) -> Result<()> {
         let Some(tier) = &mut self.tier else { return Ok(()) };
         let (prober, mut spill) = (Prober::default(), tier.memory.spill.borrow_mut());
+        let mut revived = Vec::with_capacity(tier.places.len());
         for place in tier.places.drain(..) {
             let taken =
                 spill.take(place, |it| Ok((revive::<K, C>(&it, &self.states)?, it.alarms)))?;
             let Some(((key, cell), times)) = taken else { continue };
+            let probe = prober.probe(&key);
+            self.entries.prefetch_buckets(&[probe]);
+            revived.push((probe, key, cell, times));
+        }
+        for (probe, key, cell, times) in revived {
             let heap = heap_bytes(&key) + cell.heap_bytes();
-            let id = self.entries.insert(prober.probe(&key), key, cell);
+            let id = self.entries.insert(probe, key, cell);
             if std::mem::needs_drop::<(K, C)>() {
                 tier.weights.put(id, heap);
             }
@@ -250,7 +242,8 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
         spill.find(*shelf, lookups)?;
         lookups.found.iter().try_for_each(|&(label, place)| {
             let found = spill.read(place, |entry| revive::<K, C>(&entry, &self.states))?;
-            Ok(found.into_iter().for_each(|(_, cell)| each(label, &cell)))
+            found.iter().for_each(|(_, (_, cell))| each(label, cell));
+            Ok(())
         })
     }
 
@@ -337,108 +330,5 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
             (tier.weights, tier.referenced, tier.hand, tier.trim_to) = Default::default();
         }
         Ok(true)
-    }
-
-    /// Does a batch of work towards the memory's limit: it evicts the entries that have gone unused
-    /// for longest, or gives vacant slots back.
-    ///
-    /// An entry's changes are logged before it leaves. While a checkpoint's barrier has passed the
-    /// table and is not yet complete, the log takes no later changes, so `may_log_changes` must be
-    /// false. Without a `saver`, only entries that the log has whole can leave.
-    pub fn relieve(
-        &mut self,
-        saver: Option<&mut Saver>,
-        may_log_changes: bool,
-        alarms: &mut impl Alarmed<C>,
-    ) -> Result<Relief> {
-        self.report();
-        let Some(tier) = &mut self.tier else { return Ok(Relief::NONE) };
-        if tier.memory.is_slack() && tier.reported.vacant > tier.reported.used / 32 {
-            tier.trim_to.get_or_insert(self.entries.len() as EntryId);
-        }
-        let relief = match tier.trim_to {
-            Some(bound) => self.trim_some(bound, alarms),
-            None if tier.memory.is_full() => self.evict_some(saver, may_log_changes, alarms)?,
-            None => Relief::NONE,
-        };
-        self.report();
-        Ok(relief)
-    }
-
-    fn evict_some(
-        &mut self,
-        mut saver: Option<&mut Saver>,
-        may_log_changes: bool,
-        alarms: &mut impl Alarmed<C>,
-    ) -> Result<Relief> {
-        let tier = self.tier.as_mut().expect("it is being relieved");
-        let bound = self.entries.id_bound();
-        let ids = tier.hand.min(bound)..bound.min(tier.hand.saturating_add(BATCH as EntryId));
-        tier.hand = if ids.end < bound { ids.end } else { 0 };
-        let may_leave = |id: &EntryId| {
-            let is_held = self.changed.contains(*id) && !(may_log_changes && saver.is_some())
-                || self.unsaved.contains(*id) && saver.is_none()
-                || tier.weights.get(*id) > Some(tier.memory.largest_spilled());
-            !tier.referenced.remove(*id) && !is_held && self.entries.get(*id).is_some()
-        };
-        let leaving: smallvec::SmallVec<[EntryId; BATCH]> = ids.clone().filter(may_leave).collect();
-        let relief = Relief { entries: leaving.len(), has_lapped: ids.end == bound };
-        if leaving.is_empty() {
-            return Ok(relief);
-        }
-        let memory = Rc::clone(&tier.memory);
-        let (mut spill, mut dumper) = (memory.spill.borrow_mut(), memory.dumper.borrow_mut());
-        let shelf = *tier.shelf.get_or_insert_with(|| spill.open_shelf());
-        memory.note_spilling();
-        self.prefetch_removals(leaving.iter().copied());
-        let mut spilled = 0;
-        for &id in &leaving {
-            if let Some(saver) = saver.as_deref_mut()
-                && self.changed.remove(id) | self.unsaved.remove(id)
-            {
-                self.save(id, saver);
-            }
-            let (key, cell) = self.entries.get_mut(id).expect("it was just seen");
-            if !cell.is_vacant() {
-                let times = alarms.take(cell);
-                let Some((key, image)) = dumper.image(key, cell, &self.states) else {
-                    // It stays, and the saver fails the job as it tries to store the same.
-                    alarms.restore(id, cell, times);
-                    continue;
-                };
-                spill.stage(&Entry { shelf, key, alarms: times, image });
-                spilled += 1;
-            }
-            self.remove(id);
-        }
-        spill.append_staged()?;
-        drop(spill);
-        let tier = self.tier.as_mut().expect("it is being relieved");
-        tier.cold += spilled;
-        tier.note_alarms(shelf);
-        Ok(relief)
-    }
-
-    /// Moves some entries from the top into vacant slots below `bound`, and frees what is above.
-    fn trim_some(&mut self, bound: EntryId, alarms: &mut impl Alarmed<C>) -> Relief {
-        let tier = self.tier.as_mut().expect("it is being relieved");
-        for _ in 0..BATCH {
-            let Some((from, to)) = self.entries.lower_top(bound) else {
-                self.entries.release_spare();
-                tier.trim_to = None;
-                break;
-            };
-            let Some(to) = to else { continue };
-            for set in [&mut self.changed, &mut self.unsaved, &mut tier.referenced] {
-                if set.remove(from) {
-                    set.insert(to);
-                }
-            }
-            tier.weights.forget(from).into_iter().for_each(|bytes| tier.weights.put(to, bytes));
-            let (_, cell) = self.entries.get_mut(to).expect("it has just moved there");
-            let times = alarms.take(cell);
-            alarms.restore(to, cell, times);
-        }
-        Relief { entries: BATCH, has_lapped: false }
     }
 }

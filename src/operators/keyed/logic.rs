@@ -1,7 +1,7 @@
-//! What an operator with one cell of state for each key must supply. `keyed.rs` runs it.
+//! What an operator with one cell of state for each key must supply. `KeyedStage` runs it.
 
-use super::watermark::KeptWatermark;
 use crate::error::BoxError;
+use crate::operators::watermark::KeptWatermark;
 use crate::runtime::Outputs;
 use crate::time::{Alarm, Clock, Timestamp};
 use swiftrill_state::Cell;

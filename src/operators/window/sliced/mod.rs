@@ -3,9 +3,10 @@
 //! A record updates one entry, however many windows hold it, and a window merges its slices when
 //! it fires. A slice lives until its last window's cleanup, and leaves the log as one record.
 
+mod closing;
+
 use super::combine::Part;
-use super::gatherer::Gatherer;
-use super::merger::{Merger, next_batch};
+use super::merger::Merger;
 use super::result::emit;
 use super::slices::{Held, Slices};
 use super::{Grid, Lateness, Timing, Window, WindowOut};
@@ -16,28 +17,13 @@ use crate::operators::lookahead::Lookahead;
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::{BATCH_RECORDS, Input, Outputs, Setup, Stage, Stamped, Stateful};
 use crate::time::Timestamp;
+use closing::Closing;
 use std::rc::Rc;
 use swiftrill_state::{
-    CodecError, EntryId, Key, Memory, Probe, Record, Relief, Saver, Table, Usage, decode_key,
+    CodecError, Key, Memory, Probe, Record, Relief, Saver, Table, Usage, decode_key,
 };
 
 type Message<K, T, A> = (K, Part<T, <A as Aggregate<T>>::Accumulator>);
-
-/// How far the work for a watermark has got.
-enum Closing {
-    /// Looking for the next window to fire or slice to discard.
-    Next,
-    Merging(Window),
-    EmittingMerged(Window),
-    /// Firing a window that has entries in the spill.
-    Gathering(Box<Gatherer>),
-    /// Firing a window that has only the one slice.
-    Emitting {
-        window: Window,
-        slice: Timestamp,
-        from: EntryId,
-    },
-}
 
 pub(crate) struct Sliced<K, T, A: Aggregate<T>> {
     aggregate: A,
@@ -135,55 +121,6 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
             emit(results, key.clone(), window, value, Timing::Correction);
         }
         Ok(())
-    }
-
-    /// The first window that has not fired and has a slice.
-    fn next_window(&self) -> Option<Window> {
-        let open = self.grid.first_open_window(self.fired_through)?;
-        let (slice, _) = self.slices.within(Window { end: Timestamp::MAX, ..open }).next()?;
-        Some(if slice.start < open.end { open } else { self.grid.first_window(slice.start) })
-    }
-
-    /// Starts on the next window or slice that the watermark has reached, or forwards it.
-    fn close_next(&mut self, out: &mut impl Outputs, saver: &mut Saver) -> Result<Option<Closing>> {
-        let watermark = self.watermark.current;
-        let window = self.next_window();
-        let fire_time = window.map_or(Timestamp::MAX, Window::max_time);
-        let cleanup_time =
-            |slice: Window| self.lateness.cleanup_time(self.grid.last_end(slice.start));
-        let cleanup_time = self.slices.first().map(cleanup_time);
-        // A slice's windows all fire by its cleanup time, so a tie goes to the window.
-        if cleanup_time
-            .is_some_and(|time| time <= watermark && (window.is_none() || time < fire_time))
-        {
-            self.slices.discard_first(BATCH_RECORDS, saver)?;
-            return Ok(Some(Closing::Next));
-        }
-        let Some(window) = window.filter(|_| fire_time <= watermark) else {
-            self.fired_through = watermark;
-            self.next_due = fire_time.min(cleanup_time.unwrap_or(Timestamp::MAX));
-            out.mark(watermark);
-            return Ok(None);
-        };
-        self.fired_through = fire_time;
-        if let Some(slices) = self.slices.if_cold(window) {
-            return Ok(Some(Closing::Gathering(Box::new(Gatherer::new(window, slices)))));
-        }
-        let mut slices = self.slices.within(window).map(|(slice, _)| slice.start);
-        let slice = slices.next().expect("the window has a slice");
-        Ok(Some(match slices.next() {
-            Some(_) => {
-                self.merger.begin(window, &self.grid);
-                Closing::Merging(window)
-            }
-            None => Closing::Emitting { window, slice, from: 0 },
-        }))
-    }
-
-    fn report_merger(&mut self) {
-        if let Some(memory) = &self.memory {
-            memory.report(&mut self.merger_usage, Usage { used: self.merger.bytes(), vacant: 0 });
-        }
     }
 }
 
@@ -292,48 +229,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
     }
 
     fn resume(&mut self, out: &mut Self::Out, saver: &mut Saver) -> Result<(), BoxError> {
-        self.closing = match self.closing.take() {
-            None | Some(Closing::Next) => self.close_next(out, saver)?,
-            Some(Closing::Gathering(mut gatherer)) => {
-                let window = gatherer.window;
-                let fire = |key, value| emit(&mut out.0, key, window, value, Timing::OnTime);
-                let is_done = gatherer.fire_some(&mut self.slices, &self.aggregate, fire)?;
-                Some(if is_done { Closing::Next } else { Closing::Gathering(gatherer) })
-            }
-            Some(Closing::Merging(window)) => {
-                let is_done = self.merger.merge_some(&self.slices, &self.aggregate);
-                self.report_merger();
-                Some(if is_done {
-                    Closing::EmittingMerged(window)
-                } else {
-                    Closing::Merging(window)
-                })
-            }
-            Some(Closing::EmittingMerged(window)) => {
-                let mut failure = None;
-                let is_done = self.merger.whole.drain_some(BATCH_RECORDS, |key, Held(whole)| {
-                    match self.aggregate.result(&whole) {
-                        Ok(value) => emit(&mut out.0, key, window, value, Timing::OnTime),
-                        Err(error) => failure = Some(error),
-                    }
-                });
-                failure.map_or(Ok(()), Err)?;
-                Some(if is_done { Closing::Next } else { Closing::EmittingMerged(window) })
-            }
-            Some(Closing::Emitting { window, slice, mut from }) => {
-                let entries = self.slices.entries_at(slice).expect("it outlives its windows");
-                for (key, Held(whole)) in next_batch(entries, &mut from) {
-                    let value = self.aggregate.result(whole)?;
-                    emit(&mut out.0, key.clone(), window, value, Timing::OnTime);
-                }
-                Some(if from == 0 {
-                    Closing::Next
-                } else {
-                    Closing::Emitting { window, slice, from }
-                })
-            }
-        };
-        Ok(())
+        self.close_some(out, saver)
     }
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {
@@ -341,7 +237,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
     }
 }
 
-impl<K: Key, T, A: Aggregate<T>> Stateful for Sliced<K, T, A> {
+impl<K: Key, T: 'static, A: Aggregate<T>> Stateful for Sliced<K, T, A> {
     fn prepare_load(&mut self, records: &[Record<'_>]) -> Result<()> {
         if !self.slices.may_be_cold() {
             return Ok(());

@@ -1,6 +1,6 @@
 //! The two timer queues of a keyed operator, and the alarms in its cells that they answer to.
 
-use super::keyed::KeyedLogic;
+use super::KeyedLogic;
 use crate::time::{Alarm, TimerQueue, Timestamp};
 use std::marker::PhantomData;
 use swiftrill_state::{Alarmed, Alarms, EntryId};

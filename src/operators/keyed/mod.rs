@@ -1,23 +1,26 @@
 //! Runs logic that has one cell of state for each key: finds the cell, fires its timers, and
 //! checkpoints it.
 
-pub(crate) use super::keyed_logic::{Call, KeyedLogic};
-use super::keyed_timers::{BY_CLOCK, BY_WATERMARK, Carrier, Queues, UNSCHEDULED, schedule, timer};
+mod firing;
+mod logic;
+mod queues;
+mod stored;
+
+pub(crate) use logic::{Call, KeyedLogic};
+
 use super::lookahead::Lookahead;
 use super::watermark::KeptWatermark;
-use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
 use crate::runtime::{
     BATCH_RECORDS, Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext, Verdict,
 };
 use crate::time::{Alarm, Clock, Timestamp};
-use smallvec::SmallVec;
+use queues::{BY_CLOCK, BY_WATERMARK, Carrier, Queues, UNSCHEDULED, schedule, timer};
 use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 use swiftrill_state::{
-    Alarms, Cell, Change, CodecError, EntryId, Key, Memory, Record, Relief, Save, Saver, Scan,
-    StateId, Table, Usage, decode_key,
+    Alarms, Cell, EntryId, Key, Memory, Save, Saver, Scan, StateId, Table, Usage,
 };
 
 /// Few enough that their entries, prefetched together, stay in the first-level cache.
@@ -146,93 +149,6 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         self.visit = Some(visit).filter(|it| !it.hot.is_empty() || it.cold.is_some());
         Ok(self.visit.is_none())
     }
-
-    /// Handles one item of a timer queue.
-    #[inline]
-    fn ring<const QUEUE: usize>(
-        &mut self,
-        time: Timestamp,
-        id: EntryId,
-        out: &mut L::Out,
-        saver: &mut Saver,
-    ) -> Result<(), BoxError> {
-        let Some((_, cell)) = self.table.get_unlogged(id) else { return Ok(()) };
-        let Some((alarm, earliest)) = timer(&self.logic, QUEUE, cell, time.plus(-1)) else {
-            return Ok(());
-        };
-        let (true, Some(earliest)) = (alarm.answer(time), earliest) else { return Ok(()) };
-        if earliest > time {
-            self.queues[QUEUE].schedule(id, alarm, earliest);
-            return Ok(());
-        }
-        let (key, cell) = self.table.touch(id, saver).expect("it was just found");
-        let call = Call::new(key, time, self.watermark.current, &*self.clock);
-        let passed = if QUEUE == BY_CLOCK {
-            self.logic.on_processing_timer(Call { stamp: self.present, ..call }, cell, out)?;
-            self.watermark.current
-        } else {
-            self.logic.on_timer(call, cell, out)?;
-            time
-        };
-        cell.settle(0, self.is_durable);
-        schedule(&self.logic, &mut self.queues, id, cell, passed);
-        Ok(())
-    }
-
-    fn ring_some<const QUEUE: usize>(
-        &mut self,
-        until: Timestamp,
-        out: &mut L::Out,
-        saver: &mut Saver,
-    ) -> Result<(), BoxError> {
-        self.logic.begin_batch(&self.watermark, &*self.clock);
-        let until = self.wake_some(QUEUE, until)?;
-        for id in self.queues[QUEUE].due(until).take(TIMERS_AT_A_TIME) {
-            self.table.entries().prefetch_id(id);
-        }
-        let mut rung = SmallVec::<[EntryId; TIMERS_AT_A_TIME]>::new();
-        while rung.len() < TIMERS_AT_A_TIME
-            && !out.is_flooded()
-            && let Some((time, id)) = self.queues[QUEUE].pop_due(until)
-        {
-            self.ring::<QUEUE>(time, id, out, saver)?;
-            rung.push(id);
-        }
-        self.logic.check_ending(self.table.most_keys())?;
-        self.table.release_vacant(rung.iter().copied());
-        self.table.report();
-        self.sweep_queues(TIMERS_AT_A_TIME);
-        Ok(())
-    }
-
-    /// Brings back spilled keys whose timers are next. Returns how far the queue can then be
-    /// worked through without passing a timer of one that is still spilled.
-    fn wake_some(&mut self, queue: usize, until: Timestamp) -> Result<Timestamp> {
-        let Some(cold) = self.next_cold(queue).filter(|time| *time <= until) else {
-            return Ok(until);
-        };
-        if !self.queues[queue].has_due(cold) {
-            self.with_spill(|table, alarms| table.wake_some(queue, until.as_nanos(), alarms))?;
-        }
-        Ok(self.next_cold(queue).map_or(until, |time| time.min(until)))
-    }
-
-    #[inline]
-    fn next_cold(&self, queue: usize) -> Option<Timestamp> {
-        self.table.next_cold_alarm(queue).map(Timestamp::from_nanos)
-    }
-
-    #[inline]
-    fn is_due(&self, queue: usize, until: Timestamp) -> bool {
-        self.queues[queue].has_due(until) || self.next_cold(queue).is_some_and(|time| time <= until)
-    }
-
-    /// The end of input makes timers of both kinds due.
-    #[inline]
-    fn has_due(&self, watermark: Timestamp) -> bool {
-        self.is_due(BY_WATERMARK, watermark)
-            || watermark == Timestamp::MAX && self.is_due(BY_CLOCK, watermark)
-    }
 }
 
 impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
@@ -341,77 +257,5 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {
         Some(self)
-    }
-}
-
-impl<K: Key, T, L: KeyedLogic<K, T>> Stateful for KeyedStage<K, T, L> {
-    fn prepare_load(&mut self, records: &[Record<'_>]) -> Result<()> {
-        if !self.table.has_cold() {
-            return Ok(());
-        }
-        // A key that cannot be read is reported by `load`.
-        let keys = records.iter().filter_map(|it| decode_key(Change::of(it, &self.states)?.0).ok());
-        let keys: Vec<K> = keys.collect();
-        self.with_spill(|table, alarms| table.warm(keys.iter(), alarms))
-    }
-
-    fn load_all(&mut self, records: &[Record<'_>]) -> Result<(), (usize, CodecError)> {
-        let mut changes = Vec::with_capacity(records.len());
-        for (place, record) in records.iter().enumerate() {
-            if let Some((key, change)) = Change::of(record, &self.states) {
-                changes.push((place, decode_key::<K>(key).map_err(|it| (place, it))?, change));
-            }
-        }
-        let count = changes.len();
-        self.lookahead.begin(changes.iter().map(|(_, key, _)| key));
-        for (place, key, change) in changes {
-            let probe = self.lookahead.advance(Some(self.table.entries()));
-            let id = self.table.find_or_insert(probe, key, L::Cell::fresh);
-            let (_, cell) = self.table.get_unlogged(id).expect("it was just found");
-            cell.load(change).map_err(|cause| (place, cause))?;
-            self.table.release_if_vacant(id);
-        }
-        self.table.account(self.lookahead.last(count));
-        Ok(())
-    }
-
-    fn loaded(&mut self) -> Result<(), BoxError> {
-        self.while_loading = None;
-        for id in 0..self.table.entries().id_bound() {
-            if let Some((_, cell)) = self.table.get_unlogged(id) {
-                schedule(&self.logic, &mut self.queues, id, cell, self.watermark.current);
-            }
-        }
-        while self.table.next_cold_alarm(BY_WATERMARK) == Some(UNSCHEDULED) {
-            self.with_spill(|table, alarms| table.wake_some(BY_WATERMARK, UNSCHEDULED, alarms))?;
-            self.sweep_queues(TIMERS_AT_A_TIME);
-            while self.memory.as_ref().is_some_and(|it| it.is_short())
-                && self.with_spill(|table, alarms| table.relieve(None, false, alarms))?.entries > 0
-            {
-            }
-        }
-        self.logic.open()
-    }
-
-    fn relieve(&mut self, saver: &mut Saver, may_log_changes: bool) -> Result<Relief> {
-        // A walk over the table would miss an entry that left it or moved.
-        if self.visit.as_ref().is_some_and(|visit| !visit.hot.is_empty()) {
-            return Ok(Relief::NONE);
-        }
-        self.warmed = 0;
-        let relief =
-            self.with_spill(|table, alarms| table.relieve(Some(saver), may_log_changes, alarms))?;
-        self.sweep_queues(4 * relief.entries);
-        Ok(relief)
-    }
-
-    fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
-        snapshot.counted.late_records += self.logic.take_late_count();
-        self.table.begin_snapshot();
-        self.watermark.keep(snapshot)
-    }
-
-    fn save_some(&mut self, limit: usize, saver: &mut Saver) -> bool {
-        self.table.save_some(limit, saver)
     }
 }
