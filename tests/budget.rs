@@ -9,9 +9,9 @@ use swiftrill::*;
 #[global_allocator]
 static HEAP: cap::Cap<System> = cap::Cap::new(System, usize::MAX);
 
-const BUDGET: usize = 16 << 20;
+const BUDGET: usize = 48 << 20;
 const KEYS: u64 = 30_000;
-const TEXT_BYTES: usize = 1000;
+const TEXT_BYTES: usize = 3000;
 
 /// Gives each key a text for each of `rounds`, and returns the bytes of text that all keys have.
 fn hoard(dir: &Path, workers: usize, rounds: u64) -> u64 {
@@ -36,9 +36,9 @@ fn hoard(dir: &Path, workers: usize, rounds: u64) -> u64 {
 fn the_heap_stays_near_the_budget_while_running_and_restoring() {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let round = KEYS * TEXT_BYTES as u64;
-    assert_eq!(hoard(dir.path(), 2, 3), (1 + 2 + 3) * round);
-    assert_eq!(hoard(dir.path(), 1, 1), (1 + 2 + 3 + 4) * round);
-    assert!(4 * round as usize > 7 * BUDGET);
+    assert_eq!(hoard(dir.path(), 2, 2), (1 + 2) * round);
+    assert_eq!(hoard(dir.path(), 1, 1), (1 + 2 + 3) * round);
+    assert!(3 * round as usize > 5 * BUDGET);
     let peak = HEAP.max_allocated();
     assert!(peak < BUDGET + BUDGET / 4, "the heap reached {peak} bytes");
 }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::task::Waker;
 use swiftrill_state::Block;
 
-const MAX_SPARE_BLOCKS: usize = 32;
+/// One block is kept for reuse for so many bytes that may wait for the disk.
+const BYTES_PER_SPARE_BLOCK: usize = 2 << 20;
 
 /// The cut between two checkpoints, which travels with the records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +34,8 @@ pub(crate) struct Control {
     awaited: AtomicBool,
     /// Log that waits for the disk. Past `most_bytes` of it, the workers wait too.
     unwritten_bytes: AtomicUsize,
-    /// Log of the next checkpoint that waits for this one. Past `most_bytes` of it, the sources
-    /// wait. The workers must not, since this checkpoint may need them.
+    /// Log of the next checkpoint that waits for this one. Past `most_bytes` of it, the operators
+    /// that its barrier has passed wait.
     deferred_bytes: AtomicUsize,
     most_bytes: usize,
     pub spare_blocks: ArrayQueue<Block>,
@@ -50,7 +51,7 @@ impl Control {
             unwritten_bytes: AtomicUsize::new(0),
             deferred_bytes: AtomicUsize::new(0),
             most_bytes,
-            spare_blocks: ArrayQueue::new(MAX_SPARE_BLOCKS),
+            spare_blocks: ArrayQueue::new((most_bytes / BYTES_PER_SPARE_BLOCK).max(1)),
             wakers,
         }
     }

@@ -185,7 +185,7 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
     }
 
     fn is_full(&self) -> bool {
-        self.loading.is_some()
+        self.loading.is_some() || self.stage.is_full()
     }
 
     fn is_busy(&self) -> bool {

@@ -230,7 +230,6 @@ impl<R: Reader> Operator for Reading<R> {
                 self.out.signal(Signal::Barrier(barrier));
                 return Ok(Step::Barrier(barrier));
             }
-            None if self.control.is_commit_behind() => return Ok(Step::Idle),
             None => self.usual_mode(),
         };
         let mut worked = self.read(mode)?;

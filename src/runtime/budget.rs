@@ -6,6 +6,9 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 /// Neither the log on its way to the disk nor a compaction gains from more than this.
 const MOST_BUFFER_BYTES: usize = 64 << 20;
 
+/// About what rings and writes in flight take, whatever the state. A small budget cannot cover it.
+const FIXED_BYTES: usize = 12 << 20;
+
 /// Half of what the machine has, or the container if that is less.
 static DEFAULT_BYTES: LazyLock<usize> = LazyLock::new(|| {
     let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
@@ -33,6 +36,7 @@ impl Budget {
     }
 
     pub fn worker_bytes(self, workers: usize) -> usize {
-        (self.0 - 2 * self.log_bytes() - self.compaction_bytes()) / workers
+        let fixed = FIXED_BYTES.min(self.0 / 4);
+        (self.0 - 2 * self.log_bytes() - self.compaction_bytes() - fixed) / workers
     }
 }

@@ -155,8 +155,13 @@ impl Worker {
             return Ok(false);
         }
         let mut worked = false;
+        let hold = self.hold();
         for index in 0..self.instances.len() {
-            let Instance { label, operator, saver, share, .. } = &mut self.instances[index];
+            let Instance { label, operator, saver, share, is_past_barrier, .. } =
+                &mut self.instances[index];
+            if hold.is_some_and(|all| all || *is_past_barrier) && operator.state().is_some() {
+                continue;
+            }
             let mut cx = StepContext { saver: &mut self.savers[*saver], agenda: &mut self.agenda };
             share.enter();
             match Error::contain(label, || operator.step(&mut cx))? {
@@ -178,6 +183,19 @@ impl Worker {
             worked = true;
         }
         Ok(self.advance_cut()? | self.tend_memory()? | worked)
+    }
+
+    /// What changes after a barrier cannot be logged until its checkpoint is complete. With no more
+    /// room for it, the operators that the barrier has passed wait: the checkpoint needs nothing
+    /// more of them. Says whether that is so, and then whether it has passed them all.
+    #[inline]
+    fn hold(&self) -> Option<bool> {
+        let memory = &self.steward.as_ref()?.memory;
+        if self.cut.is_some() {
+            return memory.is_overrun().then_some(false);
+        }
+        let is_done = || self.control.barrier_after(self.last_barrier).is_none();
+        (self.control.is_commit_behind() && is_done()).then_some(true)
     }
 
     fn begin_snapshot(&mut self, index: usize, barrier: Barrier) -> Result<()> {

@@ -78,6 +78,12 @@ impl Memory {
         self.is_full() || self.is_slack()
     }
 
+    /// Whether the tables are so far past their limit that they should take nothing more first.
+    #[inline]
+    pub fn is_overrun(&self) -> bool {
+        self.used.get() > self.table_bytes + self.table_bytes / SLACK_PARTS
+    }
+
     /// Whether any entry has ever been spilled.
     #[inline]
     pub fn has_spilled(&self) -> bool {
@@ -97,7 +103,7 @@ impl Memory {
     #[inline]
     pub(crate) fn weighing_stride(&self) -> usize {
         match self.table_bytes / self.used.get().max(1) {
-            0..2 => 2,
+            0..2 => 1,
             2..8 => 8,
             _ => 64,
         }

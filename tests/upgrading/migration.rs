@@ -1,8 +1,7 @@
 //! Migrations of values and keys.
 
 use crate::rig::{assert_refused, files, run, swap};
-use crate::support::feed;
-use crate::support::{assert_fails, durable, seeds, sorted};
+use crate::support::{assert_fails, durable, feed, seeds, sorted};
 use swiftrill::testing::SimDisk;
 use swiftrill::{ErrorKind, Job, Start};
 

@@ -12,7 +12,7 @@ use super::lookahead::Lookahead;
 use super::watermark::KeptWatermark;
 use crate::error::{BoxError, Result};
 use crate::runtime::{
-    BATCH_RECORDS, Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext, Verdict,
+    Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext, Verdict,
 };
 use crate::time::{Alarm, Clock, Timestamp};
 use queues::{BY_CLOCK, BY_WATERMARK, Carrier, Queues, UNSCHEDULED, schedule, timer};
@@ -25,6 +25,9 @@ use swiftrill_state::{
 
 /// Few enough that their entries, prefetched together, stay in the first-level cache.
 const TIMERS_AT_A_TIME: usize = 128;
+
+/// Enough for their reads to overlap, and few enough that large keys do not overrun the budget.
+const WARMED_AT_A_TIME: usize = 128;
 
 /// A walk over all keys: first those in the table, and then those that were in the spill.
 struct Visit {
@@ -51,6 +54,8 @@ pub(crate) struct KeyedStage<K, T, L: KeyedLogic<K, T>> {
     queues_usage: Usage,
     /// How many of the upcoming records are known to have no key in the spill.
     warmed: usize,
+    /// Whether this step has taken records past the budget.
+    has_taken: bool,
     visit: Option<Visit>,
     while_loading: Option<Alarms>,
     states: Arc<[StateId]>,
@@ -68,6 +73,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             memory: setup.memory.cloned(),
             queues_usage: Usage::default(),
             warmed: 0,
+            has_taken: false,
             visit: None,
             while_loading: Some([has_timers.then_some(UNSCHEDULED), None]),
             queues: Default::default(),
@@ -121,6 +127,21 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         }
     }
 
+    /// Brings back the keys of the next few records, and says how many of `count` are ready.
+    #[inline]
+    fn warm(&mut self, upcoming: &[Stamped<(K, T)>], count: usize) -> Result<usize> {
+        if !self.memory.as_ref().is_some_and(|it| it.has_spilled()) {
+            return Ok(count);
+        }
+        if self.warmed == 0 {
+            self.warmed = upcoming.len().min(WARMED_AT_A_TIME);
+            let keys = upcoming[..self.warmed].iter().map(|record| &record.value.0);
+            self.with_spill(|table, alarms| table.warm(keys, alarms))?;
+        }
+        self.has_taken = true;
+        Ok(count.min(self.warmed))
+    }
+
     /// Lets `act` at the cells of some more keys, and says whether all have had their turn.
     pub fn visit_some(
         &mut self,
@@ -164,11 +185,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
     ) -> Result<(), BoxError> {
         self.logic.begin_batch(&self.watermark, &*self.clock);
         let waiting = input.upcoming().len();
-        if self.warmed < count && self.memory.as_ref().is_some_and(|it| it.has_spilled()) {
-            self.warmed = waiting.min(BATCH_RECORDS);
-            let keys = input.upcoming()[..self.warmed].iter().map(|record| &record.value.0);
-            self.with_spill(|table, alarms| table.warm(keys, alarms))?;
-        }
+        let count = self.warm(input.upcoming(), count)?;
         let KeyedStage { logic, table, queues, lookahead, clock, .. } = self;
         lookahead.cover(input.upcoming());
         let (watermark, is_durable, clock) = (self.watermark.current, self.is_durable, &**clock);
@@ -223,6 +240,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
 
     #[inline]
     fn poll(&mut self, _: &mut L::Out, cx: &mut StepContext<'_>) -> Result<bool, BoxError> {
+        self.has_taken = false;
         if let Some(earliest) =
             self.queues[BY_CLOCK].earliest().into_iter().chain(self.next_cold(BY_CLOCK)).min()
         {
@@ -230,6 +248,12 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
         Ok(false)
+    }
+
+    /// The worker makes room at the end of its step.
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.has_taken && self.memory.as_ref().is_some_and(|it| it.is_overrun())
     }
 
     fn is_busy(&self) -> bool {

@@ -111,12 +111,11 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
         if std::mem::needs_drop::<(K, C)>() {
             let mut rest = touched;
             while let Some([probe, after @ ..]) = rest.get(tier.weights.wait..) {
-                (rest, tier.weights.wait) = (after, 0);
+                (rest, tier.weights.wait) = (after, tier.memory.weighing_stride() - 1);
                 if let Some(id) = self.entries.likely(*probe)
                     && let Some((key, cell)) = self.entries.get(id)
                 {
-                    let stride = tier.memory.weighing_stride();
-                    tier.weights.set(id, heap_bytes(key) + cell.heap_bytes(), stride);
+                    tier.weights.update(id, || heap_bytes(key) + cell.heap_bytes());
                     tier.unreported_touches = TOUCHES_PER_REPORT;
                 }
             }

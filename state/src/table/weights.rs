@@ -4,8 +4,8 @@ use super::EntryId;
 use super::id_set::IdSet;
 
 const UNIT_BYTES: usize = 16;
-/// Weighing this many bytes costs about as much as handling a record.
-const BYTES_PER_TOUCH: usize = 512;
+/// Weighing an entry can take time in proportion to it, so a larger one sits out some turns.
+const BYTES_PER_TURN: usize = 16 << 10;
 /// The estimate for unweighed entries follows about this many of the last first weighings.
 const MEMORY: usize = 256;
 
@@ -18,6 +18,8 @@ pub(super) struct Weights {
     total: usize,
     /// The sum and the number of recent first weighings.
     recent: (usize, usize),
+    /// How many bytes may be weighed now.
+    credit: usize,
     /// How many touches go by before the next weighing.
     pub wait: usize,
 }
@@ -32,8 +34,13 @@ impl Weights {
             + size_of_val(&self.weights[..len.min(self.weights.len())])
     }
 
-    pub fn set(&mut self, id: EntryId, bytes: usize, stride: usize) {
-        self.wait = stride - 1 + (bytes / BYTES_PER_TOUCH).min(64);
+    /// Takes an entry's turn to be weighed.
+    #[inline]
+    pub fn update(&mut self, id: EntryId, weigh: impl FnOnce() -> usize) {
+        self.credit += BYTES_PER_TURN;
+        let Some(rest) = self.credit.checked_sub(self.get(id).unwrap_or(0)) else { return };
+        self.credit = rest.min(BYTES_PER_TURN);
+        let bytes = weigh();
         if self.forget(id).is_none() {
             let (sum, count) = self.recent;
             let (sum, count) = if count >= MEMORY { (sum / 2, count / 2) } else { (sum, count) };
