@@ -9,7 +9,7 @@ use swiftrill_state::{Memory, Relief, Saver};
 
 /// A step goes on after this many tries in a row that free nothing, rather than search further.
 const FRUITLESS_TRIES: usize = 256;
-/// How many spilled entries a step moves to get disk space back, besides one for each it evicts.
+/// How many spilled entries a step moves to get disk space back, unless it has evicted more.
 const COLLECTED_PER_STEP: usize = 128;
 
 pub(super) struct Instance {
@@ -54,6 +54,6 @@ impl Steward {
             laps += usize::from(relief.has_lapped);
             self.hand = (self.hand + usize::from(relief.has_lapped)) % instances.len();
         }
-        Ok(self.memory.collect_some(COLLECTED_PER_STEP + freed)? || freed > 0)
+        Ok(self.memory.collect_some(COLLECTED_PER_STEP)? || freed > 0)
     }
 }

@@ -103,8 +103,8 @@ impl Memory {
         }
     }
 
-    /// Gets some of the spill's disk space back, moving up to `limit` entries for it. Says whether
-    /// there was anything to do.
+    /// Gets some of the spill's disk space back, moving about `limit` entries for it, or as many
+    /// bytes as have been spilled since the last call. Says whether there was anything to do.
     ///
     /// # Errors
     ///

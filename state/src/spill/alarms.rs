@@ -11,6 +11,8 @@ use std::collections::BinaryHeap;
 const ITEM_BYTES: usize = 16;
 /// The heap takes at most this share of a chunk.
 const RUNS_PER_CHUNK: usize = 8;
+/// Runs count as waste. Shorter ones could outweigh their entries, and collecting would never end.
+const SHORTEST_RUN: usize = 8;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Run {
@@ -41,7 +43,7 @@ impl AlarmQueue {
     #[inline]
     pub fn push(&mut self, time: i64, place: Place, chunks: &mut Chunks) -> Result<()> {
         self.fresh.push(Reverse((time, place)));
-        if self.fresh.len() * ITEM_BYTES * RUNS_PER_CHUNK < chunks.chunk_bytes() {
+        if self.fresh.len() < SHORTEST_RUN.max(chunks.chunk_bytes() / RUNS_PER_CHUNK / ITEM_BYTES) {
             return Ok(());
         }
         let mut items: Vec<_> = self.fresh.drain().map(|Reverse(item)| item).collect();

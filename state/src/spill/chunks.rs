@@ -19,6 +19,9 @@ const UNIT_BYTES: usize = 32;
 const UNIT_BITS: u32 = 20;
 /// No frame starts past this in its chunk.
 const MAX_CHUNK_BYTES: usize = UNIT_BYTES << (UNIT_BITS - 1);
+/// Chunks grow to one part in this many of the log. Each is a mapping, and a process that has run
+/// out of those, at about 65,000, cannot even allocate.
+const LOG_PARTS: usize = 512;
 /// This many chunks of dead frames are not worth moving anything for.
 const TOLERATED_CHUNKS: usize = 4;
 
@@ -50,6 +53,7 @@ pub(super) struct Chunks {
     first: u64,
     chunks: VecDeque<Chunk>,
     chunk_bytes: usize,
+    least_chunk_bytes: usize,
     total_bytes: usize,
     live_bytes: usize,
     writer: Writer,
@@ -65,13 +69,19 @@ fn frame_bytes(body_bytes: u32) -> usize {
     (HEAD_BYTES + body_bytes as usize).next_multiple_of(UNIT_BYTES)
 }
 
+/// Whole huge pages, where the file system has them, spare a lookup most TLB misses.
+fn rounded(chunk_bytes: usize) -> usize {
+    1 << chunk_bytes.clamp(UNIT_BYTES, MAX_CHUNK_BYTES).ilog2()
+}
+
 impl Chunks {
     pub fn new(scratch: Scratch, chunk_bytes: usize) -> Self {
+        let chunk_bytes = rounded(chunk_bytes);
         Chunks {
             first: 1,
             chunks: [Chunk { contents: Contents::Filling(Vec::new()), live: Vec::new() }].into(),
-            // Whole huge pages, where the file system has them, spare a lookup most TLB misses.
-            chunk_bytes: 1 << chunk_bytes.clamp(UNIT_BYTES, MAX_CHUNK_BYTES).ilog2(),
+            chunk_bytes,
+            least_chunk_bytes: chunk_bytes,
             total_bytes: 0,
             live_bytes: 0,
             writer: Writer::new(scratch),
@@ -86,8 +96,9 @@ impl Chunks {
         self.chunk_bytes
     }
 
-    pub fn bitmap_bytes(&self) -> usize {
-        self.total_bytes / UNIT_BYTES / 8
+    /// The bitmaps, and what the two buffers have grown by.
+    pub fn bookkeeping_bytes(&self) -> usize {
+        self.total_bytes / UNIT_BYTES / 8 + 2 * (self.chunk_bytes - self.least_chunk_bytes)
     }
 
     /// Every place before this has gone.
@@ -151,6 +162,7 @@ impl Chunks {
     /// Starts to write the newest chunk, once the one before is written.
     #[cold]
     fn seal(&mut self) -> Result<()> {
+        self.chunk_bytes = rounded(self.total_bytes / LOG_PARTS).max(self.least_chunk_bytes);
         let mut spare = Vec::new();
         if let Some(before) = self.chunks.iter_mut().nth_back(1)
             && let Contents::Writing(_) = before.contents
@@ -265,11 +277,23 @@ impl Chunks {
 
     #[cold]
     pub fn damaged(&self, place: Place, cause: &str) -> Error {
+        let way_out = "it is a scratch file that no checkpoint needs, so start the job again";
+        self.unusable(place, cause, way_out)
+    }
+
+    /// For a frame that is whole, so that starting again would not help.
+    #[cold]
+    pub fn undecodable(&self, place: Place, cause: &str) -> Error {
+        let way_out = "the disk is not at fault: make the type's `Deserialize` mirror `Serialize`";
+        self.unusable(place, cause, way_out)
+    }
+
+    fn unusable(&self, place: Place, cause: &str, way_out: &str) -> Error {
         Error::Damaged {
             path: self.scratch().path.clone(),
             offset: (unit(place) * UNIT_BYTES) as u64,
             cause: cause.into(),
-            way_out: "it is a scratch file that no checkpoint needs, so start the job again".into(),
+            way_out: way_out.into(),
         }
     }
 

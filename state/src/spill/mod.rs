@@ -56,6 +56,8 @@ pub(crate) struct Spill {
     /// The bodies of the frames to append next, and where each ends, with its hash.
     staged: Vec<u8>,
     staged_ends: Vec<(usize, u32)>,
+    /// The bytes that have been spilled, less those that collecting has moved since.
+    owed_bytes: usize,
     /// Whether lookups have been so slow that the pages must be coming from the disk.
     is_cold: bool,
     scans: Rc<()>,
@@ -72,6 +74,7 @@ impl Spill {
             last_shelf: 0,
             staged: Vec::new(),
             staged_ends: Vec::new(),
+            owed_bytes: 0,
             is_cold: false,
             scans: Rc::new(()),
         }
@@ -95,7 +98,7 @@ impl Spill {
 
     /// The memory that grows with the log.
     pub fn bookkeeping_bytes(&self) -> usize {
-        self.chunks.bitmap_bytes()
+        self.chunks.bookkeeping_bytes()
     }
 
     #[inline]
@@ -114,7 +117,9 @@ impl Spill {
     pub fn stage(&mut self, entry: &Entry<'_>) {
         let hash = self.hash(entry.shelf, entry.key);
         prefetch(&self.slots[self.slot(hash)]);
+        let start = self.staged.len();
         entry.encode(&mut self.staged);
+        self.owed_bytes += self.staged.len() - start;
         self.staged_ends.push((self.staged.len(), hash));
     }
 
@@ -163,8 +168,10 @@ impl Spill {
             return Ok(None);
         }
         let (head, body) = self.chunks.frame(place)?;
-        let shown = Entry::decode(body).ok_or_else(|| "malformed entry".into()).and_then(each);
-        shown.map(|it| Some((head, it))).map_err(|cause| self.chunks.damaged(place, &cause))
+        let entry =
+            Entry::decode(body).ok_or_else(|| self.chunks.damaged(place, "malformed entry"));
+        let shown = each(entry?).map_err(|cause| self.chunks.undecodable(place, &cause))?;
+        Ok(Some((head, shown)))
     }
 
     /// The same, and removes it.
@@ -229,26 +236,38 @@ impl Spill {
         Ok(rest.is_empty())
     }
 
-    /// While over half the log is dead, moves up to `limit` entries out of its oldest chunk, and
-    /// drops that once it is empty. Says whether there was anything to do.
+    /// While over half the log is dead, moves entries out of its oldest chunks and drops those.
+    /// It moves a batch of up to `limit`, and more until that matches the bytes spilled meanwhile,
+    /// so that it keeps up whatever their sizes. Says whether there was anything to do.
     pub fn collect_some(&mut self, limit: usize) -> Result<bool> {
-        if !self.chunks.is_wasteful() || Rc::strong_count(&self.scans) > 1 {
-            return Ok(false);
+        let (mut has_dropped, mut has_moved) = (false, false);
+        while self.chunks.is_wasteful() {
+            let places: Vec<Place> =
+                self.chunks.live_within(self.chunks.oldest()).take(limit.max(1)).collect();
+            if places.is_empty() {
+                self.chunks.drop_oldest();
+                has_dropped = true;
+            } else if Rc::strong_count(&self.scans) > 1 || has_moved && self.owed_bytes == 0 {
+                return Ok(has_dropped || has_moved);
+            } else {
+                self.move_to_end(&places)?;
+                has_moved = true;
+            }
         }
-        let places: Vec<Place> =
-            self.chunks.live_within(self.chunks.oldest()).take(limit).collect();
+        self.owed_bytes = 0;
+        Ok(has_dropped || has_moved)
+    }
+
+    fn move_to_end(&mut self, places: &[Place]) -> Result<()> {
         self.chunks.read_ahead(places.iter().copied(), self.is_cold)?;
-        for &place in &places {
+        for &place in places {
             let (head, body) = self.chunks.frame(place)?;
             prefetch(&self.slots[self.slot(head.hash)]);
             self.staged.extend_from_slice(body);
             self.staged_ends.push((self.staged.len(), head.hash));
             self.chunks.kill(place, head.body_bytes);
         }
-        self.append_staged()?;
-        if places.len() < limit {
-            self.chunks.drop_oldest();
-        }
-        Ok(true)
+        self.owed_bytes = self.owed_bytes.saturating_sub(self.staged.len());
+        self.append_staged()
     }
 }

@@ -105,8 +105,8 @@ impl<K: Key, C: Save> Table<K, C> {
         if self.unsaved.remove(id) {
             self.save(id, saver);
         }
-        self.changed.insert(id);
-        self.entries.get_mut(id)
+        // A mark on a vacant slot would pass to an entry that is moved there.
+        self.entries.get_mut(id).inspect(|_| self.changed.insert(id))
     }
 
     /// Lets `change` at the entry of `key`, which gets the cell `empty()` if it has none.
