@@ -234,9 +234,18 @@ impl Chunks {
     }
 
     #[inline]
+    fn live_word(&self, place: Place) -> Option<&u64> {
+        self.chunk(place)?.live.get(unit(place) / 64)
+    }
+
+    #[inline]
+    pub fn prefetch_liveness(&self, places: impl Iterator<Item = Place>) {
+        places.filter_map(|place| self.live_word(place)).for_each(prefetch);
+    }
+
+    #[inline]
     pub fn is_live(&self, place: Place) -> bool {
-        let word = self.chunk(place).and_then(|chunk| chunk.live.get(unit(place) / 64));
-        word.is_some_and(|word| word >> (place % 64) & 1 == 1)
+        self.live_word(place).is_some_and(|word| word >> (place % 64) & 1 == 1)
     }
 
     #[inline]

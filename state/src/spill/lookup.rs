@@ -1,7 +1,7 @@
 //! Finds a batch of keys in the spill. Their chains are walked side by side, so that the waits for
 //! memory, or for the disk, overlap.
 
-use super::chunks::Place;
+use super::chunks::{NOWHERE, Place};
 use super::{Entry, ShelfId, Spill};
 use crate::error::Result;
 use crate::table::prefetch;
@@ -17,6 +17,8 @@ struct Walk {
     key: Range<usize>,
     hash: u32,
     place: Place,
+    /// The frame just passed, if it has the hash.
+    candidate: Option<Place>,
 }
 
 #[derive(Default)]
@@ -36,7 +38,13 @@ impl Spill {
         if encode_key(key, &mut lookups.keys).is_ok() {
             let hash = self.hash(shelf, &lookups.keys[start..]);
             prefetch(&self.slots[self.slot(hash)]);
-            lookups.walks.push(Walk { label, key: start..lookups.keys.len(), hash, place: 0 });
+            lookups.walks.push(Walk {
+                label,
+                key: start..lookups.keys.len(),
+                hash,
+                place: NOWHERE,
+                candidate: None,
+            });
         }
     }
 
@@ -66,12 +74,16 @@ impl Spill {
             reads += walks.len() as u32;
             for walk in walks.iter_mut() {
                 let head = self.chunks.head(walk.place)?;
-                let key = &keys[walk.key.clone()];
-                if head.hash == walk.hash && self.holds(walk.place, shelf, key)? {
-                    found.push((walk.label, walk.place));
-                    walk.place = 0;
-                } else {
-                    walk.place = head.previous;
+                let place = std::mem::replace(&mut walk.place, head.previous);
+                walk.candidate = (head.hash == walk.hash).then_some(place);
+            }
+            self.chunks.prefetch_liveness(walks.iter().filter_map(|walk| walk.candidate));
+            for walk in walks.iter_mut() {
+                if let Some(place) = walk.candidate
+                    && self.holds(place, shelf, &keys[walk.key.clone()])?
+                {
+                    found.push((walk.label, place));
+                    walk.place = NOWHERE;
                 }
             }
         }

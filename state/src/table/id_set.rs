@@ -29,6 +29,11 @@ impl IdSet {
         self.words.get(id as usize / 64).is_some_and(|word| word & (1 << (id % 64)) != 0)
     }
 
+    #[inline]
+    pub fn prefetch(&self, id: u32) {
+        self.words.get(id as usize / 64).into_iter().for_each(super::prefetch);
+    }
+
     /// Says whether `id` was there.
     #[inline(always)]
     pub fn remove(&mut self, id: u32) -> bool {

@@ -167,6 +167,11 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
                 batch.iter().map(|key| prober.probe(*key)).collect();
             self.entries.prefetch_buckets(&probes);
             self.entries.prefetch_entries(&mut probes);
+            // The spill's traffic pushes even these small sets out of the cache.
+            for probe in &probes {
+                tier.referenced.prefetch(probe.guess());
+                self.changed.prefetch(probe.guess());
+            }
             let (shelf, mut spill) =
                 (tier.shelf.filter(|_| tier.cold > 0), tier.memory.spill.borrow_mut());
             for (key, probe) in batch.into_iter().zip(probes) {
