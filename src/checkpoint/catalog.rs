@@ -6,6 +6,7 @@
 use super::changes::{Change, Changes};
 use super::migration::Conversion;
 use super::refusal::Refusal;
+use crate::operators::ttl::STAMPS_KIND;
 use swiftrill_state::{Layout, Schema, StateId, StateInfo};
 
 /// A state that an operator declares.
@@ -28,6 +29,11 @@ impl StateSpec {
     /// A state whose values are given to [`Snapshot::keep`](super::Snapshot::keep).
     pub fn kept(name: impl Into<String>, kind: &'static str, layout: Layout) -> Self {
         StateSpec { is_kept: true, ..Self::new(name, kind, layout) }
+    }
+
+    /// Whether `held` has the times of this state's last refreshes.
+    fn is_dated_by(&self, held: &StateInfo) -> bool {
+        held.kind == STAMPS_KIND && held.name.rsplit_once('.') == Some((&self.name, STAMPS_KIND))
     }
 }
 
@@ -56,9 +62,12 @@ impl Catalog {
     }
 
     /// Stored states keep their ids, unless they are migrated. A new one starts empty.
+    ///
+    /// `later_sinks` need no claim, or a job could not go back to a checkpoint that it wrote.
     pub(super) fn reconcile(
         declared: &[StateSpec],
         stored: &[StateInfo],
+        later_sinks: &[StateId],
         changes: &Changes,
     ) -> Result<(Catalog, Vec<Conversion>), Refusal> {
         // Tables are indexed by id, and new ids follow on.
@@ -73,7 +82,11 @@ impl Catalog {
             match changes.fate(&held.name) {
                 _ if declared().any(|spec| spec.name == held.name) => {}
                 Some(Change::Drop) => catalog.drop_state(held.id),
+                Some(_) if declared().any(|spec| spec.is_dated_by(held)) => {
+                    return Err(Refusal::dormant_stamps(&held.name));
+                }
                 Some(_) => catalog.dormant.push(held.id),
+                None if later_sinks.contains(&held.id) => catalog.drop_state(held.id),
                 None => unclaimed.push(&held.name[..]),
             }
         }

@@ -83,8 +83,13 @@ impl Conversion {
         let (name, stored, version) = (&held.name, held.version, changes.version(&held.name));
         if stored > version {
             let problem = format!("is at version {stored}, and this job knows only {version}");
-            let way_out = "start from a checkpoint before its migration, or declare the version \
-                           with `Job::state_version`";
+            // A start in the same directory brings the newest receipts along.
+            let place =
+                if held.kind == StateInfo::RECEIPTS { " in a new state directory" } else { "" };
+            let way_out = &format!(
+                "start from a checkpoint before its migration{place}, or declare the version with \
+                 `Job::state_version`"
+            );
             return Err(Refusal::of_state(name, &problem, way_out));
         }
         let (mut current, mut migrations) = (held.schema.clone(), Vec::new());

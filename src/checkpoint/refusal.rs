@@ -20,6 +20,13 @@ impl Refusal {
         ))
     }
 
+    pub fn dormant_stamps(name: &str) -> Self {
+        Refusal(format!(
+            "state `{name}` cannot be dormant while the state that it dates is in use, as it would \
+             later expire newer values; keep the TTL, or name `{name}` in `Job::drop_state`"
+        ))
+    }
+
     /// `way_out` is the one that keeps the state.
     pub fn of_state(name: &str, problem: &str, way_out: &str) -> Self {
         Refusal(format!(

@@ -70,7 +70,8 @@ impl Restored {
         }
         let stored = summary.map_or(&[][..], |summary| &summary.states);
         let (catalog, conversions) =
-            Catalog::reconcile(declared, stored, changes).map_err(|refusal| refusal.at(dir))?;
+            Catalog::reconcile(declared, stored, store.later_sinks(), changes)
+                .map_err(|refusal| refusal.at(dir))?;
         let (job_id, incarnation) = (store.job_id(), store.incarnation());
         let origin = Origin {
             job_id,

@@ -68,6 +68,19 @@ pub enum Error {
         id: u64,
     },
 
+    /// A start and the state directory both have output that may await its commit, and a migration
+    /// of the sink's receipts lies between them.
+    #[error(
+        "the receipts of sink `{sink}` in {dir} are of another version than those of the start; \
+         start from a savepoint, or give the job a new state directory"
+    )]
+    MixedReceipts {
+        /// The state directory.
+        dir: PathBuf,
+        /// The sink's name.
+        sink: String,
+    },
+
     /// The place for a savepoint is taken.
     #[error("{dir} exists, and a savepoint never overwrites anything; choose a new directory")]
     SavepointExists {
@@ -129,9 +142,8 @@ pub enum Error {
 
     /// A record is over [`MAX_RECORD_BYTES`].
     #[error(
-        "an entry of state {} takes {bytes} bytes, over the limit of {MAX_RECORD_BYTES}; split \
-         it into the elements of a map or a list",
-        state.0
+        "an entry takes {bytes} bytes, over the limit of {MAX_RECORD_BYTES}; split it into the \
+         elements of a map or a list"
     )]
     RecordTooLarge {
         /// The state that the record belongs to.

@@ -124,3 +124,17 @@ fn many_files_are_told_apart_in_a_short_message() {
     sandbox.fails(&query(&names), 1, "and 197 more");
     assert!(sandbox.command(&query(&names)).output().unwrap().stderr.len() < 2000);
 }
+
+#[test]
+fn damaged_state_has_a_way_out_in_the_terms_of_the_command() {
+    let sandbox = Sandbox::with(&[("a.csv", "t\n2024-01-01\n")]);
+    let query = "a.csv --time t --tumble 1h --state state";
+    sandbox.run(query);
+    let newest = sandbox.names_in("state").into_iter().rfind(|name| name.ends_with(".manifest"));
+    sandbox.write(&format!("state/{}", newest.unwrap()), "torn");
+    sandbox.fails(
+        query,
+        1,
+        "); put the file back, or start again with new directories for --state",
+    );
+}

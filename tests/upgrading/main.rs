@@ -6,8 +6,10 @@ mod support;
 
 mod compaction;
 mod every_kind;
+mod expiring;
 mod migration;
 mod restore;
 mod rig;
+mod starts;
 mod types;
 mod unclaimed;

@@ -40,7 +40,7 @@ pub use summary::{Progress, StateInfo, Summary};
 
 use crate::disk::DiskLock;
 use crate::error::{Error, Result};
-use crate::log::{Block, Extent, SegmentId, SegmentWriter};
+use crate::log::{Block, Extent, SegmentId, SegmentWriter, StateId};
 use directory::Directory;
 use history::History;
 use ledger::Ledger;
@@ -87,6 +87,9 @@ pub struct Store {
     last_id: u64,
     /// Whether `latest` is a start that only memory knows of.
     has_new_start: bool,
+    /// The segment into which that start copied another directory's log.
+    copy: Option<SegmentId>,
+    later_sinks: Vec<StateId>,
     /// The id in the name of the marker file.
     marker: Option<u64>,
     history: History,

@@ -51,6 +51,8 @@ impl Store {
             latest: None,
             last_id: newest.unwrap_or(0),
             has_new_start: false,
+            copy: None,
+            later_sinks: Vec::new(),
             marker: listing.marker,
             history: History::default(),
             ledger: Ledger::new(job, options.retention, &ids),

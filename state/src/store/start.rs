@@ -14,6 +14,7 @@ use super::history::History;
 use super::manifest::Manifest;
 use super::retention::Retention;
 use crate::error::{Error, Result};
+use crate::log::StateId;
 
 /// How [`Store::open_with`] treats a directory.
 #[derive(Clone, Debug, Default)]
@@ -114,12 +115,14 @@ impl Store {
             manifest.summary.drop_receipts();
         }
         if let Some(own) = own.as_ref().filter(|own| own.summary.id == self.last_id) {
-            manifest.summary.take_over_receipts(&own.summary);
+            let taken = manifest.summary.take_over_receipts(&own.summary);
+            self.later_sinks =
+                taken.map_err(|sink| Error::MixedReceipts { dir: self.dir.path().into(), sink })?;
         }
         if dir.is_some() {
             let segment = self.new_segment_id();
             manifest = copy_log(&from, manifest, &self.dir, segment)?;
-            self.has_unsynced_names = true;
+            (self.copy, self.has_unsynced_names) = (Some(segment), true);
         }
         self.last_id = self.last_id.max(newest);
         let first = self.last_id.saturating_add(1);
@@ -143,8 +146,25 @@ impl Store {
         self.has_new_start
     }
 
+    /// The sinks that this open's [`Start`] added to its checkpoint, since they have receipts in
+    /// the directory's newest.
+    pub fn later_sinks(&self) -> &[StateId] {
+        &self.later_sinks
+    }
+
     /// The highest id that was committed here, or where a start came from. The next must be above it.
     pub fn last_id(&self) -> u64 {
         self.last_id
+    }
+}
+
+/// A start that is refused or called off leaves no copy behind.
+impl Drop for Store {
+    fn drop(&mut self) {
+        // A commit that failed may have published its manifest all the same.
+        if let Some(copy) = self.copy.filter(|_| self.has_new_start && self.poison.is_none()) {
+            // Failing that, the next open removes it.
+            let _ = self.dir.remove(&copy.path(self.dir.path()));
+        }
     }
 }

@@ -78,15 +78,38 @@ impl Summary {
         self.progress.retain(|piece| !sinks.contains(&piece.state));
     }
 
-    /// Adds the receipts that `other` has for sinks of the same names.
-    pub(super) fn take_over_receipts(&mut self, other: &Summary) {
-        let as_ours = |piece: &Progress| {
-            let theirs = other.sinks().find(|sink| sink.id == piece.state)?;
-            let ours = self.sinks().find(|sink| sink.name == theirs.name)?;
-            let receipt = Progress { state: ours.id, ..piece.clone() };
-            (!self.progress.contains(&receipt)).then_some(receipt)
-        };
-        let receipts: Vec<Progress> = other.progress.iter().filter_map(as_ours).collect();
-        self.progress.extend(receipts);
+    fn pieces(&self, state: StateId) -> impl Iterator<Item = &Progress> {
+        self.progress.iter().filter(move |piece| piece.state == state)
+    }
+
+    /// Adds the receipts of `other`, with the version and the types that they were written in.
+    /// Returns the sinks that are new here, or else one that has receipts of two versions.
+    pub(super) fn take_over_receipts(&mut self, other: &Summary) -> Result<Vec<StateId>, String> {
+        let mut added = Vec::new();
+        for theirs in other.sinks().filter(|sink| other.pieces(sink.id).next().is_some()) {
+            let place = self.states.iter().position(|ours| ours.name == theirs.name);
+            let place = place.unwrap_or_else(|| {
+                let id = StateId(self.states.len() as u32);
+                added.push(id);
+                self.states.push(StateInfo { id, ..theirs.clone() });
+                self.states.len() - 1
+            });
+            let StateInfo { id, version, ref kind, .. } = self.states[place];
+            if kind != StateInfo::RECEIPTS {
+                continue;
+            }
+            if self.pieces(id).next().is_none() {
+                self.states[place] = StateInfo { id, ..theirs.clone() };
+            } else if version != theirs.version {
+                return Err(theirs.name.clone());
+            }
+            for piece in other.pieces(theirs.id) {
+                let receipt = Progress { state: id, ..piece.clone() };
+                if !self.progress.contains(&receipt) {
+                    self.progress.push(receipt);
+                }
+            }
+        }
+        Ok(added)
     }
 }

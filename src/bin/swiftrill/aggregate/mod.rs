@@ -25,7 +25,9 @@ use std::sync::Arc;
 use stdout::Stdout;
 use summary::Summarize;
 use swiftrill::files::{JsonLines, Merged, Rows};
-use swiftrill::{BoxError, Config, Job, Report, Session, Sliding, Stream, Tumbling, Watermarks};
+use swiftrill::{
+    BoxError, Config, Error, ErrorKind, Job, Report, Session, Sliding, Stream, Tumbling, Watermarks,
+};
 
 pub fn run(query: Query) -> Result<(), BoxError> {
     let query = Arc::new(query);
@@ -56,7 +58,7 @@ pub fn run(query: Query) -> Result<(), BoxError> {
     let report = match job.run() {
         // A reader may have seen enough, but success would also vouch for the late rows.
         Err(_) if stdout.was_closed() && args.late.is_none() => return Ok(()),
-        result => result?,
+        result => result.map_err(in_own_terms)?,
     };
     for dir in used_dirs.iter().filter(|_| report.restored.is_none()) {
         tell(format_args!("warning: {} also holds the output of an earlier run", dir.display()));
@@ -66,6 +68,22 @@ pub fn run(query: Query) -> Result<(), BoxError> {
     }
     tell(summary_line(args, &report));
     Ok(())
+}
+
+/// Replaces a way out that only a program can take.
+fn in_own_terms(error: Error) -> BoxError {
+    let remedy = match error.kind() {
+        ErrorKind::Storage => "put the file back",
+        ErrorKind::IncompatibleState => "run the version of swiftrill that wrote it",
+        _ => return error.into(),
+    };
+    match error.to_string().rsplit_once("; ") {
+        Some((problem, way_out)) if way_out.contains("`Config::") || way_out.contains("`Job::") => {
+            let afresh = "start again with new directories for --state and for any output";
+            format!("{problem}; {remedy}, or {afresh}").into()
+        }
+        _ => error.into(),
+    }
 }
 
 fn config(query: &Query) -> Result<Config, BoxError> {
