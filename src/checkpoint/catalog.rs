@@ -40,7 +40,6 @@ impl StateSpec {
 #[derive(Default)]
 pub(crate) struct Catalog {
     states: Vec<StateInfo>,
-    dormant: Vec<StateId>,
 }
 
 impl Catalog {
@@ -76,16 +75,18 @@ impl Catalog {
         }
         let totals = [Self::totals()];
         let declared = || totals.iter().chain(declared);
-        let mut catalog = Catalog { states: stored.to_vec(), dormant: Vec::new() };
+        let mut catalog = Catalog { states: stored.to_vec() };
         let mut unclaimed = Vec::new();
         for held in stored.iter().filter(|held| held.kind != StateInfo::DROPPED) {
+            let is_claimed = declared().any(|spec| spec.name == held.name);
+            catalog.states[held.id.0 as usize].is_dormant = !is_claimed;
             match changes.fate(&held.name) {
-                _ if declared().any(|spec| spec.name == held.name) => {}
+                _ if is_claimed => {}
                 Some(Change::Drop) => catalog.drop_state(held.id),
                 Some(_) if declared().any(|spec| spec.is_dated_by(held)) => {
                     return Err(Refusal::dormant_stamps(&held.name));
                 }
-                Some(_) => catalog.dormant.push(held.id),
+                Some(_) => {}
                 None if later_sinks.contains(&held.id) => catalog.drop_state(held.id),
                 None => unclaimed.push(&held.name[..]),
             }
@@ -123,6 +124,7 @@ impl Catalog {
             settings,
             version,
             schema,
+            is_dormant: false,
         });
     }
 
@@ -136,7 +138,7 @@ impl Catalog {
     }
 
     pub(super) fn is_dormant(&self, id: StateId) -> bool {
-        self.dormant.contains(&id)
+        self.states.get(id.0 as usize).is_some_and(|state| state.is_dormant)
     }
 
     pub fn id(&self, name: &str) -> StateId {

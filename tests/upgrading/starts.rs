@@ -150,3 +150,21 @@ fn a_savepoint_keeps_versions_and_dormant_state_but_not_what_was_dropped() -> Ou
     assert!(files(&disk) == before);
     Ok(())
 }
+
+#[test]
+fn a_copy_keeps_the_receipts_of_a_dormant_sink_which_nothing_has_committed() -> Outcome {
+    let config = durable(&SimDisk::new(0), 1);
+    write(&config, "out", 1, |_| {})?;
+    let job = Job::new(config.clone());
+    let (_input, numbers) = job.input::<u64>("input");
+    numbers.for_each(drop);
+    job.keep_dormant("out");
+    job.simulate(0)?.stop_with_savepoint("saved")?;
+    assert_eq!(write(&config, "out", 2, |_| {})?, [1]);
+
+    for (dir, start) in [("a", Start::dir("saved")), ("b", Start::checkpoint_in("state", 2))] {
+        assert_eq!(write(&config.clone().state_dir(dir).start_from(start), "out", 3, |_| {})?, [1]);
+    }
+    assert_eq!(write(&config.start_from(Start::checkpoint(2)), "out", 3, |_| {})?, [2]);
+    Ok(())
+}

@@ -67,7 +67,7 @@ impl Archive {
     /// [`Error::Io`]. What is left at `to` is either whole or refused as a start.
     pub fn save(&self, id: u64, to: &Path) -> Result<()> {
         let (mut manifest, _) = self.find(Some(id))?;
-        manifest.summary.drop_receipts();
+        manifest.summary.drop_committed_receipts();
         let (disk, target) = (self.0.disk(), self.0.other(to));
         if let Some(parent) = to.parent().filter(|parent| !parent.as_os_str().is_empty()) {
             create_all(disk, parent).map_err(Error::io("create directory", parent))?;

@@ -100,6 +100,8 @@ struct StoredState {
     version: u32,
     #[serde(default)]
     schema: Schema,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_dormant: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,13 +124,8 @@ impl From<&Manifest> for StoredManifest {
     fn from(manifest: &Manifest) -> Self {
         let Summary { id, time, finished, fingerprint, states, progress } =
             manifest.summary.clone();
-        let state = |StateInfo { id, name, kind, settings, version, schema }| StoredState {
-            id: id.0,
-            name,
-            kind,
-            settings,
-            version,
-            schema,
+        let state = |StateInfo { id, name, kind, settings, version, schema, is_dormant }| {
+            StoredState { id: id.0, name, kind, settings, version, schema, is_dormant }
         };
         let piece = |Progress { state, key, value }| StoredProgress { state: state.0, key, value };
         let extent = |&Extent { segment, start, end }| StoredExtent {
@@ -157,13 +154,8 @@ impl From<&Manifest> for StoredManifest {
 
 impl From<StoredManifest> for Manifest {
     fn from(stored: StoredManifest) -> Self {
-        let state = |StoredState { id, name, kind, settings, version, schema }| StateInfo {
-            id: StateId(id),
-            name,
-            kind,
-            settings,
-            version,
-            schema,
+        let state = |StoredState { id, name, kind, settings, version, schema, is_dormant }| {
+            StateInfo { id: StateId(id), name, kind, settings, version, schema, is_dormant }
         };
         let piece =
             |StoredProgress { state, key, value }| Progress { state: StateId(state), key, value };

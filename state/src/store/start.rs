@@ -110,9 +110,11 @@ impl Store {
             return Ok(());
         }
 
-        // Only a directory's newest checkpoint can have output that awaits its commit.
-        if dir.is_none() || manifest.summary.id != newest {
-            manifest.summary.drop_receipts();
+        // A directory's newest checkpoint has all the output that awaits its commit.
+        if dir.is_none() {
+            manifest.summary.drop_receipts(|_| true);
+        } else if manifest.summary.id != newest {
+            manifest.summary.drop_committed_receipts();
         }
         if let Some(own) = own.as_ref().filter(|own| own.summary.id == self.last_id) {
             let taken = manifest.summary.take_over_receipts(&own.summary);

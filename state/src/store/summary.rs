@@ -42,6 +42,8 @@ pub struct StateInfo {
     pub version: u32,
     /// The types that last read it.
     pub schema: Schema,
+    /// Whether it is only carried along, with no operator to read it.
+    pub is_dormant: bool,
 }
 
 impl StateInfo {
@@ -64,7 +66,8 @@ pub struct Progress {
 
 impl StateInfo {
     /// The kind of state whose progress is receipts: claims on output that is committed just after
-    /// the checkpoint. They are not history, so a savepoint or a rewind does not bring them back.
+    /// the checkpoint, unless the sink is dormant. Once committed they are not history, so a
+    /// savepoint or a rewind does not bring them back.
     pub const RECEIPTS: &str = "sink";
 }
 
@@ -73,8 +76,12 @@ impl Summary {
         self.states.iter().filter(|state| state.kind == StateInfo::RECEIPTS)
     }
 
-    pub(super) fn drop_receipts(&mut self) {
-        let sinks: Vec<StateId> = self.sinks().map(|sink| sink.id).collect();
+    pub(super) fn drop_committed_receipts(&mut self) {
+        self.drop_receipts(|sink| !sink.is_dormant);
+    }
+
+    pub(super) fn drop_receipts(&mut self, of: impl Fn(&StateInfo) -> bool) {
+        let sinks: Vec<StateId> = self.sinks().filter(|it| of(it)).map(|sink| sink.id).collect();
         self.progress.retain(|piece| !sinks.contains(&piece.state));
     }
 
