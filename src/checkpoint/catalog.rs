@@ -6,6 +6,7 @@
 use super::changes::{Change, Changes};
 use super::migration::Conversion;
 use super::refusal::Refusal;
+use crate::operators::ttl::STAMPS_KIND;
 use swiftrill_state::{Layout, Schema, StateId, StateInfo};
 
 /// A state that an operator declares.
@@ -29,12 +30,16 @@ impl StateSpec {
     pub fn kept(name: impl Into<String>, kind: &'static str, layout: Layout) -> Self {
         StateSpec { is_kept: true, ..Self::new(name, kind, layout) }
     }
+
+    /// Whether `held` has the times of this state's last refreshes.
+    fn is_dated_by(&self, held: &StateInfo) -> bool {
+        held.kind == STAMPS_KIND && held.name.rsplit_once('.') == Some((&self.name, STAMPS_KIND))
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Catalog {
     states: Vec<StateInfo>,
-    dormant: Vec<StateId>,
 }
 
 impl Catalog {
@@ -56,9 +61,12 @@ impl Catalog {
     }
 
     /// Stored states keep their ids, unless they are migrated. A new one starts empty.
+    ///
+    /// `later_sinks` need no claim, or a job could not go back to a checkpoint that it wrote.
     pub(super) fn reconcile(
         declared: &[StateSpec],
         stored: &[StateInfo],
+        later_sinks: &[StateId],
         changes: &Changes,
     ) -> Result<(Catalog, Vec<Conversion>), Refusal> {
         // Tables are indexed by id, and new ids follow on.
@@ -67,13 +75,19 @@ impl Catalog {
         }
         let totals = [Self::totals()];
         let declared = || totals.iter().chain(declared);
-        let mut catalog = Catalog { states: stored.to_vec(), dormant: Vec::new() };
+        let mut catalog = Catalog { states: stored.to_vec() };
         let mut unclaimed = Vec::new();
         for held in stored.iter().filter(|held| held.kind != StateInfo::DROPPED) {
+            let is_claimed = declared().any(|spec| spec.name == held.name);
+            catalog.states[held.id.0 as usize].is_dormant = !is_claimed;
             match changes.fate(&held.name) {
-                _ if declared().any(|spec| spec.name == held.name) => {}
+                _ if is_claimed => {}
                 Some(Change::Drop) => catalog.drop_state(held.id),
-                Some(_) => catalog.dormant.push(held.id),
+                Some(_) if declared().any(|spec| spec.is_dated_by(held)) => {
+                    return Err(Refusal::dormant_stamps(&held.name));
+                }
+                Some(_) => {}
+                None if later_sinks.contains(&held.id) => catalog.drop_state(held.id),
                 None => unclaimed.push(&held.name[..]),
             }
         }
@@ -110,6 +124,7 @@ impl Catalog {
             settings,
             version,
             schema,
+            is_dormant: false,
         });
     }
 
@@ -123,7 +138,7 @@ impl Catalog {
     }
 
     pub(super) fn is_dormant(&self, id: StateId) -> bool {
-        self.dormant.contains(&id)
+        self.states.get(id.0 as usize).is_some_and(|state| state.is_dormant)
     }
 
     pub fn id(&self, name: &str) -> StateId {

@@ -42,6 +42,8 @@ pub struct StateInfo {
     pub version: u32,
     /// The types that last read it.
     pub schema: Schema,
+    /// Whether it is only carried along, with no operator to read it.
+    pub is_dormant: bool,
 }
 
 impl StateInfo {
@@ -64,7 +66,8 @@ pub struct Progress {
 
 impl StateInfo {
     /// The kind of state whose progress is receipts: claims on output that is committed just after
-    /// the checkpoint. They are not history, so a savepoint or a rewind does not bring them back.
+    /// the checkpoint, unless the sink is dormant. Once committed they are not history, so a
+    /// savepoint or a rewind does not bring them back.
     pub const RECEIPTS: &str = "sink";
 }
 
@@ -73,20 +76,47 @@ impl Summary {
         self.states.iter().filter(|state| state.kind == StateInfo::RECEIPTS)
     }
 
-    pub(super) fn drop_receipts(&mut self) {
-        let sinks: Vec<StateId> = self.sinks().map(|sink| sink.id).collect();
+    pub(super) fn drop_committed_receipts(&mut self) {
+        self.drop_receipts(|sink| !sink.is_dormant);
+    }
+
+    pub(super) fn drop_receipts(&mut self, of: impl Fn(&StateInfo) -> bool) {
+        let sinks: Vec<StateId> = self.sinks().filter(|it| of(it)).map(|sink| sink.id).collect();
         self.progress.retain(|piece| !sinks.contains(&piece.state));
     }
 
-    /// Adds the receipts that `other` has for sinks of the same names.
-    pub(super) fn take_over_receipts(&mut self, other: &Summary) {
-        let as_ours = |piece: &Progress| {
-            let theirs = other.sinks().find(|sink| sink.id == piece.state)?;
-            let ours = self.sinks().find(|sink| sink.name == theirs.name)?;
-            let receipt = Progress { state: ours.id, ..piece.clone() };
-            (!self.progress.contains(&receipt)).then_some(receipt)
-        };
-        let receipts: Vec<Progress> = other.progress.iter().filter_map(as_ours).collect();
-        self.progress.extend(receipts);
+    fn pieces(&self, state: StateId) -> impl Iterator<Item = &Progress> {
+        self.progress.iter().filter(move |piece| piece.state == state)
+    }
+
+    /// Adds the receipts of `other`, with the version and the types that they were written in.
+    /// Returns the sinks that are new here, or else one that has receipts of two versions.
+    pub(super) fn take_over_receipts(&mut self, other: &Summary) -> Result<Vec<StateId>, String> {
+        let mut added = Vec::new();
+        for theirs in other.sinks().filter(|sink| other.pieces(sink.id).next().is_some()) {
+            let place = self.states.iter().position(|ours| ours.name == theirs.name);
+            let place = place.unwrap_or_else(|| {
+                let id = StateId(self.states.len() as u32);
+                added.push(id);
+                self.states.push(StateInfo { id, ..theirs.clone() });
+                self.states.len() - 1
+            });
+            let StateInfo { id, version, ref kind, .. } = self.states[place];
+            if kind != StateInfo::RECEIPTS {
+                continue;
+            }
+            if self.pieces(id).next().is_none() {
+                self.states[place] = StateInfo { id, ..theirs.clone() };
+            } else if version != theirs.version {
+                return Err(theirs.name.clone());
+            }
+            for piece in other.pieces(theirs.id) {
+                let receipt = Progress { state: id, ..piece.clone() };
+                if !self.progress.contains(&receipt) {
+                    self.progress.push(receipt);
+                }
+            }
+        }
+        Ok(added)
     }
 }
