@@ -45,6 +45,10 @@ impl<F: Fn(&str, &Path) + Send + Sync> Disk for Watched<F> {
         self.call("map", path).map(path, limit)
     }
 
+    fn scratch(&self, path: &Path, bytes: &[u8]) -> Result<Box<dyn Mapping>> {
+        self.call("scratch", path).scratch(path, bytes)
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         self.call("rename", to).rename(from, to)
     }

@@ -53,12 +53,7 @@ pub trait Disk: Send + Sync {
 
     /// Maps `bytes` from a file that need not survive a crash, and goes with the map. It has the
     /// name `path` for a moment, which may still be taken from before a crash.
-    fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>> {
-        remove_leftover(self.remove(path))?;
-        self.write(path, bytes)?;
-        let map = self.map(path, u64::MAX)?;
-        self.remove(path).map(|()| map)
-    }
+    fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>>;
 
     /// Renames a file within its directory, atomically.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
@@ -105,11 +100,6 @@ pub trait Mapping: Send + Sync {
 
     /// Starts to read `range` from the disk, and does not wait for it.
     fn will_need(&self, _range: Range<u64>) {}
-}
-
-fn remove_leftover(removed: io::Result<()>) -> io::Result<()> {
-    removed
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn slice(bytes: &[u8], range: Range<u64>) -> io::Result<&[u8]> {

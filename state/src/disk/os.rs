@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::map::FileMap;
-use super::{Appender, Disk, DiskLock, Mapping, remove_leftover};
+use super::{Appender, Disk, DiskLock, Mapping};
 
 /// The real disk.
 ///
@@ -107,8 +107,7 @@ impl Disk for OsDisk {
     }
 
     fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>> {
-        remove_leftover(fs::remove_file(path))?;
-        let mut file = for_owner().read(true).create_new(true).open(path)?;
+        let mut file = for_owner().read(true).create(true).truncate(true).open(path)?;
         fs::remove_file(path)?;
         file.write_all(bytes)?;
         Ok(Box::new(FileMap::of(&file, u64::MAX)?))

@@ -160,6 +160,15 @@ fn normal(path: &Path) -> PathBuf {
     path.components().filter(|part| matches!(part, Component::Normal(_))).collect()
 }
 
+impl Machine {
+    fn room(&self) -> u64 {
+        match self.capacity_bytes {
+            u64::MAX => u64::MAX,
+            capacity => capacity.saturating_sub(self.tree.bytes_stored()),
+        }
+    }
+}
+
 impl Disk for SimDisk {
     fn create_dir(&self, dir: &Path) -> io::Result<()> {
         self.call(("create_dir", dir))?.tree.create_dir(normal(dir))
@@ -202,6 +211,17 @@ impl Disk for SimDisk {
         let bytes = self.call(("map", path))?.tree.contents(&normal(path))?;
         let len = limit.min(bytes.len() as u64) as usize;
         Ok(Box::new(SimMapping { disk: self.clone(), bytes, len }))
+    }
+
+    fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>> {
+        if self.call(("scratch", path, bytes))?.room() < bytes.len() as u64 {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        Ok(Box::new(SimMapping {
+            disk: self.clone(),
+            bytes: Arc::new(bytes.into()),
+            len: bytes.len(),
+        }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -252,11 +272,7 @@ impl SimAppender {
 impl Appender for SimAppender {
     fn append(&mut self, buffer: Vec<u8>) -> io::Result<()> {
         let result = self.call(("append", &buffer)).and_then(|mut machine| {
-            let room = match machine.capacity_bytes {
-                u64::MAX => u64::MAX,
-                capacity => capacity.saturating_sub(machine.tree.bytes_stored()),
-            };
-            let fitting = room.min(buffer.len() as u64) as usize;
+            let fitting = machine.room().min(buffer.len() as u64) as usize;
             machine.bytes_written += fitting as u64;
             machine.tree.append(self.file, &buffer[..fitting]);
             if fitting < buffer.len() { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
