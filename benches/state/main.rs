@@ -38,6 +38,8 @@ enum Measure {
     Restart,
     /// A checkpoint's bytes and time against the share of keys changed
     Checkpoint,
+    /// The rate of updates to one key in a hundred, once the others have gone cold
+    Hot,
     /// Memory and disk while keys are overwritten at full speed
     Soak {
         #[arg(long, default_value_t = 600)]
@@ -123,6 +125,21 @@ fn checkpoint(config: Config, dir: &Path, keys: u64) -> Result<(), BoxError> {
     Ok(())
 }
 
+fn hot(config: Config, keys: u64) -> Result<(), BoxError> {
+    const STRIDE: u64 = 100;
+    const SWEEPS: u64 = 300;
+    let bench = Bench::start(config, keys)?;
+    bench.sweep(keys, 1)?;
+    for _ in 0..5 {
+        let began = Instant::now();
+        (0..SWEEPS).try_for_each(|_| bench.sweep(keys / STRIDE, STRIDE))?;
+        let per_second = (keys / STRIDE * SWEEPS) as f64 / began.elapsed().as_secs_f64();
+        let anon_mb = memory::megabytes("RssAnon:");
+        println!("{}", json!({"updates_per_second": per_second.round(), "anon_mb": anon_mb}));
+    }
+    Ok(())
+}
+
 fn soak(config: &Config, dir: &Path, keys: u64, length: Duration) -> Result<(), BoxError> {
     let (bench, began) = (Bench::start(config.clone(), keys)?, Instant::now());
     let mut updates = 0;
@@ -164,6 +181,7 @@ fn main() -> Result<(), BoxError> {
     match measure {
         Measure::Restart => restart(&config, keys),
         Measure::Checkpoint => checkpoint(config, dir.path(), keys),
+        Measure::Hot => hot(config, keys),
         Measure::Soak { seconds } => soak(&config, dir.path(), keys, secs(seconds)),
     }
 }
