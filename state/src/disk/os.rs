@@ -107,7 +107,12 @@ impl Disk for OsDisk {
     }
 
     fn scratch(&self, path: &Path, bytes: &[u8]) -> io::Result<Box<dyn Mapping>> {
-        let mut file = for_owner().read(true).create(true).truncate(true).open(path)?;
+        // A leftover is replaced, since to reuse it would follow a link or keep a wider mode.
+        fs::remove_file(path).or_else(|error| match error.kind() {
+            io::ErrorKind::NotFound => Ok(()),
+            _ => Err(error),
+        })?;
+        let mut file = for_owner().read(true).create_new(true).open(path)?;
         fs::remove_file(path)?;
         file.write_all(bytes)?;
         Ok(Box::new(FileMap::of(&file, u64::MAX)?))
