@@ -112,9 +112,8 @@ fn restart(config: &Config, keys: u64) -> Result<(), BoxError> {
 
 fn checkpoint(config: Config, dir: &Path, keys: u64) -> Result<(), BoxError> {
     let bench = Bench::start(config.checkpoint_every(hours(1)), keys)?;
-    for stride in [1, 10_000, 1000, 100, 10]
-        .into_iter()
-        .flat_map(|it| [it].repeat(if it == 1 { 1 } else { 5 }))
+    for stride in
+        std::iter::once(1).chain([10_000, 1000, 100, 10].into_iter().flat_map(|it| [it; 5]))
     {
         bench.sweep(keys / stride, stride)?;
         let (before, began) = (directory_bytes(dir)?, Instant::now());

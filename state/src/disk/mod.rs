@@ -76,9 +76,7 @@ pub trait Appender: Send {
     fn take_written(&mut self) -> Option<Vec<u8>>;
 
     /// Waits for every write. The bytes can then be mapped, but need not be durable.
-    fn flush(&mut self) -> io::Result<()> {
-        self.sync()
-    }
+    fn flush(&mut self) -> io::Result<()>;
 
     /// Waits for every write, then makes the bytes durable.
     fn sync(&mut self) -> io::Result<()>;
@@ -94,9 +92,7 @@ pub trait Mapping: Send + Sync {
     fn read(&self, range: Range<u64>) -> io::Result<&[u8]>;
 
     /// All the bytes, with no system call. Touching one that the disk fails to read raises a signal.
-    fn bytes(&self) -> &[u8] {
-        self.read(0..self.size()).unwrap_or_default()
-    }
+    fn bytes(&self) -> &[u8];
 
     /// Starts to read `range` from the disk, and does not wait for it.
     fn will_need(&self, _range: Range<u64>) {}
