@@ -1,6 +1,7 @@
 //! The one error type of the engine.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// Any error of user code, such as a source, a sink or a process function.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -9,12 +10,14 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job could not start, or did not end well. Its message includes the causes.
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     context: String,
-    cause: Option<BoxError>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The broad cause of an [`Error`].
@@ -29,8 +32,11 @@ pub enum ErrorKind {
     Storage,
     /// An operator, a source or a sink failed or panicked.
     Operator,
-    /// A checkpoint took longer than [its timeout](crate::Config::checkpoint_timeout).
+    /// A call outlasted its deadline, or a checkpoint [its
+    /// timeout](crate::Config::checkpoint_timeout).
     Timeout,
+    /// A blocking call was made on a thread that the job needs, and would never have returned.
+    WouldBlock,
     /// The job had ended before the call.
     Ended,
     /// The operating system refused a thread.
@@ -43,8 +49,12 @@ impl Error {
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
-        self.0.cause = Some(cause.into());
+        self.0.cause = Some(cause.into().into());
         self
+    }
+
+    pub(crate) fn no_thread(cause: std::io::Error) -> Self {
+        Error::new(ErrorKind::System, "cannot start a thread").caused_by(cause)
     }
 
     /// Runs user code, and reports its error or panic as a failure of `culprit`.

@@ -37,9 +37,11 @@ mod api;
 mod checkpoint;
 mod connectors;
 mod error;
+mod hub;
 mod operators;
 mod runtime;
 mod time;
+mod wait;
 
 pub use api::{
     Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
@@ -52,6 +54,7 @@ pub use connectors::{
     Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use hub::{Status, StatusWatch};
 pub use operators::accumulator::Accumulator;
 pub use operators::aggregates::{
     DistinctCount, Endpoint, Histogram, Mean, Numeric, Variance, distinct_count, first, histogram,

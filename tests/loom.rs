@@ -4,7 +4,7 @@
 //! reports as a deadlock. Work is
 //! published with relaxed operations, so that only the parker's own fences order anything.
 
-#[path = "../src/runtime/parker.rs"]
+#[path = "../src/wait/parker.rs"]
 mod parker;
 
 /// The parker takes its primitives from here.

@@ -2,6 +2,7 @@
 
 use crate::checkpoint::{Change, Changes, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hub::Hub;
 use crate::runtime::{Build, ChainId, Node, Plan, Port, Settings, Setup, Workers, lock};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, mpsc};
@@ -12,6 +13,7 @@ pub(super) struct Graph(Arc<Mutex<Parts>>);
 #[derive(Default)]
 struct Parts {
     is_batch: bool,
+    hub: Arc<Hub>,
     nodes: Vec<Node>,
     chains: Vec<Chain>,
     tallies: Vec<Arc<dyn Tally>>,
@@ -67,6 +69,10 @@ impl Graph {
 
     pub fn is_batch(&self) -> bool {
         lock(&self.0).is_batch
+    }
+
+    pub fn hub(&self) -> Arc<Hub> {
+        Arc::clone(&lock(&self.0).hub)
     }
 
     pub fn is(&self, other: &Graph) -> bool {
@@ -178,7 +184,7 @@ impl Graph {
             (std::mem::take(&mut parts.nodes), std::mem::take(&mut parts.tallies));
         let changes = std::mem::take(&mut parts.changes);
         drop(parts);
-        let plan = Plan { nodes, chains, tallies, changes, settings, messages };
+        let plan = Plan { nodes, chains, tallies, changes, settings, hub: self.hub(), messages };
         mistakes.extend(plan.changes.mistakes(&plan.states()));
         match (plan.nodes.is_empty(), mistakes.is_empty()) {
             (false, true) => Ok(plan),

@@ -6,6 +6,7 @@ use super::{Config, Stream};
 use crate::checkpoint::{Message, Report, StateSpec};
 use crate::connectors::{Generator, Input, Iter, Pushed, Reader, Source};
 use crate::error::Result;
+use crate::hub::StatusWatch;
 use crate::operators::accumulator::Accumulator;
 use crate::operators::{Aggregate, source};
 use crate::runtime::{Plan, Running, Settings, Simulation, lock};
@@ -94,6 +95,11 @@ impl Job {
         (input, self.source(name, source))
     }
 
+    /// An [`input`](Self::input) with no journal, for a caller that can replay by itself.
+    pub fn volatile_input<T: Send + 'static>(&self, name: &str) -> (Input<T>, Stream<T>) {
+        self.input(name)
+    }
+
     /// An aggregate that any of the job's functions can add values to.
     pub fn accumulator<T: 'static, A: Aggregate<T, Output: Stored>>(
         &self,
@@ -104,6 +110,11 @@ impl Job {
         let (accumulator, tally) = Accumulator::new(name, aggregate);
         self.graph.add_tally(tally);
         accumulator
+    }
+
+    /// A handle that follows the job's status, from before its start to after its end.
+    pub fn status(&self) -> StatusWatch {
+        StatusWatch(self.graph.hub())
     }
 
     /// Runs the job to the end of its input, by default on every allowed CPU. A pushed input ends

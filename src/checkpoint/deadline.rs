@@ -69,6 +69,19 @@ impl Deadline {
         }
     }
 
+    /// Says what the checkpoint in flight waits for, if it has taken longer than `usual`.
+    pub fn slower_than(&self, usual: Duration) -> Option<Error> {
+        let message = match &*self.watch() {
+            Watch::Timing { checkpoint, began, awaited } if began.elapsed() > usual => format!(
+                "checkpoint {checkpoint} has taken over {usual:?}, and waits for {}",
+                awaited.describe()
+            ),
+            Watch::Passed(message) => message.clone(),
+            _ => return None,
+        };
+        Some(Error::new(ErrorKind::Timeout, message))
+    }
+
     /// The time that is left, or the error if none is.
     pub fn left(&self) -> Result<Duration> {
         self.left_after(Duration::ZERO)

@@ -3,6 +3,7 @@
 use super::crew::Crew;
 use super::placement::Cpus;
 use crate::checkpoint::{Control, Origin};
+use crate::hub::Hub;
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::task::Waker;
@@ -17,6 +18,7 @@ pub struct Host {
     pub(super) origin: Origin,
     pub(super) background: Cpus,
     pub(crate) control: Arc<Control>,
+    pub(crate) hub: Arc<Hub>,
 }
 
 impl Host {

@@ -139,6 +139,7 @@ impl<'a> Setup<'a> {
             origin: restored.origin,
             background: launch.background.clone().unwrap_or_default(),
             control: Arc::clone(&launch.control),
+            hub: Arc::clone(&plan.hub),
         };
         let label = Arc::clone(&plan.nodes[node].label);
         let states = plan.nodes[node].states.iter().map(|it| restored.catalog.id(&it.name));

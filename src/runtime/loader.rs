@@ -9,7 +9,6 @@
 
 use super::crew::Crew;
 use super::placement::{Cpus, parallelism};
-use super::threads::no_thread;
 use super::{Plan, lock, owner_of};
 use crate::checkpoint::{Control, Phase, Restored};
 use crate::error::{Error, ErrorKind, Result};
@@ -122,7 +121,8 @@ impl Loader {
         let pool = pool.spawn_handler(|thread| {
             cpus.spawn("swiftrill-load", || thread.run()).map(|it| self.threads.push(it))
         });
-        self.pool = Some(pool.build().map_err(|cause| no_thread(std::io::Error::other(cause)))?);
+        self.pool =
+            Some(pool.build().map_err(|cause| Error::no_thread(std::io::Error::other(cause)))?);
         Ok(())
     }
 

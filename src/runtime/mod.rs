@@ -16,7 +16,6 @@ mod launch;
 mod loader;
 mod meeting;
 mod operator;
-mod parker;
 mod placement;
 mod plan;
 mod requests;
@@ -40,14 +39,4 @@ pub(crate) use stage::{Stage, Verdict, staged};
 pub use threads::Running;
 pub(crate) use worker::owner_of;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// What the parker is built on. The model checker puts its own in this place.
-mod sync {
-    pub use std::sync::{Condvar, Mutex, atomic};
-}
-
-/// Locks even after a panic in user code, which has failed the job by other means.
-pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use crate::wait::lock;

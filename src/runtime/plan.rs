@@ -3,6 +3,7 @@
 use super::{ChainId, Operator, Setup, Workers, lock};
 use crate::checkpoint::{Changes, Message, Policy, StateSpec, Tally};
 use crate::error::BoxError;
+use crate::hub::Hub;
 use crate::time::Clock;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
@@ -58,6 +59,7 @@ pub(crate) struct Plan {
     pub tallies: Vec<Arc<dyn Tally>>,
     pub changes: Changes,
     pub settings: Settings,
+    pub hub: Arc<Hub>,
     /// The coordinator's mailbox.
     pub messages: mpsc::Sender<Message>,
 }

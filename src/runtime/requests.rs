@@ -6,6 +6,7 @@
 use super::{Plan, Running, Settings, Simulation};
 use crate::checkpoint::{CheckpointInfo, Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hub::Hub;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use swiftrill_state::{Archive, Disk, Hold, OsDisk};
@@ -33,12 +34,17 @@ impl Settings {
 #[derive(Clone)]
 pub(super) struct Desk {
     pub messages: mpsc::Sender<Message>,
+    pub hub: Arc<Hub>,
     settings: Settings,
 }
 
 impl Desk {
     pub fn of(plan: &Plan) -> Self {
-        Desk { messages: plan.messages.clone(), settings: plan.settings.clone() }
+        Desk {
+            messages: plan.messages.clone(),
+            hub: Arc::clone(&plan.hub),
+            settings: plan.settings.clone(),
+        }
     }
 
     /// The reply is dropped if the job ends first.

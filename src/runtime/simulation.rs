@@ -50,6 +50,7 @@ impl Simulation {
     pub(crate) fn new(plan: Plan, mailbox: mpsc::Receiver<Message>, seed: u64) -> Result<Self> {
         let count = plan.settings.workers.unwrap_or(1);
         let (plan, wakers) = (Arc::new(plan), vec![Waker::noop().clone(); count]);
+        plan.hub.begin(wakers.clone(), true);
         let (launch, coordinator) = Launch::open(Arc::clone(&plan), wakers, None)?;
         let workers =
             (0..count).map(|index| Worker::build(&launch, index)).collect::<Result<_>>()?;
@@ -87,6 +88,9 @@ impl Simulation {
             None => self.coordinate(),
         };
         self.has_failed = worked.is_err();
+        if self.has_failed || self.coordinator.outcome().is_some() {
+            self.plan.hub.end(worked.clone().map(drop));
+        }
         worked
     }
 
@@ -160,6 +164,7 @@ impl Simulation {
 
     /// As [`Running::stop`](crate::Running::stop).
     pub fn stop(self) -> Result<Report> {
+        self.plan.hub.set_ending();
         let _ = self.plan.messages.send(Message::Stop);
         self.run_to_end()
     }
@@ -169,6 +174,7 @@ impl Simulation {
         while self.control.phase() == Phase::Starting {
             self.step()?;
         }
+        self.plan.hub.set_ending();
         self.control.enter(Phase::Draining);
         self.run_to_end()
     }

@@ -3,17 +3,18 @@
 //! The supervisor starts and joins every other thread, so when it has ended nothing is left.
 
 use super::launch::Launch;
-use super::parker::Parker;
 use super::placement::{Placement, parallelism};
 use super::requests::{Desk, ended_first};
 use super::worker::Worker;
 use super::{Plan, lock};
 use crate::checkpoint::{Control, Coordinator, Deadline, Message, Phase, Reply, Report};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
+use crate::hub::Status;
+use crate::wait::Parker;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, mpsc};
-use std::task::{Wake, Waker};
+use std::task::Waker;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -21,16 +22,6 @@ use std::time::{Duration, Instant};
 const GRACE: Duration = Duration::from_secs(1);
 /// How often a waiting host looks whether the coordinator is stuck.
 const GLANCE: Duration = Duration::from_millis(100);
-
-impl Wake for Parker {
-    fn wake(self: Arc<Self>) {
-        self.unpark();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.unpark();
-    }
-}
 
 /// A job that runs in the background.
 ///
@@ -59,7 +50,8 @@ impl Running {
             cores => Placement::on(cores)?,
         };
         let parkers: Vec<Arc<Parker>> = (0..workers).map(|_| Arc::default()).collect();
-        let wakers = parkers.iter().cloned().map(Waker::from).collect();
+        let wakers: Vec<_> = parkers.iter().cloned().map(Waker::from).collect();
+        plan.hub.begin(wakers.clone(), false);
         let (plan, background) = (Arc::new(plan), placement.background.clone());
         let (launch, coordinator) =
             Launch::open(Arc::clone(&plan), wakers, Some(background.clone()))?;
@@ -81,7 +73,8 @@ impl Running {
             let _lives = lives;
             supervisor.run(launch, parkers, started)
         };
-        let supervisor = Some(background.spawn("swiftrill-io", supervise).map_err(no_thread)?);
+        let supervisor =
+            Some(background.spawn("swiftrill-io", supervise).map_err(Error::no_thread)?);
         let mut running = Running { supervisor, control, desk, deadline, alive: Mutex::new(alive) };
         if has_started.recv().is_err() {
             running.join()?;
@@ -119,6 +112,7 @@ impl Running {
     ///
     /// The job's error, if it has failed at any time.
     pub fn stop(mut self) -> Result<Report> {
+        self.desk.hub.set_ending();
         // If the job has ended, `join` tells how.
         let _ = self.desk.messages.send(Message::Stop);
         self.join()
@@ -131,6 +125,7 @@ impl Running {
     ///
     /// The job's error, if it has failed at any time.
     pub fn drain(mut self) -> Result<Report> {
+        self.desk.hub.set_ending();
         self.control.enter(Phase::Draining);
         self.join()
     }
@@ -163,6 +158,7 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         if self.supervisor.is_some() {
+            self.desk.hub.set_ending();
             let _ = self.desk.messages.send(Message::Stop);
             let _ = self.join();
         }
@@ -173,10 +169,6 @@ impl std::fmt::Debug for Running {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Running").field("has_ended", &self.has_ended()).finish_non_exhaustive()
     }
-}
-
-pub(super) fn no_thread(cause: std::io::Error) -> Error {
-    Error::new(ErrorKind::System, "cannot start a thread").caused_by(cause)
 }
 
 fn join<T>(thread: JoinHandle<T>) -> Result<T> {
@@ -201,10 +193,14 @@ impl Supervisor {
             self.spawn_workers(launch, parkers)?;
             Ok(self.coordinate(started)?)
         });
+        outcome.as_ref().err().inspect(|error| self.plan.hub.fail(error));
         self.control.enter(Phase::Exiting);
         self.cancel_compaction.store(true, Ordering::Relaxed);
         let joined: Vec<Result<()>> = self.threads.drain(..).map(join).collect();
-        outcome.and_then(|report| joined.into_iter().try_for_each(|it| it).map(|()| report))
+        let outcome =
+            outcome.and_then(|report| joined.into_iter().try_for_each(|it| it).map(|()| report));
+        self.plan.hub.end(outcome.clone().map(drop));
+        outcome
     }
 
     /// The restored checkpoint is unmapped, and its pool ends, when the last worker has been built.
@@ -217,6 +213,7 @@ impl Supervisor {
                 Idling { spin: self.plan.settings.spin, yields: self.placement.is_crowded };
             let work = move || {
                 let mut worker = None;
+                launch.plan.hub.adopt_thread();
                 let ended = Error::contain("a worker", || {
                     let worker = worker.insert(Worker::build(&launch, index)?);
                     drop(launch);
@@ -227,7 +224,7 @@ impl Supervisor {
                 }
             };
             let thread = self.placement.of_worker(index).spawn(&format!("swiftrill-{index}"), work);
-            self.threads.push(thread.map_err(no_thread)?);
+            self.threads.push(thread.map_err(Error::no_thread)?);
         }
         Ok(())
     }
@@ -236,6 +233,7 @@ impl Supervisor {
         let mut started = Some(started);
         loop {
             if let Some(started) = started.take_if(|_| self.control.phase() != Phase::Starting) {
+                self.plan.hub.set_status(Status::Ready);
                 let _ = started.send(());
             }
             if let Some(report) = self.coordinator.outcome() {
@@ -257,7 +255,7 @@ impl Supervisor {
             let _ = messages.send(Message::Compacted(compacted));
         };
         let thread = self.placement.background.spawn("swiftrill-merge", compact);
-        self.threads.push(thread.map_err(no_thread)?);
+        self.threads.push(thread.map_err(Error::no_thread)?);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 #[derive(Default)]
-pub(super) struct Parker {
+pub(crate) struct Parker {
     is_drowsy: AtomicBool,
     is_woken: Mutex<bool>,
     wake_up: Condvar,
