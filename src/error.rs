@@ -30,6 +30,8 @@ pub enum ErrorKind {
     IncompatibleState,
     /// State could not be read or written.
     Storage,
+    /// A directory, a checkpoint or a state that was to be read [offline](crate::offline) is not there.
+    NotFound,
     /// An operator, a source or a sink failed or panicked.
     Operator,
     /// A call outlasted its deadline, or a checkpoint [its

@@ -38,6 +38,7 @@ mod checkpoint;
 mod connectors;
 mod error;
 mod hub;
+pub mod offline;
 mod operators;
 mod runtime;
 mod time;

@@ -170,6 +170,12 @@ impl Graph {
         }
     }
 
+    /// The states of the operators so far, and what is said of their versions.
+    pub fn declared(&self) -> (Vec<StateSpec>, Changes) {
+        let parts = lock(&self.0);
+        (parts.nodes.iter().flat_map(|node| node.states.clone()).collect(), parts.changes.clone())
+    }
+
     /// Hands over the nodes. No more can be added.
     pub fn seal(&self, settings: Settings, messages: mpsc::Sender<Message>) -> Result<Plan> {
         let mut parts = lock(&self.0);

@@ -34,7 +34,7 @@ use swiftrill_state::{KEY_GROUPS, Layout, Stored};
 /// # Ok::<(), swiftrill::BoxError>(())
 /// ```
 pub struct Job {
-    settings: Settings,
+    pub(super) settings: Settings,
     pub(super) graph: Graph,
 }
 

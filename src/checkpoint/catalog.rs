@@ -52,7 +52,7 @@ impl Catalog {
     }
 
     /// For a job that stores nothing, and so needs no schemas.
-    pub(super) fn volatile(declared: &[StateSpec]) -> Catalog {
+    pub fn volatile(declared: &[StateSpec]) -> Catalog {
         let mut catalog = Catalog::default();
         for spec in [Self::totals()].iter().chain(declared) {
             catalog.add(spec, 0, Schema::default());
@@ -115,7 +115,7 @@ impl Catalog {
         Ok((catalog, conversions))
     }
 
-    fn add(&mut self, spec: &StateSpec, version: u32, schema: Schema) {
+    pub fn add(&mut self, spec: &StateSpec, version: u32, schema: Schema) {
         let (id, StateSpec { name, kind, settings, .. }) = (self.states.len() as u32, spec.clone());
         self.states.push(StateInfo {
             id: StateId(id),
@@ -133,7 +133,7 @@ impl Catalog {
         self.states[id.0 as usize] = StateInfo { id, kind, ..StateInfo::default() };
     }
 
-    pub(super) fn states(&self) -> &[StateInfo] {
+    pub fn states(&self) -> &[StateInfo] {
         &self.states
     }
 

@@ -52,7 +52,7 @@ impl Changes {
     }
 
     /// The version of a state's values in this job.
-    pub(super) fn version(&self, state: &str) -> u32 {
+    pub fn version(&self, state: &str) -> u32 {
         self.versions(state).map(|(version, _)| version).max().unwrap_or(0)
     }
 

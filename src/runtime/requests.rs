@@ -12,7 +12,7 @@ use std::sync::{Arc, mpsc};
 use swiftrill_state::{Archive, Disk, Hold, OsDisk};
 
 impl Settings {
-    pub(super) fn disk(&self) -> Arc<dyn Disk> {
+    pub(crate) fn disk(&self) -> Arc<dyn Disk> {
         self.disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()))
     }
 

@@ -17,7 +17,7 @@ mod table;
 pub use cells::{Cell, Change, ListState, MapState, Revive, ValueState};
 pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
 pub use encoding::{
-    CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
+    CodecError, Datum, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
     encode_value, group_of, group_of_encoded, heap_bytes, rewrite_value,
 };
 pub use error::{Error, Result};
@@ -26,9 +26,12 @@ pub use log::{
     UNKEYED_GROUP,
 };
 pub use memory::{Memory, Usage};
-pub use schema::{Inside, Layout, Schema};
+pub use schema::{Inside, Layout, Schema, Shape};
 pub use spill::{Alarms, Scan, Scratch, Spawn};
 pub use store::{Archive, Hold, Listed, Options, Retention, Start};
+pub use store::{
+    Buckets, Damage, Draft, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict, Visit,
+};
 pub use store::{
     Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,
 };

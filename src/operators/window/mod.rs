@@ -84,7 +84,7 @@ impl Window {
         Namespace { start: self.start.as_nanos(), end: self.end.as_nanos() }
     }
 
-    fn of_namespace(Namespace { start, end }: Namespace) -> Window {
+    pub(crate) fn of_namespace(Namespace { start, end }: Namespace) -> Window {
         Window { start: Timestamp::from_nanos(start), end: Timestamp::from_nanos(end) }
     }
 }

@@ -72,4 +72,16 @@ impl Mapping for FileMap {
         // It is only a hint.
         let _ = self.0.advise_range(memmap2::Advice::WillNeed, offset, len);
     }
+
+    #[cfg(target_os = "linux")]
+    fn release(&self, range: Range<u64>) {
+        // A fault also maps what lies around it, up to a huge page.
+        let offset = range.start.saturating_sub(2 << 20) as usize;
+        let len = (range.end.min(self.size()) as usize).saturating_sub(offset);
+        // SAFETY: The range lies within the map, which is shared and read-only. So the
+        // next touch maps the same bytes of the file again, and no live slice changes.
+        let _ = unsafe {
+            self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, len)
+        };
+    }
 }

@@ -96,6 +96,9 @@ pub trait Mapping: Send + Sync {
 
     /// Starts to read `range` from the disk, and does not wait for it.
     fn will_need(&self, _range: Range<u64>) {}
+
+    /// Stops counting `range` as this process's memory. It can still be read.
+    fn release(&self, _range: Range<u64>) {}
 }
 
 fn slice(bytes: &[u8], range: Range<u64>) -> io::Result<&[u8]> {

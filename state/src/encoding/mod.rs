@@ -8,11 +8,13 @@
 //! This module knows nothing of logs, tables or files.
 
 mod compound;
+mod datum;
 mod decoder;
 mod describe;
 mod encoder;
 mod error;
 mod group;
+mod json;
 mod key;
 mod output;
 mod rewrite;
@@ -20,6 +22,7 @@ mod token;
 mod value;
 mod weigh;
 
+pub use datum::Datum;
 pub use describe::describe_key;
 pub use error::CodecError;
 pub use group::{KEY_GROUPS, group_of, group_of_encoded};

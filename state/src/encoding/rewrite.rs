@@ -43,7 +43,7 @@ pub fn rewrite_value(
     Ok(())
 }
 
-fn take<'a>(tokens: &mut Tokens<'a>) -> Result<&'a [u8], Damage> {
+pub(super) fn take<'a>(tokens: &mut Tokens<'a>) -> Result<&'a [u8], Damage> {
     let bytes = tokens.0;
     skip(tokens, 1, 0)?;
     Ok(&bytes[..bytes.len() - tokens.0.len()])

@@ -15,6 +15,9 @@ use super::segment::{Extent, SegmentId};
 use crate::disk::{Disk, Mapping};
 use crate::error::{Error, Result};
 
+/// How far a single pass goes before it lets go of what it has read.
+const RESIDENT_BYTES: u64 = 16 << 20;
+
 pub(crate) struct LogReader {
     dir: PathBuf,
     extents: Vec<Extent>,
@@ -44,6 +47,15 @@ impl BlockRef {
 
     pub(crate) fn offset(&self) -> u64 {
         self.offset
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.offset + HEADER_BYTES as u64 + self.header.payload_len
+    }
+
+    /// Whether it may have records of `groups`.
+    pub(crate) fn may_hold(&self, groups: &Range<u16>) -> bool {
+        self.header.kind == RECORDS && overlap(&self.header.groups, groups).is_some()
     }
 }
 
@@ -78,18 +90,33 @@ impl LogReader {
 
     /// The blocks that may hold records of `groups`, oldest first.
     pub(crate) fn blocks(&self, groups: &Range<u16>) -> Result<Vec<BlockRef>> {
-        let mut blocks = Vec::new();
-        for &Extent { segment, start: mut offset, end } in &self.extents {
-            while offset < end {
-                let header = self.header(segment, offset, end)?;
-                let next = offset + HEADER_BYTES as u64 + header.payload_len;
-                if header.kind == RECORDS && overlap(&header.groups, groups).is_some() {
-                    blocks.push(BlockRef { segment, offset, header });
-                }
-                offset = next;
+        let blocks = self.extents.iter().flat_map(|extent| self.walk(*extent));
+        blocks.filter(|block| block.as_ref().map_or(true, |it| it.may_hold(groups))).collect()
+    }
+
+    /// Every block of an extent that lies within the mapped ones, up to the first bad header.
+    fn walk(&self, extent: Extent) -> impl Iterator<Item = Result<BlockRef>> {
+        let Extent { segment, start: mut offset, end } = extent;
+        std::iter::from_fn(move || {
+            let header = (offset < end).then(|| self.header(segment, offset, end))?;
+            let block = header.map(|header| BlockRef { segment, offset, header });
+            offset = block.as_ref().map_or(end, BlockRef::end);
+            Some(block)
+        })
+    }
+
+    /// As `walk`, for one pass: what it has left behind does not stay resident.
+    pub(crate) fn pass(&self, extent: Extent) -> impl Iterator<Item = Result<BlockRef>> {
+        let (mut blocks, mut released) = (self.walk(extent), extent.start);
+        std::iter::from_fn(move || {
+            let block = blocks.next();
+            let behind = block.iter().flatten().next().map_or(extent.end, |it| it.offset);
+            if block.is_none() || behind - released >= RESIDENT_BYTES {
+                self.maps[&extent.segment]
+                    .release(std::mem::replace(&mut released, behind)..behind);
             }
-        }
-        Ok(blocks)
+            block
+        })
     }
 
     /// Verifies a block, then yields its records in order.
@@ -152,8 +179,7 @@ impl LogReader {
     /// The error for a record that begins `bytes_left` before the end of its block.
     #[cold]
     pub(crate) fn malformed(&self, block: &BlockRef, bytes_left: usize) -> Error {
-        let end = block.offset + HEADER_BYTES as u64 + block.header.payload_len;
-        self.damaged(block.segment, end - bytes_left as u64, "malformed record")
+        self.damaged(block.segment, block.end() - bytes_left as u64, "malformed record")
     }
 
     /// The header at `offset`, of a block that must be over by `end`.

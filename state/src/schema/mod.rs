@@ -7,6 +7,7 @@ mod compare;
 mod filler;
 mod layout;
 mod probe;
+mod shape;
 mod trace;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use layout::{Inside, Layout};
+pub use shape::Shape;
 
 /// The types of a state's key, elements and values, place by place.
 ///

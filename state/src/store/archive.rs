@@ -68,19 +68,9 @@ impl Archive {
     pub fn save(&self, id: u64, to: &Path) -> Result<()> {
         let (mut manifest, _) = self.find(Some(id))?;
         manifest.summary.drop_committed_receipts();
-        let (disk, target) = (self.0.disk(), self.0.other(to));
-        if let Some(parent) = to.parent().filter(|parent| !parent.as_os_str().is_empty()) {
-            create_all(disk, parent).map_err(Error::io("create directory", parent))?;
-        }
-        disk.create_dir(to).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Error::SavepointExists { dir: to.to_owned() },
-            _ => Error::io("create directory", to)(error),
-        })?;
-        let segment = SegmentId { number: 1, stamp: disk.random() };
-        let manifest = copy_log(&self.0, manifest, &target, segment)?;
-        sync_ancestors(disk, to)?;
-        target.sync()?;
-        manifest.publish(&target)
+        let target = self.0.other(to);
+        let segment = begin_savepoint(&target)?;
+        end_savepoint(&target, &copy_log(&self.0, manifest, &target, segment)?)
     }
 
     /// Checkpoint `id` or else the newest, and the id of the newest.
@@ -98,6 +88,26 @@ impl fmt::Debug for Archive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Archive").field(&self.0.path()).finish()
     }
+}
+
+/// Creates a savepoint's directory, and names its segment.
+pub(super) fn begin_savepoint(dir: &Directory) -> Result<SegmentId> {
+    let (disk, path) = (dir.disk(), dir.path());
+    if let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) {
+        create_all(disk, parent).map_err(Error::io("create directory", parent))?;
+    }
+    disk.create_dir(path).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Error::SavepointExists { dir: path.to_owned() },
+        _ => Error::io("create directory", path)(error),
+    })?;
+    Ok(SegmentId { number: 1, stamp: disk.random() })
+}
+
+/// Completes a savepoint whose segment is synced.
+pub(super) fn end_savepoint(dir: &Directory, manifest: &Manifest) -> Result<()> {
+    sync_ancestors(dir.disk(), dir.path())?;
+    dir.sync()?;
+    manifest.publish(dir)
 }
 
 /// Verifies the log of `manifest` as it copies it into one synced segment, and returns the manifest

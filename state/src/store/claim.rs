@@ -41,8 +41,7 @@ pub(super) fn claim(dir: &Directory) -> Result<Claim> {
     let listing = list_if_ours(dir)?;
 
     let job_path = path.join(JOB_FILE);
-    let read = || envelope::read(disk, &job_path, MAGIC, WAY_OUT, |body: StoredJob| Ok(body.job));
-    let found = listing.has_job.then(read).transpose()?;
+    let found = listing.has_job.then(|| read_job(dir)).transpose()?;
     if listing.has_draft {
         dir.remove(&path.join(DRAFT_FILE))?;
     }
@@ -56,6 +55,11 @@ pub(super) fn claim(dir: &Directory) -> Result<Claim> {
         dir.publish(&job_path, &envelope::seal(MAGIC, &StoredJob { job }))?;
     }
     Ok(Claim { lock, job, listing })
+}
+
+pub(super) fn read_job(dir: &Directory) -> Result<u64> {
+    let path = dir.path().join(JOB_FILE);
+    envelope::read(dir.disk(), &path, MAGIC, WAY_OUT, |body: StoredJob| Ok(body.job))
 }
 
 fn list_if_ours(dir: &Directory) -> Result<Listing> {

@@ -16,6 +16,7 @@ mod hold;
 mod ledger;
 mod manifest;
 mod merge;
+mod offline;
 mod open;
 mod retention;
 mod sieve;
@@ -34,6 +35,9 @@ pub use archive::{Archive, Listed};
 pub use checkpoint::{Checkpoint, Picked, Spot};
 pub use compaction::{Compacted, Compaction};
 pub use hold::Hold;
+pub use offline::{
+    Buckets, Damage, Draft, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict, Visit,
+};
 pub use retention::Retention;
 pub use start::{Options, Start};
 pub use summary::{Progress, StateInfo, Summary};

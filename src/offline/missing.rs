@@ -1,0 +1,62 @@
+//! The errors for what is not there. Each says what is.
+
+use super::StoredState;
+use crate::error::{Error, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+use swiftrill_state::{Archive, Disk};
+
+/// How many names a message lists.
+const MOST_NAMES: usize = 40;
+
+fn not_found(message: String) -> Error {
+    Error::new(ErrorKind::NotFound, message)
+}
+
+fn listed(mut names: Vec<String>) -> String {
+    let more = names.len().saturating_sub(MOST_NAMES);
+    names.truncate(MOST_NAMES);
+    names.extend((more > 0).then(|| format!("and {more} more")));
+    if names.is_empty() { "nothing".into() } else { names.join(", ") }
+}
+
+pub(super) fn state(name: &str, states: &[&StoredState]) -> Error {
+    let named = states.iter().filter(|it| !it.name().starts_with('.'));
+    let names = listed(named.map(|it| format!("{it:?}")).collect());
+    not_found(format!("there is no state {name:?}; the states are {names}"))
+}
+
+/// `wanted` follows the words "no checkpoint".
+pub(super) fn checkpoint(dir: &Path, wanted: &str, ids: &[u64]) -> Error {
+    let runs = ids.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first} to {last}"),
+        _ => run[0].to_string(),
+    });
+    not_found(format!("{dir:?} has no checkpoint {wanted}; it has {}", listed(runs.collect())))
+}
+
+/// For a path with no checkpoint. It describes the nearest directory that exists.
+pub(super) fn directory(disk: &Arc<dyn Disk>, path: &Path) -> Error {
+    let nearest = path.ancestors().find_map(|dir| {
+        let shown = if dir.as_os_str().is_empty() { Path::new(".") } else { dir };
+        Some((dir, shown, disk.list(shown).ok()?))
+    });
+    let Some((dir, shown, mut names)) = nearest else {
+        return not_found(format!("{path:?} is not a directory"));
+    };
+    names.sort();
+    let problem = match dir == path {
+        true => format!("{path:?} has no checkpoint; it holds"),
+        false => format!("{path:?} is not a directory; {shown:?} holds"),
+    };
+    let has_state = |dir: &Path| Archive::new(Arc::clone(disk), dir).ids().is_ok();
+    let within = names.iter().take(10 * MOST_NAMES).map(|name| dir.join(name));
+    let candidates = within.chain([shown.into()]).filter(|it| has_state(it));
+    let candidates: Vec<_> = candidates.map(|it| format!("{it:?}")).collect();
+    let hint = match candidates.is_empty() {
+        true => String::new(),
+        false => format!("; there are checkpoints in {}", listed(candidates)),
+    };
+    let names = listed(names.iter().map(|name| format!("{name:?}")).collect());
+    not_found(format!("{problem} {names}{hint}"))
+}
