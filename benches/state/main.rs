@@ -4,6 +4,7 @@
 #[path = "../workload/memory.rs"]
 #[expect(dead_code, reason = "only the workloads watch for a peak")]
 mod memory;
+mod offline;
 
 use clap::{Parser, Subcommand};
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,8 @@ enum Measure {
     Checkpoint,
     /// The rate of updates to one key in a hundred, once the others have gone cold
     Hot,
+    /// The time and memory of the offline commands, beside `cat`. It needs `--features cli`.
+    Offline,
     /// Memory and disk while keys are overwritten at full speed
     Soak {
         #[arg(long, default_value_t = 600)]
@@ -181,6 +184,7 @@ fn main() -> Result<(), BoxError> {
         Measure::Restart => restart(&config, keys),
         Measure::Checkpoint => checkpoint(config, dir.path(), keys),
         Measure::Hot => hot(config, keys),
+        Measure::Offline => offline::measure(config, dir.path(), keys),
         Measure::Soak { seconds } => soak(&config, dir.path(), keys, secs(seconds)),
     }
 }

@@ -7,7 +7,12 @@ const SAMPLE_PERIOD: Duration = Duration::from_millis(50);
 
 /// The figure on a line of the process's status.
 pub fn megabytes(label: &str) -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    megabytes_in("/proc/self/status", label)
+}
+
+/// The same for any process's status file.
+pub fn megabytes_in(status: &str, label: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(status).ok()?;
     let kilobytes = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
     Some(kilobytes?.trim().parse::<u64>().ok()? / 1024)
 }

@@ -82,7 +82,7 @@ fn write(Difference { key, place, values: [old, new], .. }: &Difference<'_>, out
     }
     for bytes in [Some(*key), *old, *new].into_iter().flatten() {
         match u8::try_from(bytes.len()) {
-            Ok(len @ ..u8::MAX) => out.push(len),
+            Ok(len) if len < u8::MAX => out.push(len),
             _ => out.extend([u8::MAX].into_iter().chain(bytes.len().to_le_bytes())),
         }
         out.extend_from_slice(bytes);

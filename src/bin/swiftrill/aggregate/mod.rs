@@ -11,9 +11,10 @@ mod output;
 mod query;
 mod stdout;
 mod summary;
-mod time;
+pub mod time;
 
 pub use args::Args;
+pub use event::KEY_SEPARATOR;
 pub use query::Query;
 
 use crate::tell;

@@ -57,7 +57,7 @@ impl Step {
     }
 
     fn since(&self, earlier: &Step) -> Option<Vec<Extent>> {
-        let increment = self.checkpoint.outline.since(&earlier.checkpoint.outline);
+        let increment = self.checkpoint.since(&earlier.checkpoint);
         increment.filter(|_| self.routes.starts_with(&earlier.routes))
     }
 

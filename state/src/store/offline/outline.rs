@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::log::{Extent, LogReader};
+use crate::store::directory::Directory;
 use crate::store::history::{History, skip_bytes, total_bytes};
 use crate::store::manifest::Manifest;
 use crate::store::{Archive, StateInfo, Summary};
@@ -50,11 +51,10 @@ impl Outline {
         total_bytes(&self.manifest.increment)
     }
 
-    /// The records that lead from the state of `earlier` to its own, if its log has them.
-    pub(super) fn since(&self, earlier: &Outline) -> Option<Vec<Extent>> {
+    /// For an `earlier` checkpoint of the same directory.
+    fn since(&self, earlier: &Outline) -> Option<Vec<Extent>> {
         let (new, old) = (&self.manifest, &earlier.manifest);
         let [mut log, prefix] = [new, old].map(|it| Vec::from_iter(History::of(it).extents()));
-        // A stamp is random, so a segment is the same one wherever it is found.
         let begins_alike = |(place, old): (usize, &Extent)| {
             log.get(place).is_some_and(|new| {
                 (new.segment, new.start) == (old.segment, old.start)
@@ -76,12 +76,21 @@ impl Outline {
 pub struct Mapped {
     pub(super) outline: Arc<Outline>,
     pub(super) log: Arc<LogReader>,
+    dir: Directory,
 }
 
 impl Mapped {
     /// What its manifest says.
     pub fn outline(&self) -> &Arc<Outline> {
         &self.outline
+    }
+
+    /// The records that lead from the state of `earlier` to its own, if they are known.
+    pub(super) fn since(&self, earlier: &Mapped) -> Option<Vec<Extent>> {
+        // Simulated disks with one seed give the same names to different files.
+        let is_beside = std::ptr::addr_eq(self.dir.disk(), earlier.dir.disk())
+            && self.dir.path() == earlier.dir.path();
+        self.outline.since(&earlier.outline).filter(|_| is_beside)
     }
 }
 
@@ -136,7 +145,8 @@ impl Archive {
                 return Err(error);
             }
         };
-        Ok(outlines.into_iter().map(|outline| Mapped { outline, log: Arc::clone(&log) }).collect())
+        let mapped = |outline| Mapped { outline, log: Arc::clone(&log), dir: self.0.clone() };
+        Ok(outlines.into_iter().map(mapped).collect())
     }
 
     pub(super) fn open_log(&self, extents: Vec<Extent>) -> Result<LogReader> {
