@@ -95,7 +95,7 @@ impl Coordinator {
             finished: false,
             fingerprint: fingerprint.into(),
             states: Vec::new(),
-            progress: Vec::new(),
+            ..Summary::default()
         });
         let totals = restored.kept(Catalog::TOTALS)?.pop().map(|(_, totals)| totals);
         let timeout = if store.is_some() { schedule.policy.timeout } else { Duration::MAX };

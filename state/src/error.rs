@@ -68,6 +68,17 @@ pub enum Error {
         id: u64,
     },
 
+    /// An entry that was asked for is not in the journal.
+    #[error("the journal in {dir} does not hold event {number}: it holds the numbers {held:?}")]
+    NoSuchEvent {
+        /// The state directory.
+        dir: PathBuf,
+        /// The number that was asked for.
+        number: u64,
+        /// The numbers that it holds.
+        held: Range<u64>,
+    },
+
     /// A start and the state directory both have output that may await its commit, and a migration
     /// of the sink's receipts lies between them.
     #[error(

@@ -32,6 +32,10 @@ pub use store::{Archive, Hold, Listed, Options, Retention, Start};
 pub use store::{
     Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,
 };
+pub use store::{
+    JournalEntry, JournalMark, JournalReader, JournalWriter, MAX_EVENT_BYTES, Pushed, Trail,
+    TrailMark,
+};
 pub use table::{
     Alarmed, EntryId, EntryWriter, KeyMap, Probe, Prober, Relief, Save, SaveFailure, Saver, Table,
     prefetch_for_write,

@@ -85,6 +85,11 @@ impl Block {
         self.bytes.extend_from_slice(record);
     }
 
+    /// The buffer, to append encoded records of the block's groups to.
+    pub(crate) fn payload_mut(&mut self) -> &mut Vec<u8> {
+        &mut self.bytes
+    }
+
     /// Completes the header for a write at `offset` of `segment`.
     pub(super) fn seal(&mut self, segment: SegmentId, offset: u64) {
         let payload = &self.bytes[HEADER_BYTES..];
@@ -125,6 +130,16 @@ impl Header {
             payload_crc: u32::from_le_bytes(field(bytes, PAYLOAD_CRC)),
         })
     }
+}
+
+/// Where the payload lies, if a whole block of records begins at `offset` of a segment's `bytes`.
+#[inline]
+pub(crate) fn payload_at(bytes: &[u8], segment: SegmentId, offset: usize) -> Option<Range<usize>> {
+    let start = offset + HEADER_BYTES;
+    let header = bytes.get(offset..start).filter(|it| field(it, KIND) == RECORDS.to_le_bytes())?;
+    let header = Header::verify(header, segment, offset as u64)?;
+    let payload = start..start.checked_add(header.payload_len.try_into().ok()?)?;
+    (crc32fast::hash(bytes.get(payload.clone())?) == header.payload_crc).then_some(payload)
 }
 
 fn field<const N: usize>(header: &[u8], at: usize) -> [u8; N] {

@@ -17,6 +17,7 @@ pub use reader::BlockRef;
 pub use record::{Address, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_GROUP};
 pub use writer::LogWriter;
 
+pub(crate) use block::payload_at;
 pub(crate) use encoding::{Encoded, decode, encode};
 pub(crate) use reader::LogReader;
 pub(crate) use record::ALL_GROUPS;

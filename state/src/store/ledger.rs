@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 use super::directory::Directory;
+use super::journal::JournalMark;
 use super::manifest::Manifest;
 use super::retention::{FEWEST_CHECKPOINTS, Retention};
 use crate::error::{Error, Result};
@@ -26,6 +27,7 @@ struct Entry {
 
 struct Facts {
     time: i64,
+    journal: JournalMark,
     manifest_bytes: u64,
     segments: BTreeSet<SegmentId>,
 }
@@ -103,7 +105,8 @@ impl Ledger {
         self.without_facts -= 1;
         let (time, segments) = (manifest.summary.time, segments.into_keys().collect());
         let place = self.kept.partition_point(|entry| entry.id < manifest.summary.id);
-        self.kept[place].facts = Some(Facts { time, manifest_bytes, segments });
+        self.kept[place].facts =
+            Some(Facts { time, journal: manifest.summary.journal, manifest_bytes, segments });
     }
 
     pub(super) fn add(&mut self, manifest: &Manifest) {
@@ -158,8 +161,10 @@ impl Ledger {
         let next = self.kept.iter().skip(1).find_map(|it| it.facts.as_ref()).unwrap_or(newest);
         let reach = newest.time.saturating_sub(next.time).max(0) as u128;
         let older = self.segments.iter().filter(|(id, _)| !newest.segments.contains(id));
-        let manifest_bytes = self.manifest_bytes - newest.manifest_bytes;
-        let history_bytes = older.fold(manifest_bytes, |sum, (_, it)| sum.saturating_add(it.bytes));
+        let oldest = self.kept.iter().find_map(|it| it.facts.as_ref()).unwrap_or(newest);
+        let journal_bytes = newest.journal.bytes.saturating_sub(oldest.journal.bytes);
+        let other_bytes = journal_bytes.saturating_add(self.manifest_bytes - newest.manifest_bytes);
+        let history_bytes = older.fold(other_bytes, |sum, (_, it)| sum.saturating_add(it.bytes));
         self.kept.len() > count || reach >= age.as_nanos() || history_bytes > bytes
     }
 
@@ -176,6 +181,12 @@ impl Ledger {
             }
         }
         self.overdue.push(entry);
+    }
+
+    /// The first entry of the journal that some checkpoint does not cover, if that is known.
+    pub(super) fn oldest_journal_position(&self) -> Option<u64> {
+        let position = |it: &Entry| it.facts.as_ref().map(|facts| facts.journal.position);
+        self.kept.front().into_iter().chain(&self.overdue).map(position).min()?
     }
 
     pub(super) fn needs(&self, segment: SegmentId) -> bool {

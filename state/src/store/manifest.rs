@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::directory::Directory;
 use super::envelope::{self, Magic};
+use super::journal::JournalMark;
 use super::start::Started;
 use super::summary::{Progress, StateInfo, Summary};
 use crate::error::Result;
@@ -85,6 +86,10 @@ struct StoredManifest {
     fingerprint: String,
     states: Vec<StoredState>,
     progress: Vec<StoredProgress>,
+    #[serde(default)]
+    journal_position: u64,
+    #[serde(default)]
+    journal_bytes: u64,
     compacted: Vec<StoredExtent>,
     earlier: Vec<StoredExtent>,
     increment: Vec<StoredExtent>,
@@ -122,7 +127,7 @@ struct StoredExtent {
 
 impl From<&Manifest> for StoredManifest {
     fn from(manifest: &Manifest) -> Self {
-        let Summary { id, time, finished, fingerprint, states, progress } =
+        let Summary { id, time, finished, fingerprint, states, progress, journal } =
             manifest.summary.clone();
         let state = |StateInfo { id, name, kind, settings, version, schema, is_dormant }| {
             StoredState { id: id.0, name, kind, settings, version, schema, is_dormant }
@@ -145,6 +150,8 @@ impl From<&Manifest> for StoredManifest {
             fingerprint,
             states: states.into_iter().map(state).collect(),
             progress: progress.into_iter().map(piece).collect(),
+            journal_position: journal.position,
+            journal_bytes: journal.bytes,
             compacted: manifest.compacted.iter().map(extent).collect(),
             earlier: manifest.earlier.iter().map(extent).collect(),
             increment: manifest.increment.iter().map(extent).collect(),
@@ -176,6 +183,10 @@ impl From<StoredManifest> for Manifest {
                 fingerprint: stored.fingerprint,
                 states: stored.states.into_iter().map(state).collect(),
                 progress: stored.progress.into_iter().map(piece).collect(),
+                journal: JournalMark {
+                    position: stored.journal_position,
+                    bytes: stored.journal_bytes,
+                },
             },
             compacted: stored.compacted.into_iter().map(extent).collect(),
             earlier: stored.earlier.into_iter().map(extent).collect(),

@@ -13,6 +13,7 @@ mod directory;
 mod envelope;
 mod history;
 mod hold;
+mod journal;
 mod ledger;
 mod manifest;
 mod merge;
@@ -34,6 +35,10 @@ pub use archive::{Archive, Listed};
 pub use checkpoint::{Checkpoint, Picked, Spot};
 pub use compaction::{Compacted, Compaction};
 pub use hold::Hold;
+pub use journal::{
+    JournalEntry, JournalMark, JournalReader, JournalWriter, MAX_EVENT_BYTES, Pushed, Trail,
+    TrailMark,
+};
 pub use retention::Retention;
 pub use start::{Options, Start};
 pub use summary::{Progress, StateInfo, Summary};
@@ -94,6 +99,7 @@ pub struct Store {
     marker: Option<u64>,
     history: History,
     ledger: Ledger,
+    journal: journal::Shelf,
     /// Every segment that may exist, so that a prune need not list the directory.
     segments: BTreeSet<SegmentId>,
     active: Option<SegmentWriter>,
@@ -212,6 +218,7 @@ impl Store {
         let starts = self.latest.as_ref().map_or(&[][..], |manifest| &manifest.starts);
         self.ledger
             .expire(&self.dir, |id, oldest| starts.iter().any(|it| it.spares(id, oldest)))?;
+        self.prune_journal()?;
         self.remove_garbage()
     }
 

@@ -56,6 +56,7 @@ impl Store {
             marker: listing.marker,
             history: History::default(),
             ledger: Ledger::new(job, options.retention, &ids),
+            journal: Default::default(),
             segments: listing.segments.into_iter().collect(),
             active: None,
             synced: Vec::new(),

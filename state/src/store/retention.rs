@@ -42,7 +42,7 @@ impl Retention {
     }
 
     /// Caps the files that the newest checkpoint does not need: the older manifests, each rounded
-    /// up to 4 KiB, and the segments that only they list.
+    /// up to 4 KiB, the segments that only they list, and the journal between them.
     pub fn bytes(self, bytes: u64) -> Self {
         Self { bytes, ..self }
     }

@@ -1,6 +1,7 @@
 //! What a checkpoint holds apart from its log. The store interprets only the id, and which
 //! states are dropped.
 
+use super::JournalMark;
 use crate::log::StateId;
 use crate::schema::Schema;
 
@@ -19,6 +20,8 @@ pub struct Summary {
     pub states: Vec<StateInfo>,
     /// The job's small unkeyed state.
     pub progress: Vec<Progress>,
+    /// How much of the journal it covers.
+    pub journal: JournalMark,
 }
 
 impl Summary {
@@ -50,6 +53,9 @@ impl StateInfo {
     /// The kind of a state that is gone. Compaction removes its records, and the entry stays so
     /// that its id is not used again.
     pub const DROPPED: &str = "dropped";
+
+    /// The kind by which a journal describes each of its inputs.
+    pub const JOURNAL: &str = "journal";
 }
 
 /// A piece of small unkeyed state, such as a source's position, a watermark or

@@ -36,6 +36,10 @@ impl Default for Upkeep {
 }
 
 impl Upkeep {
+    pub(super) fn is_eager(&self) -> bool {
+        self.floor_bytes == 0
+    }
+
     /// The files that a compaction is writing.
     pub(super) fn segments(&self) -> impl Iterator<Item = SegmentId> {
         let files = |ticket: Arc<Ticket>| ticket.rewrite.as_ref().map(|it| [it.output, it.scratch]);
@@ -57,6 +61,7 @@ impl Store {
     }
 
     /// For tests: has a rewrite, through a scratch file, follow every commit that adds to the log.
+    /// Each block of the journal then has a segment of its own.
     pub fn compact_eagerly(&mut self) {
         self.set_compaction_floor(0);
         self.set_compaction_memory(0);
