@@ -49,7 +49,8 @@ pub use checkpoint::{CheckpointInfo, Report};
 #[cfg(feature = "files")]
 pub use connectors::files;
 pub use connectors::{
-    Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
+    Collected, Discovery, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Threaded,
+    Undecodable, Writer, format,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use operators::accumulator::Accumulator;

@@ -1,16 +1,15 @@
 //! A job: its sources, and the ways to run it.
 
 use super::graph::Graph;
-use super::lineage::Lineage;
 use super::{Config, Stream};
-use crate::checkpoint::{Message, Report, StateSpec};
-use crate::connectors::{Generator, Input, Iter, Pushed, Reader, Source};
+use crate::checkpoint::{Message, Report};
+use crate::connectors::{Generator, Input, Iter, Pushed};
 use crate::error::Result;
+use crate::operators::Aggregate;
 use crate::operators::accumulator::Accumulator;
-use crate::operators::{Aggregate, source};
-use crate::runtime::{Plan, Running, Settings, Simulation, lock};
-use std::sync::{Arc, mpsc};
-use swiftrill_state::{KEY_GROUPS, Layout, Stored};
+use crate::runtime::{Plan, Running, Settings, Simulation};
+use std::sync::mpsc;
+use swiftrill_state::{KEY_GROUPS, Stored};
 
 /// A dataflow. Add sources, build on their streams, and then [`run`](Self::run) or
 /// [`start`](Self::start) it. Nothing happens before that.
@@ -41,29 +40,6 @@ impl Job {
     /// An empty job.
     pub fn new(Config(settings): Config) -> Self {
         Job { graph: Graph::new(settings.is_batch), settings }
-    }
-
-    /// Reads a [`Source`].
-    pub fn source<S: Source>(
-        &self,
-        name: &str,
-        mut source: S,
-    ) -> Stream<<S::Reader as Reader>::Record> {
-        self.graph.claim(name);
-        let port = self.graph.port();
-        let lineage = Lineage::of_source(self.graph.chain());
-        let pulse = Arc::clone(&lineage.sources[0]);
-        let stream = Stream::new(self.graph.clone(), port.clone(), name, lineage);
-        let layout = Layout::of::<<S::Reader as Reader>::Position>().inside(source::KEPT_POSITION);
-        stream.node(
-            &format!("source `{name}`"),
-            vec![StateSpec::kept(name, "source", layout)],
-            move |setup| {
-                let pulse = *lock(&pulse);
-                source::build(&mut source, pulse, &port, setup)
-            },
-        );
-        stream
     }
 
     /// Reads the items in order, on one worker.

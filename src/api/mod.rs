@@ -16,6 +16,7 @@ mod lineage;
 mod partitioning;
 mod pattern;
 mod process;
+mod source;
 mod stream;
 mod tidy;
 mod time;

@@ -250,11 +250,13 @@ impl Coordinator {
 
     fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
         let (mut progress, mut commits) = (self.dormant.clone(), Vec::new());
+        let mut notices = Vec::new();
         self.deadline.wait_for(Awaited::Prepare)?;
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
             self.totals.late_records += snapshot.counted.late_records;
             progress.extend(snapshot.progress);
+            notices.extend(snapshot.notices);
             for prepare in snapshot.outputs {
                 let prepared = prepare()?;
                 progress.push(prepared.receipt);
@@ -290,6 +292,7 @@ impl Coordinator {
         }
         self.deadline.wait_for(Awaited::Commit)?;
         commits.into_iter().try_for_each(|commit| commit())?;
+        notices.into_iter().try_for_each(|notify| notify())?;
         self.deadline.wait_for(Awaited::Disk)?;
         if let Some(store) = &mut self.store {
             store.prune()?;

@@ -25,6 +25,8 @@ pub(crate) struct Snapshot {
     pub counted: Totals,
     /// Sink output. The coordinator makes it durable, since that blocks.
     pub outputs: Vec<Box<dyn FnOnce() -> Result<Prepared> + Send>>,
+    /// Tells sources how far the checkpoint has got, once it and its output are committed.
+    pub notices: Vec<Box<dyn FnOnce() -> Result<()> + Send>>,
     /// The log of state that belongs to no key.
     pub blocks: Vec<Block>,
     pub(super) progress: Vec<Progress>,
@@ -36,6 +38,7 @@ impl Snapshot {
             barrier,
             counted: Totals::default(),
             outputs: vec![],
+            notices: vec![],
             blocks: vec![],
             progress: vec![],
         }

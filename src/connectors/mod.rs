@@ -1,18 +1,27 @@
 //! Sources and sinks: the traits that users implement, and the ones that come ready made.
 
+mod background;
 mod collected;
 #[cfg(feature = "files")]
 pub mod files;
+pub mod format;
 mod generator;
 mod iter;
+#[cfg(feature = "json")]
+mod json;
 mod pushed;
 mod sink;
 mod source;
+mod threaded;
+mod undecodable;
 
+pub(crate) use background::{Background, Stop};
 pub use collected::Collected;
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
 pub(crate) use pushed::Pushed;
 pub use pushed::{Input, PushError};
 pub use sink::{Sink, Writer};
-pub use source::{Emitter, ReadStatus, Reader, Source};
+pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};
+pub use threaded::Threaded;
+pub use undecodable::Undecodable;

@@ -12,13 +12,69 @@ use swiftrill_state::Stored;
 /// its end.
 ///
 /// The methods of this trait never run in a worker's step, so they may block.
+///
+/// ```
+/// use std::{fs, path::PathBuf};
+/// use swiftrill::{BoxError, Config, Host, Job, Sink, Writer};
+///
+/// /// A file for each worker and checkpoint, which gets its ending once it is committed.
+/// struct Parts(PathBuf);
+/// struct Part(usize, String);
+///
+/// impl Sink<u32> for Parts {
+///     type Writer = Part;
+///     type Receipt = String;
+///
+///     fn recover(&mut self, pending: Vec<String>, _: &Host) -> Result<(), BoxError> {
+///         pending.into_iter().try_for_each(|name| self.commit(name))
+///     }
+///
+///     fn open(&mut self, host: &Host) -> Result<Part, BoxError> {
+///         Ok(Part(host.worker(), String::new()))
+///     }
+///
+///     fn prepare(&mut self, (name, text): (String, String)) -> Result<String, BoxError> {
+///         fs::write(self.0.join(&name), text)?;
+///         fs::File::open(self.0.join(&name))?.sync_all()?;
+///         Ok(fs::File::open(&self.0)?.sync_all().map(|()| name)?)
+///     }
+///
+///     fn commit(&mut self, name: String) -> Result<(), BoxError> {
+///         let visible = self.0.join(&name).with_extension("txt");
+///         if !visible.try_exists()? {
+///             fs::rename(self.0.join(name), visible)?;
+///         }
+///         Ok(fs::File::open(&self.0)?.sync_all()?)
+///     }
+/// }
+///
+/// impl Writer<u32> for Part {
+///     type Output = (String, String);
+///
+///     fn write(&mut self, number: u32) -> Result<(), BoxError> {
+///         Ok(self.1 += &format!("{number}\n"))
+///     }
+///
+///     fn hand_over(&mut self, checkpoint: u64) -> Result<Option<Self::Output>, BoxError> {
+///         let text = std::mem::take(&mut self.1);
+///         Ok((!text.is_empty()).then(|| (format!("{checkpoint}-{}", self.0), text)))
+///     }
+/// }
+///
+/// let dir = tempfile::tempdir()?;
+/// let job = Job::new(Config::new());
+/// job.iter("numbers", [1, 2]).sink("parts", Parts(dir.path().into()));
+/// job.run()?;
+/// assert_eq!(fs::read_to_string(dir.path().join("1-0.txt"))?, "1\n2\n");
+/// # Ok::<(), BoxError>(())
+/// ```
 pub trait Sink<T>: Send + 'static {
     /// Takes one worker's records.
     type Writer: Writer<T>;
     /// What a checkpoint keeps in order to commit prepared output, even after a crash.
     type Receipt: Stored;
 
-    /// Readies the destination, once, as the job starts and before any writer opens.
+    /// Readies the destination, as the job starts or restarts and before any writer opens.
     ///
     /// `pending` are the receipts of the restored checkpoint, which may or may not have been
     /// committed. Commit them, then discard any other output that this job left uncommitted.

@@ -1,14 +1,19 @@
 //! What a source must do for the engine to read it, checkpoint it and resume it.
 
+use super::Undecodable;
 use crate::error::BoxError;
 use crate::runtime::{BATCH_RECORDS, Host, Stamped};
 use crate::time::Timestamp;
+use std::time::Duration;
 use swiftrill_state::Stored;
 
 /// Input that is made of partitions, each read in order from a position that checkpoints keep.
 ///
 /// Partitions are dealt out to the workers in turn, and move between them when the number of
-/// workers changes. Each has a watermark of its own.
+/// workers changes. Each has a watermark of its own. A reader that blocks goes in a
+/// [`Threaded`](crate::Threaded).
+///
+/// A job that restarts asks the same value for its partitions again, once all readers are dropped.
 ///
 /// ```
 /// use swiftrill::{BoxError, Config, Emitter, Host, Job, ReadStatus, Reader, Source};
@@ -54,14 +59,17 @@ pub trait Source: Send + 'static {
     /// Reads one partition.
     type Reader: Reader;
 
-    /// Names the partitions. It is called once as the job starts, and may block.
+    /// Names the partitions. It is called as the job starts, and may block.
     ///
     /// `restored` names the partitions in the checkpoint being restored. Leaving one of them out
-    /// stops the start, since the state already counts its records.
+    /// stops the start, since the state already counts its records. With a
+    /// [`discovery`](Self::discovery), one that has ended can be left out.
     fn partitions(&mut self, host: &Host, restored: &[String]) -> Result<Vec<String>, BoxError>;
 
-    /// Opens a partition at `position`, or at its beginning. It is called as the job starts, and
-    /// may block. A partition that has ended is opened too, so that it can notice a change.
+    /// Opens a partition at `position`, or at its beginning. A partition that has ended is opened
+    /// too, so that it can notice a change.
+    ///
+    /// It may block as the job starts. For a partition that appears later it holds up a worker.
     fn open(
         &mut self,
         partition: &str,
@@ -69,15 +77,52 @@ pub trait Source: Send + 'static {
         host: &Host,
     ) -> Result<Self::Reader, BoxError>;
 
-    /// Whether records arrive as they happen, and cannot be read again. A job with a live source
-    /// refuses to start on finished state, rather than fail on the first record. A live partition
-    /// that has ended is wound down as soon as it is opened.
+    /// How to find the partitions that appear while the job runs. It is called after `partitions`.
+    /// A source that has one does not end until the job is drained.
+    fn discovery(&mut self) -> Option<Discovery> {
+        None
+    }
+
+    /// Tells that a checkpoint and its output are committed, with the positions of one worker's
+    /// partitions. It may block. A crash can lose the notice, and a later one then covers it.
+    fn committed(
+        &mut self,
+        _positions: Vec<(String, <Self::Reader as Reader>::Position)>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Whether records arrive as they happen, whether or not they can be read again. A job with a
+    /// live source refuses to start on finished state, rather than fail on the first record. A
+    /// live partition that has ended is wound down as soon as it is opened.
     fn is_live(&self) -> bool {
         false
     }
 }
 
-/// One open partition of a [`Source`]. It runs on a worker, so it must never block.
+/// Finds the partitions that a [`Source`] gains while the job runs.
+pub struct Discovery {
+    pub(crate) period: Duration,
+    pub(crate) list: Box<dyn FnMut() -> Result<Vec<String>, BoxError> + Send>,
+}
+
+impl Discovery {
+    /// Calls `list` on a thread of its own, with a pause of `period` before each call. It names all
+    /// the partitions that there are now, and may block for up to a second. An error fails the job.
+    ///
+    /// A new partition is opened with no position. One that has ended and is no longer listed is
+    /// forgotten, and would be new if it came back. While no partition is open, the watermark is
+    /// the highest of those that have ended.
+    pub fn every(
+        period: Duration,
+        list: impl FnMut() -> Result<Vec<String>, BoxError> + Send + 'static,
+    ) -> Self {
+        Discovery { period, list: Box::new(list) }
+    }
+}
+
+/// One open partition of a [`Source`]. It runs on a worker, so it must never block, unless it is
+/// inside a [`Threaded`](crate::Threaded).
 pub trait Reader: 'static {
     /// What the partition holds.
     type Record: Send + 'static;
@@ -87,7 +132,7 @@ pub trait Reader: 'static {
     /// Emits the records that are ready, up to about [`Emitter::room`].
     fn read(&mut self, out: &mut Emitter<'_, Self::Record>) -> Result<ReadStatus, BoxError>;
 
-    /// The place just after the last record emitted.
+    /// The place just after the last record emitted or rejected.
     fn position(&self) -> Self::Position;
 
     /// How many records it has accepted and not yet emitted, if it could not read them again.
@@ -123,17 +168,27 @@ pub enum ReadStatus {
 /// Where a [`Reader`] puts its records.
 pub struct Emitter<'a, T> {
     records: &'a mut Vec<Stamped<T>>,
+    /// There is none if an undecodable record fails the job.
+    rejects: Option<&'a mut Vec<Undecodable>>,
 }
 
 impl<'a, T> Emitter<'a, T> {
-    pub(crate) fn new(records: &'a mut Vec<Stamped<T>>) -> Self {
-        Emitter { records }
+    pub(crate) fn new(
+        records: &'a mut Vec<Stamped<T>>,
+        rejects: Option<&'a mut Vec<Undecodable>>,
+    ) -> Self {
+        Emitter { records, rejects }
+    }
+
+    pub(super) fn append(&mut self, records: &mut Vec<Stamped<T>>) {
+        self.records.append(records);
     }
 
     /// How many more records fit in this batch. Records beyond that are still taken.
     #[inline]
     pub fn room(&self) -> usize {
-        BATCH_RECORDS.saturating_sub(self.records.len())
+        let rejected = self.rejects.as_ref().map_or(0, |rejects| rejects.len());
+        BATCH_RECORDS.saturating_sub(self.records.len() + rejected)
     }
 
     /// Emits one record.
@@ -147,5 +202,16 @@ impl<'a, T> Emitter<'a, T> {
     pub fn emit_all(&mut self, values: impl IntoIterator<Item = T>) {
         let untimed = |value| Stamped { time: Timestamp::MIN, value };
         self.records.extend(values.into_iter().map(untimed));
+    }
+
+    /// Sends a record that cannot be decoded to the dead letters. The reader goes on after it.
+    ///
+    /// # Errors
+    ///
+    /// The record itself, if the job has not asked for dead letters. Return it from `read`.
+    pub fn reject(&mut self, record: Undecodable) -> Result<(), BoxError> {
+        let Some(rejects) = &mut self.rejects else { return Err(record.into()) };
+        rejects.push(record);
+        Ok(())
     }
 }

@@ -72,6 +72,11 @@ impl Alignment {
         has_released
     }
 
+    /// The source has new links, which nobody holds yet.
+    pub fn relink(&mut self) {
+        self.is_held.clear();
+    }
+
     fn post(&mut self, own: Timestamp) {
         if std::mem::replace(&mut self.posted, own) == own {
             return;

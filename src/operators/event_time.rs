@@ -69,7 +69,7 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         Ok(EventTime {
             pace: Pace::new(posts, host),
             alignment: alignment.map(|it| Alignment::join(it, setup)).transpose()?,
-            partitions: [PartitionLink { name, holds: 0.into() }].into(),
+            partitions: [PartitionLink::new(name)].into(),
             has_partitions: false,
             watermarks: Lowest::new(vec![Timestamp::MIN]),
             restored: setup.restored.kept(state)?.into_iter().collect(),
@@ -98,7 +98,10 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         self.has_partitions = partitions.is_some();
         // What has no watermark of its own starts where the stream as a whole had got to.
         let lowest = restored.values().copied().min().unwrap_or(Timestamp::MIN);
-        let of = |it: &PartitionLink| restored.get(&it.name).copied().unwrap_or(lowest);
+        let of = |it: &PartitionLink| match restored.get(&it.name).copied().unwrap_or(lowest) {
+            Timestamp::MAX if it.is_placeholder => Timestamp::MIN,
+            watermark => watermark,
+        };
         if !self.partitions.is_empty() {
             self.watermarks = Lowest::new(self.partitions.iter().map(of).collect());
         }
@@ -110,6 +113,47 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
         if self.quiet.heartbeat().is_some() {
             self.last_heard = self.watermarks.inputs().map(|it| Heard::new(now, it)).collect();
+        }
+        if let Some(placeholder) = self.placeholder() {
+            self.change(placeholder, |it| it.set_idle(true));
+        }
+    }
+
+    /// An input that is always idle, and has the highest watermark of the partitions that have
+    /// ended. It keeps the stream open while there is no other.
+    fn placeholder(&self) -> Option<usize> {
+        self.partitions.last().filter(|it| it.is_placeholder).map(|_| self.partitions.len() - 1)
+    }
+
+    /// Carries over what is known of the partitions that stay. The new ones have no watermark.
+    fn relink(&mut self, partitions: &Arc<[PartitionLink]>) {
+        let before = std::mem::replace(&mut self.partitions, Arc::clone(partitions));
+        let places: HashMap<_, _> = before.iter().map(|it| &it.name).zip(0..).collect();
+        let origins: Vec<_> = partitions.iter().map(|it| places.get(&it.name).copied()).collect();
+        self.watermarks = self.watermarks.rearranged(&origins);
+        if let Strategy::Generated(first, _) = &self.strategy {
+            let mut old: Vec<_> = self.generators.drain(..).map(Some).collect();
+            let kept = origins.iter().map(|origin| old[(*origin)?].take());
+            self.generators = kept.map(|it| it.unwrap_or_else(|| first.duplicate())).collect();
+        }
+        if !self.last_heard.is_empty() {
+            let unheard = Heard::new(self.clock.now(), Timestamp::MIN);
+            let heard = |origin: &Option<usize>| origin.map_or(unheard, |it| self.last_heard[it]);
+            self.last_heard = origins.iter().map(heard).collect();
+        }
+        self.alignment.iter_mut().for_each(Alignment::relink);
+        self.change(0, |_| None);
+    }
+
+    /// Leaves the watermark of a partition that is ending with the placeholder.
+    fn bequeath(&mut self, partition: usize) {
+        let Some(placeholder) = self.placeholder() else { return };
+        let last = self.watermarks.of(partition);
+        if last < Timestamp::MAX {
+            self.change(placeholder, |it| it.raise(last));
+            if let Some(heard) = self.last_heard.get_mut(placeholder) {
+                *heard = Heard::new(self.clock.now(), self.watermarks.of(placeholder));
+            }
         }
     }
 
@@ -163,6 +207,9 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         else {
             return;
         };
+        if self.placeholder() == Some(partition) && !self.is_idle {
+            return;
+        }
         let has_lasted = |rule: Option<_>| rule.is_some_and(|wanted| at.since(record_at) >= wanted);
         let (follows, has_none) =
             (has_lasted(self.quiet.follow_after), watermark == Timestamp::MIN);
@@ -201,8 +248,10 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
                 self.change(0, |it| short_of_end(it.raise(Timestamp::MIN)));
                 ends = self.has_ended;
             }
+            Some(Signal::Partitions(partitions)) => self.relink(partitions),
             Some(Signal::Reading(partition)) => self.watermarks.switch_to(*partition),
             Some(Signal::PartitionEnded) => {
+                self.bequeath(reading);
                 self.change(reading, |it| short_of_end(it.raise(Timestamp::MAX)))
             }
             Some(Signal::PartitionQuiet(partition, at)) => self.fall_quiet(*partition, *at),

@@ -61,12 +61,12 @@ impl Heartbeat {
 
     /// Begins a beat for the `open` partitions, if one is due.
     #[inline]
-    pub fn tick(&mut self, open: impl ExactSizeIterator<Item = usize>, agenda: &mut Agenda) {
+    pub fn tick(&mut self, open: impl Iterator<Item = usize>, agenda: &mut Agenda) {
         let Some(period) = self.pulse.period else { return };
         let now = self.clock.now();
         if now >= self.next {
-            (self.began, self.next, self.awaited) = (now, now + period, open.len());
-            open.for_each(|partition| self.is_awaited[partition] = true);
+            (self.began, self.next) = (now, now + period);
+            self.awaited = open.map(|partition| self.is_awaited[partition] = true).count();
         }
         agenda.wake_at(self.next);
     }
@@ -84,6 +84,11 @@ impl Heartbeat {
             out.signal(Signal::Quiet(self.began));
         }
         true
+    }
+
+    /// Gives up the beat under way for a new one, since the partitions have changed.
+    pub fn relink(&mut self, partitions: usize) {
+        (self.is_awaited, self.next) = (vec![false; partitions], Timestamp::MIN);
     }
 
     pub fn end(&mut self) {

@@ -1,31 +1,27 @@
 //! Reads this worker's partitions of a source in turn, and is where barriers enter the stream.
 
+use super::dealing::{Bookmark, after_the_end, deal};
+use super::discovery::{News, Subscription};
 use super::heartbeat::{Heartbeat, Pulse};
 use crate::checkpoint::{Control, Phase, Snapshot};
-use crate::connectors::{Emitter, ReadStatus, Reader, Source};
+use crate::connectors::{Emitter, ReadStatus, Reader, Source, Undecodable};
 use crate::error::{BoxError, Error};
 use crate::runtime::{
-    Build, Operator, Output, Outputs, PartitionLink, Port, Setup, Signal, Stamped, Stateful, Step,
-    StepContext,
+    Build, Host, Operator, Output, Outputs, PartitionLink, Port, Setup, Signal, Stamped, Stateful,
+    Step, StepContext, lock, try_lock,
 };
 use crate::time::Timestamp;
-use serde::{Deserialize, Serialize};
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::Arc;
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
-use swiftrill_state::{Inside, StateId};
+use std::sync::{Arc, Mutex};
+use swiftrill_state::StateId;
 
-/// What a checkpoint keeps for a partition.
-#[derive(Serialize, Deserialize)]
-struct Bookmark<P> {
-    position: P,
-    has_ended: bool,
-}
+pub(crate) use super::dealing::KEPT_POSITION;
 
-/// Where the position lies in a [`Bookmark`].
-pub(crate) const KEPT_POSITION: &[Inside] = &[Inside::Field("position")];
+type Record<S> = <<S as Source>::Reader as Reader>::Record;
 
 struct Partition<R> {
+    name: String,
     reader: R,
     /// Its watermark has gone to the end of time, in this run or an earlier one.
     has_ended: bool,
@@ -33,46 +29,46 @@ struct Partition<R> {
     owed: usize,
 }
 
-/// A partition as it is dealt to a worker: its name, its position, and whether it has ended.
-type Dealt<P> = (String, Option<P>, bool);
-
 pub(crate) fn build<S: Source>(
-    source: &mut S,
+    shared: &Arc<Mutex<S>>,
     pulse: Pulse,
-    port: &Port<<S::Reader as Reader>::Record>,
+    (port, dead_letters): (&Port<Record<S>>, Option<&Port<Undecodable>>),
     setup: &mut Setup<'_>,
 ) -> Build {
-    let worker = setup.host.worker();
+    let (worker, source) = (setup.host.worker(), &mut *lock(shared));
     let hand = setup.shared(|| deal(source, setup), |all| std::mem::take(&mut all[worker]))?;
-    let (mut partitions, mut names) = (Vec::new(), Vec::new());
-    for (name, position, has_ended) in hand {
+    let mut partitions = Vec::new();
+    for (name, position, has_ended) in hand.partitions {
         let mut reader = source.open(&name, position, &setup.host)?;
         if has_ended && source.is_live() {
             // It stays closed, and must refuse records from the moment that the job has started.
             let mut early = Vec::new();
-            reader.wind_down(&mut Emitter::new(&mut early))?;
+            reader.wind_down(&mut Emitter::new(&mut early, None))?;
             if !early.is_empty() {
                 return Err(after_the_end(setup).into());
             }
         }
-        partitions.push(Partition { reader, has_ended, owed: 0 });
-        names.push(name);
+        partitions.push(Partition { name, reader, has_ended, owed: 0 });
     }
-    let mut out = setup.output(port);
-    if partitions.iter().all(|partition| partition.has_ended) {
+    let mut out = (setup.output(port), dead_letters.map(|port| setup.output(port)));
+    let may_grow = hand.subscription.is_some();
+    if !may_grow && partitions.iter().all(|partition| partition.has_ended) {
         out.mark(Timestamp::MAX);
     }
-    let link = |name| PartitionLink { name, holds: 0.into() };
-    let links: Arc<[_]> = names.into_iter().map(link).collect();
+    let links = link(&partitions, may_grow.then_some(worker));
     out.signal(Signal::Start(Some(Arc::clone(&links))));
     setup.hold_job_open();
     Ok(Box::new(Reading {
-        heartbeat: Heartbeat::new(pulse, partitions.len(), setup)?,
+        heartbeat: Heartbeat::new(pulse, links.len(), setup)?,
         links,
         open: (0..partitions.len()).collect(),
         partitions,
+        subscription: hand.subscription,
+        news: None,
+        may_grow,
         announced: 0,
         fresh: Vec::new(),
+        rejects: dead_letters.map(|_| Vec::new()),
         is_exhausted: false,
         is_stopped: false,
         is_settling: false,
@@ -81,60 +77,39 @@ pub(crate) fn build<S: Source>(
         after_the_end: Some(after_the_end(setup)),
         state: setup.states[0],
         control: Arc::clone(&setup.host.control),
+        source: Arc::clone(shared),
+        label: Arc::clone(&setup.label),
+        host: setup.host.clone(),
         out,
     }))
 }
 
-fn after_the_end(setup: &Setup<'_>) -> Error {
-    let label = &setup.label;
-    setup.restored.incompatible(&format!(
-        "the input of {label} has ended there and its windows have closed, so new input would \
-         all be late"
-    ))
+/// `growing_on` is the worker, if it may get more partitions.
+fn link<R>(partitions: &[Partition<R>], growing_on: Option<usize>) -> Arc<[PartitionLink]> {
+    let placeholder = growing_on.map(|worker| PartitionLink {
+        is_placeholder: true,
+        ..PartitionLink::new(format!("later partitions of worker {worker}"))
+    });
+    partitions.iter().map(|it| PartitionLink::new(it.name.clone())).chain(placeholder).collect()
 }
 
-/// Each worker's partitions.
-fn deal<S: Source<Reader: Reader<Position = P>>, P: swiftrill_state::Stored>(
-    source: &mut S,
-    setup: &Setup<'_>,
-) -> Result<Vec<Vec<Dealt<P>>>, BoxError> {
-    let kept: Vec<(String, Bookmark<P>)> = setup.restored.kept(setup.states[0])?;
-    let is_finished = setup.restored.is_finished();
-    if is_finished && source.is_live() {
-        return Err(after_the_end(setup).into());
-    }
-    let all_ended = is_finished || !kept.is_empty() && kept.iter().all(|(_, mark)| mark.has_ended);
-    let restored: Vec<String> = kept.iter().map(|(name, _)| name.clone()).collect();
-    let mut bookmarks: HashMap<_, _> = kept.into_iter().collect();
-    let mut hands: Vec<Vec<_>> = (0..setup.host.workers()).map(|_| Vec::new()).collect();
-    let mut seen = HashSet::new();
-    for (place, name) in source.partitions(&setup.host, &restored)?.into_iter().enumerate() {
-        if !seen.insert(name.clone()) {
-            return Err(format!("it has the partition `{name}` twice").into());
-        }
-        let (position, has_ended) = match bookmarks.remove(&name) {
-            Some(Bookmark { position, has_ended }) => (Some(position), has_ended),
-            None => (None, all_ended),
-        };
-        hands[place % setup.host.workers()].push((name, position, has_ended));
-    }
-    if let Some(name) = bookmarks.keys().min() {
-        let problem = format!("it counts records of `{name}`, which {} no longer has", setup.label);
-        return Err(setup.restored.incompatible(&problem).into());
-    }
-    Ok(hands)
-}
-
-struct Reading<R: Reader> {
-    partitions: Vec<Partition<R>>,
+struct Reading<S: Source> {
+    partitions: Vec<Partition<S::Reader>>,
     links: Arc<[PartitionLink]>,
     heartbeat: Heartbeat,
     /// The partitions still to be read in this run, the next one first.
     open: VecDeque<usize>,
+    subscription: Option<Subscription>,
+    /// Waits for the source to be free.
+    news: Option<News>,
+    /// Whether it has a subscription, and the job is not being drained.
+    may_grow: bool,
     /// The partition that downstream operators take the records to be from.
     announced: usize,
     /// What a reader has just emitted.
-    fresh: Vec<Stamped<R::Record>>,
+    fresh: Vec<Stamped<Record<S>>>,
+    /// What it has just rejected, if the job takes dead letters.
+    rejects: Option<Vec<Undecodable>>,
     is_exhausted: bool,
     is_stopped: bool,
     /// Whether a barrier is waiting for what the partitions owe.
@@ -144,7 +119,10 @@ struct Reading<R: Reader> {
     after_the_end: Option<Error>,
     state: StateId,
     control: Arc<Control>,
-    out: Output<R::Record>,
+    source: Arc<Mutex<S>>,
+    label: Arc<str>,
+    host: Host,
+    out: (Output<Record<S>>, Option<Output<Undecodable>>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -154,7 +132,7 @@ enum Mode {
     Stop,
 }
 
-impl<R: Reader> Reading<R> {
+impl<S: Source> Reading<S> {
     fn usual_mode(&self) -> Mode {
         if self.control.phase() == Phase::Draining { Mode::Drain } else { Mode::Read }
     }
@@ -165,6 +143,40 @@ impl<R: Reader> Reading<R> {
             self.partitions.iter_mut().for_each(|it| it.owed = it.reader.backlog());
         }
         self.open.iter().any(|index| self.partitions[*index].owed > 0)
+    }
+
+    /// Opens new partitions and forgets those that are gone, and says whether there was news.
+    fn take_news(&mut self) -> Result<bool, BoxError> {
+        let Some(subscription) = &self.subscription else { return Ok(false) };
+        if self.news.is_none() {
+            self.news = subscription.news.try_recv().ok().transpose()?;
+        }
+        let source = self.news.as_ref().and_then(|_| try_lock(&self.source));
+        let Some(mut source) = source else { return Ok(self.news.is_some()) };
+        let News { added, missing } = self.news.take().unwrap_or_default();
+        let mut is_open = vec![false; self.partitions.len()];
+        self.open.iter().for_each(|index| is_open[*index] = true);
+        let before = std::mem::take(&mut self.partitions).into_iter().zip(is_open);
+        let mut open = VecDeque::new();
+        for (partition, is_open) in before {
+            if !is_open && missing.contains(&partition.name) {
+                // If the thread has ended, its error follows.
+                let _ = subscription.forgotten.send(partition.name);
+            } else {
+                open.extend(is_open.then_some(self.partitions.len()));
+                self.partitions.push(partition);
+            }
+        }
+        for name in added {
+            let reader = source.open(&name, None, &self.host)?;
+            open.push_back(self.partitions.len());
+            self.partitions.push(Partition { name, reader, has_ended: false, owed: 0 });
+        }
+        self.links = link(&self.partitions, Some(self.host.worker()));
+        (self.open, self.announced) = (open, 0);
+        self.heartbeat.relink(self.links.len());
+        self.out.signal(Signal::Partitions(Arc::clone(&self.links)));
+        Ok(true)
     }
 
     /// Reads from the first open partition that has something, and says whether there was one.
@@ -179,23 +191,26 @@ impl<R: Reader> Reading<R> {
                 self.open.rotate_left(1);
                 continue;
             }
-            let mut emitter = Emitter::new(&mut self.fresh);
+            let mut emitter = Emitter::new(&mut self.fresh, self.rejects.as_mut());
             let status = match mode {
                 Mode::Read => partition.reader.read(&mut emitter)?,
                 Mode::Drain | Mode::Stop => partition.reader.wind_down(&mut emitter)?,
             };
-            let count = self.fresh.len();
+            let count = self.fresh.len() + self.rejects.as_ref().map_or(0, Vec::len);
             if let Some(error) = self.after_the_end.take_if(|_| partition.has_ended && count > 0) {
                 return Err(error.into());
             }
             partition.owed = partition.owed.saturating_sub(count);
-            self.records_read += count as u64;
+            self.records_read += self.fresh.len() as u64;
             // Polling idle partitions must make no traffic, so one is announced once it yields.
             if index != self.announced && (count > 0 || status == ReadStatus::End) {
                 self.announced = index;
                 self.out.signal(Signal::Reading(index));
             }
-            std::mem::swap(&mut self.fresh, self.out.records());
+            std::mem::swap(&mut self.fresh, self.out.0.records());
+            if let Some((rejects, out)) = self.rejects.as_mut().zip(self.out.1.as_mut()) {
+                rejects.drain(..).for_each(|record| out.push(Timestamp::MIN, record));
+            }
             if status != ReadStatus::End {
                 self.open.rotate_left(1);
             } else if self.open.pop_front().is_some() && mode != Mode::Stop {
@@ -203,8 +218,8 @@ impl<R: Reader> Reading<R> {
                 self.out.signal(Signal::PartitionEnded);
             }
             // After the last partition it is the last watermark that tells, behind all that it fires.
-            let has_beaten =
-                !self.open.is_empty() && self.heartbeat.polled(index, status, &mut self.out);
+            let has_beaten = (self.may_grow || !self.open.is_empty())
+                && self.heartbeat.polled(index, status, &mut self.out);
             if count > 0 || has_beaten || matches!(status, ReadStatus::More | ReadStatus::End) {
                 return Ok(true);
             }
@@ -213,12 +228,13 @@ impl<R: Reader> Reading<R> {
     }
 }
 
-impl<R: Reader> Operator for Reading<R> {
+impl<S: Source> Operator for Reading<S> {
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
         if self.is_stopped || !self.out.has_room() {
             return Ok(Step::Idle);
         }
-        self.heartbeat.tick(self.open.iter().copied(), cx.agenda);
+        let placeholder = self.may_grow.then_some(self.partitions.len());
+        self.heartbeat.tick(self.open.iter().copied().chain(placeholder), cx.agenda);
         let mode = match self.control.barrier_after(self.last_barrier) {
             Some(barrier) if self.heartbeat.is_loading(barrier, cx.agenda)? => self.usual_mode(),
             Some(_) if self.owes_records() => Mode::Read,
@@ -232,8 +248,14 @@ impl<R: Reader> Operator for Reading<R> {
             }
             None => self.usual_mode(),
         };
-        let mut worked = self.read(mode)?;
-        if self.open.is_empty() && mode != Mode::Stop && !self.is_exhausted {
+        self.may_grow &= mode != Mode::Drain;
+        let mut worked = false;
+        if let Some(placeholder) = placeholder.filter(|_| mode == Mode::Read) {
+            worked = self.take_news()?
+                || self.heartbeat.polled(placeholder, ReadStatus::Pending, &mut self.out);
+        }
+        worked |= self.read(mode)?;
+        if self.open.is_empty() && !self.may_grow && mode != Mode::Stop && !self.is_exhausted {
             (self.is_exhausted, worked) = (true, true);
             self.out.mark(Timestamp::MAX);
             self.heartbeat.end();
@@ -248,12 +270,24 @@ impl<R: Reader> Operator for Reading<R> {
     }
 }
 
-impl<R: Reader> Stateful for Reading<R> {
+impl<S: Source> Stateful for Reading<S> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
         snapshot.counted.records_read += std::mem::take(&mut self.records_read);
-        self.partitions.iter().zip(&*self.links).try_for_each(|(it, link)| {
-            let bookmark = Bookmark { position: it.reader.position(), has_ended: it.has_ended };
-            snapshot.keep(self.state, &link.name, &bookmark)
-        })
+        let mut positions = Vec::new();
+        for Partition { name, reader, has_ended, .. } in &self.partitions {
+            let bookmark = Bookmark {
+                position: reader.position(),
+                has_ended: *has_ended,
+                may_grow: self.may_grow,
+            };
+            snapshot.keep(self.state, name, &bookmark)?;
+            positions.push((name.clone(), bookmark.position));
+        }
+        if !positions.is_empty() {
+            let (source, label) = (Arc::clone(&self.source), Arc::clone(&self.label));
+            let notify = move || Error::contain(&label, || lock(&source).committed(positions));
+            snapshot.notices.push(Box::new(notify));
+        }
+        Ok(())
     }
 }

@@ -28,6 +28,14 @@ pub(crate) struct PartitionLink {
     pub name: String,
     /// How many of them want it left unread for now.
     pub holds: AtomicUsize,
+    /// Whether it only stands for the partitions that are yet to appear. It then comes last.
+    pub is_placeholder: bool,
+}
+
+impl PartitionLink {
+    pub fn new(name: String) -> Self {
+        PartitionLink { name, holds: 0.into(), is_placeholder: false }
+    }
 }
 
 #[derive(Clone)]
@@ -35,6 +43,9 @@ pub(crate) enum Signal {
     /// Comes once, before any record and after the watermark that a run starts with. It names the
     /// source partitions that this worker reads, or is `None` past a point where inputs meet.
     Start(Option<Arc<[PartitionLink]>>),
+    /// The partitions from here on: some are new, or some that had ended are gone. The first is
+    /// being read.
+    Partitions(Arc<[PartitionLink]>),
     /// What follows comes from that partition. The first is being read at the start.
     Reading(usize),
     /// The partition being read has ended.
@@ -60,7 +71,10 @@ impl Signal {
     pub fn without_partitions(self) -> Option<Signal> {
         match self {
             Signal::Start(_) => Some(Signal::Start(None)),
-            Signal::Reading(_) | Signal::PartitionEnded | Signal::PartitionQuiet(..) => None,
+            Signal::Partitions(_)
+            | Signal::Reading(_)
+            | Signal::PartitionEnded
+            | Signal::PartitionQuiet(..) => None,
             _ => Some(self),
         }
     }

@@ -162,6 +162,25 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
     }
 }
 
+/// An output that not every job has.
+impl<A: Outputs> Outputs for Option<A> {
+    fn has_room(&mut self) -> bool {
+        self.as_mut().is_none_or(A::has_room)
+    }
+
+    fn mark(&mut self, watermark: Timestamp) {
+        self.iter_mut().for_each(|it| it.mark(watermark));
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        self.iter_mut().for_each(|it| it.signal(signal.clone()));
+    }
+
+    fn flush(&mut self, is_streaming: bool) -> bool {
+        self.as_mut().is_some_and(|it| it.flush(is_streaming))
+    }
+}
+
 /// What comes next in an [`Input`].
 pub(crate) enum Next {
     /// That many records, with no watermark between them.

@@ -114,7 +114,10 @@ impl<C: Channel> Gate<C> {
                     }
                 }
             }
-            Signal::Reading(_) | Signal::PartitionEnded | Signal::PartitionQuiet(..) => {}
+            Signal::Partitions(_)
+            | Signal::Reading(_)
+            | Signal::PartitionEnded
+            | Signal::PartitionQuiet(..) => {}
         }
     }
 

@@ -40,7 +40,7 @@ pub(crate) use stage::{Stage, Verdict, staged};
 pub use threads::Running;
 pub(crate) use worker::owner_of;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 /// What the parker is built on. The model checker puts its own in this place.
 mod sync {
@@ -50,4 +50,13 @@ mod sync {
 /// Locks even after a panic in user code, which has failed the job by other means.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The same for a worker, which must not wait.
+pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
 }

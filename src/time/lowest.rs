@@ -29,6 +29,25 @@ impl Lowest {
         Lowest { others, tree, reading, reported: Timestamp::MIN, idle, idle_count: 0 }
     }
 
+    /// The same with other inputs: each is one of the present ones, or else new. Only those that
+    /// have ended can be left out.
+    pub fn rearranged(&self, origins: &[Option<usize>]) -> Self {
+        let counted =
+            |origin: &Option<usize>| origin.map_or(Timestamp::MIN, |it| self.counted()[it]);
+        let idle: Vec<_> = origins.iter().map(|origin| self.idle[(*origin)?]).collect();
+        Lowest {
+            idle,
+            idle_count: self.idle_count,
+            reported: self.reported,
+            ..Lowest::new(origins.iter().map(counted).collect())
+        }
+    }
+
+    /// One input's own watermark.
+    pub fn of(&self, input: usize) -> Timestamp {
+        self.idle[input].unwrap_or(self.counted()[input])
+    }
+
     /// Each input's own watermark.
     pub fn inputs(&self) -> impl Iterator<Item = Timestamp> {
         self.counted().iter().zip(&self.idle).map(|(counted, idle)| idle.unwrap_or(*counted))
