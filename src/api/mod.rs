@@ -17,6 +17,7 @@ mod lineage;
 mod partitioning;
 mod pattern;
 mod process;
+mod source;
 mod stream;
 mod tidy;
 mod time;

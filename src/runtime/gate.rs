@@ -125,7 +125,10 @@ impl<C: Channel> Gate<C> {
                     }
                 }
             }
-            Signal::Reading(_) | Signal::PartitionEnded | Signal::PartitionQuiet(..) => {}
+            Signal::Partitions(_)
+            | Signal::Reading(_)
+            | Signal::PartitionEnded
+            | Signal::PartitionQuiet(..) => {}
         }
     }
 
