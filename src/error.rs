@@ -17,6 +17,8 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     context: String,
+    /// The journalled event that is to blame, and what else is known of it.
+    event: Option<(u64, String)>,
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -45,7 +47,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, context: impl Into<String>) -> Self {
-        Error(Box::new(Details { kind, context: context.into(), cause: None }))
+        Error(Box::new(Details { kind, context: context.into(), event: None, cause: None }))
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
@@ -55,6 +57,17 @@ impl Error {
 
     pub(crate) fn no_thread(cause: std::io::Error) -> Self {
         Error::new(ErrorKind::System, "cannot start a thread").caused_by(cause)
+    }
+
+    pub(crate) fn in_event(mut self, number: u64, about: &str) -> Self {
+        self.0.event = Some((number, about.into()));
+        self
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        let cause = self.cause().and_then(|cause| cause.downcast_ref());
+        self.kind() == ErrorKind::Storage
+            && matches!(cause, Some(swiftrill_state::Error::Locked { .. }))
     }
 
     /// Runs user code, and reports its error or panic as a failure of `culprit`.
@@ -83,6 +96,12 @@ impl Error {
         self.0.kind
     }
 
+    /// The number of the journalled event on which a replay has failed. It is what
+    /// [`Config::set_aside`](crate::Config::set_aside) takes.
+    pub fn event(&self) -> Option<u64> {
+        self.0.event.as_ref().map(|(number, _)| *number)
+    }
+
     /// The error behind this one: what user code returned, or a [`StorageError`](crate::StorageError).
     pub fn cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
         self.0.cause.as_deref()
@@ -107,7 +126,12 @@ impl fmt::Display for Error {
                 message += &text;
             }
         }
-        f.write_str(&message)
+        let Some((number, about)) = &self.0.event else { return f.write_str(&message) };
+        write!(
+            f,
+            "cannot replay event {number}{about}: {message}; mend the job, or go on without the \
+             event by `Config::set_aside({number})` or `swiftrill set-aside DIR {number}`"
+        )
     }
 }
 

@@ -13,7 +13,7 @@
 //! }
 //!
 //! let job = Job::new(Config::new());
-//! let (orders, stream) = job.input::<Order>("orders");
+//! let (orders, stream) = job.volatile_input::<Order>("orders");
 //! let sales = stream
 //!     .event_time(|order| Timestamp::from_secs(order.second), Watermarks::out_of_order(secs(10)))
 //!     .key_by(|order| order.category.to_owned())
@@ -48,15 +48,15 @@ pub use api::{
     PatternOutputs, SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
 pub use api::{DeadLetter, WithDeadLetters};
-pub use checkpoint::{CheckpointInfo, Report};
+pub use checkpoint::{CheckpointInfo, Report, Ticket};
 #[cfg(feature = "files")]
 pub use connectors::files;
 pub use connectors::{
-    Collected, Discovery, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Threaded,
-    Undecodable, Writer, format,
+    CallError, Collected, Discovery, Emitter, Input, InputOptions, Producer, PushError, ReadStatus,
+    Reader, Request, Requester, Responder, Sink, Source, Threaded, Undecodable, Writer, format,
 };
 pub use error::{BoxError, Error, ErrorKind};
-pub use hub::{Status, StatusWatch};
+pub use hub::{Status, StatusWatch, is_replaying};
 pub use operators::accumulator::Accumulator;
 pub use operators::aggregates::{
     DistinctCount, Endpoint, Histogram, Mean, Numeric, Variance, distinct_count, first, histogram,
@@ -79,7 +79,7 @@ pub use operators::window::{
     WindowContext, WindowRecords, WindowResult, Windows,
 };
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
-pub use runtime::{Host, Running, Workers};
+pub use runtime::{Host, Inline, Restart, Running, Workers};
 pub use swiftrill_state::{
     Appender, Disk, DiskLock, Error as StorageError, Key, ListState, MapState, Mapping, OsDisk,
     Stored, ValueState,
@@ -92,6 +92,7 @@ pub use time::{
 
 /// Runs jobs without threads, on a simulated disk and clock.
 pub mod testing {
+    pub use crate::api::Harness;
     pub use crate::runtime::Simulation;
     pub use crate::time::SimClock;
     pub use swiftrill_state::SimDisk;

@@ -3,7 +3,7 @@
 use super::keyed::keyed_by;
 use super::process::is_timers;
 use super::{Keyed, Stream};
-use crate::checkpoint::StateSpec;
+use crate::checkpoint::{Role, StateSpec};
 use crate::error::BoxError;
 use crate::operators::broadcast::{BroadcastProcess, KeyedBroadcastProcess, Sharing};
 use crate::operators::context::ProcessOut;
@@ -12,15 +12,16 @@ use crate::operators::listening::{Listener, Listening};
 use crate::operators::process::{Processing, State};
 use crate::operators::ttl::Sweeping;
 use crate::operators::unkeyed::Unkeyed;
-use crate::runtime::{ChainId, Outbox, Setup};
+use crate::runtime::{ChainId, Outbox, Setup, lock};
 use std::time::Duration;
 use swiftrill_state::Key;
 
 /// A stream whose records all go to every worker, in one order.
 ///
 /// Beside a main stream, in [`Stream::process_with`] or [`Keyed::process_with`], it needs no time
-/// and never holds back the watermark. How its records interleave with the main stream's depends
-/// on timing, unless it is [loaded first](Self::load_first).
+/// and never holds back the watermark. If both come from journalled inputs, each of its records
+/// takes effect after all that was pushed before it and before all that is pushed after, also in a
+/// replay. Otherwise the order depends on timing, unless it is [loaded first](Self::load_first).
 #[derive(Clone)]
 #[must_use = "a stream's records are dropped unless something consumes them"]
 pub struct Broadcast<B> {
@@ -31,7 +32,8 @@ pub struct Broadcast<B> {
 
 impl<B: Clone + Send + 'static> Broadcast<B> {
     /// Holds the main stream back, at each start of the job, until this one has ended or its sources
-    /// have caught up. For a pushed input that covers what was pushed before the start.
+    /// have caught up. For a pushed input that covers what was pushed before the start, unless the
+    /// journal gives the order.
     ///
     /// Checkpoints wait too. A stop waits for 30 seconds, and then fails.
     pub fn load_first(self) -> Self {
@@ -117,6 +119,13 @@ impl<T: Send + 'static> Stream<T> {
                 "the broadcast to `{name}` cannot be loaded first, since it shares a source with \
                  the stream that would wait for it"
             ));
+        }
+        if self.lineage.sources.iter().any(|source| lock(source).is_journalled) {
+            for source in &lineage.sources {
+                let role = if self.lineage.has_source(source) { Role::Mixed } else { Role::Ruling };
+                let pulse = &mut *lock(source);
+                pulse.role = pulse.role.max(if pulse.is_journalled { role } else { Role::Plain });
+            }
         }
         let heard = broadcast.spread(self.lineage.chain).consume();
         let output = self.with_sides(&format!("operator `{name}`"), states, move |out, setup| {

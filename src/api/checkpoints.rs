@@ -39,6 +39,9 @@ impl Config {
 
     /// Starts from an earlier checkpoint, a savepoint or a backup, which is left as it is.
     ///
+    /// The journal that lies beside it is replayed: a state directory has one, and a savepoint or a
+    /// backup has none.
+    ///
     /// This happens once. When the job has taken a checkpoint since, a restart with the same
     /// setting goes on from the newest.
     ///
@@ -49,7 +52,7 @@ impl Config {
     /// let config = Config::new().state_dir("state").disk(SimDisk::new(1));
     /// let add = |config: &Config, number: u64| {
     ///     let job = Job::new(config.clone());
-    ///     let (input, numbers) = job.input::<u64>("numbers");
+    ///     let (input, numbers) = job.volatile_input::<u64>("numbers");
     ///     let sums = numbers.key_by(|_| ()).sum("sum", |n| *n).collect();
     ///     let running = job.start()?;
     ///     input.push(number)?;
@@ -67,6 +70,17 @@ impl Config {
     pub fn start_from(mut self, start: Start) -> Self {
         self.0.checkpoints.store.start = Some(start);
         self
+    }
+
+    /// Makes every replay from now on leave out the journalled event that [an
+    /// error](crate::Error::event) has named. A copy of it is kept in the state directory. A job
+    /// that is restarting there sees this at its next attempt.
+    ///
+    /// # Errors
+    ///
+    /// If no state directory is set, or its journal does not hold that event.
+    pub fn set_aside(&self, event: u64) -> Result<()> {
+        Ok(self.0.archive()?.set_aside(event)?)
     }
 
     /// The checkpoints in the state directory, oldest first, apart from any whose manifest is

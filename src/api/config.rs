@@ -1,6 +1,6 @@
 //! How a job is run.
 
-use crate::runtime::Settings;
+use crate::runtime::{Restart, Settings};
 use crate::time::{Clock, SystemClock};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -38,6 +38,8 @@ impl Config {
             spin: Duration::from_micros(50),
             state_dir: None,
             checkpoints: Default::default(),
+            restart: None,
+            lock_patience: Duration::ZERO,
             is_exactly_once: true,
             is_batch: false,
             memory_bytes: None,
@@ -100,6 +102,21 @@ impl Config {
     /// applies only with a state directory.
     pub fn checkpoint_every(mut self, interval: Duration) -> Self {
         self.0.checkpoints.interval = interval;
+        self
+    }
+
+    /// Waits up to `patience` for another job to give up the state directory, as in a rolling
+    /// deployment. By default a start fails at once.
+    pub fn wait_for_lock(mut self, patience: Duration) -> Self {
+        self.0.lock_patience = patience;
+        self
+    }
+
+    /// After a failure, goes on from the last checkpoint and the journal, within this process and
+    /// with the same handles. By default the job ends with its error, as it always does if it
+    /// fails to start.
+    pub fn restart(mut self, restart: Restart) -> Self {
+        self.0.restart = Some(restart);
         self
     }
 

@@ -1,8 +1,9 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
-use crate::checkpoint::{Change, Changes, Message, StateSpec, Tally};
+use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Hub;
+use crate::operators::heartbeat::Pulse;
 use crate::runtime::{Build, ChainId, Node, Plan, Port, Settings, Setup, Workers, lock};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, mpsc};
@@ -17,6 +18,8 @@ struct Parts {
     nodes: Vec<Node>,
     chains: Vec<Chain>,
     tallies: Vec<Arc<dyn Tally>>,
+    /// Each with what the operators downstream ask of it.
+    inputs: Vec<(Declared, Arc<Mutex<Pulse>>)>,
     changes: Changes,
     ids: usize,
     names: HashSet<String>,
@@ -48,6 +51,12 @@ impl Parts {
             Chain::Confined(workers, _) => Some(workers),
             _ => None,
         }
+    }
+
+    fn take_inputs(&mut self, journal: &Arc<Journal>) -> Inputs {
+        let cast =
+            |(it, pulse): (Declared, Arc<Mutex<Pulse>>)| Declared { role: lock(&pulse).role, ..it };
+        Inputs { journal: Arc::clone(journal), declared: self.inputs.drain(..).map(cast).collect() }
     }
 
     /// Failing the job is better than leaving out part of it in silence.
@@ -139,6 +148,19 @@ impl Graph {
         lock(&self.0).tallies.push(tally);
     }
 
+    /// `make` is given the input's number in the journal, should it be journalled.
+    pub fn add_input<R>(
+        &self,
+        pulse: &Arc<Mutex<Pulse>>,
+        make: impl FnOnce(u32) -> (Declared, R),
+    ) -> R {
+        let inputs = &mut lock(&self.0).inputs;
+        let (declared, made) =
+            make(inputs.iter().filter(|it| it.0.events.is_some()).count() as u32);
+        inputs.push((declared, Arc::clone(pulse)));
+        made
+    }
+
     pub fn change(&self, name: &str, change: Change) {
         lock(&self.0).changes.0.push((name.into(), change));
     }
@@ -171,7 +193,12 @@ impl Graph {
     }
 
     /// Hands over the nodes. No more can be added.
-    pub fn seal(&self, settings: Settings, messages: mpsc::Sender<Message>) -> Result<Plan> {
+    pub fn seal(
+        &self,
+        settings: Settings,
+        journal: &Arc<Journal>,
+        messages: mpsc::Sender<Message>,
+    ) -> Result<Plan> {
         let mut parts = lock(&self.0);
         parts.started = Some(messages.clone());
         let misplaced = parts.chains.iter().filter_map(|chain| {
@@ -183,19 +210,30 @@ impl Graph {
         let (nodes, tallies) =
             (std::mem::take(&mut parts.nodes), std::mem::take(&mut parts.tallies));
         let changes = std::mem::take(&mut parts.changes);
+        let inputs = Arc::new(parts.take_inputs(journal));
         drop(parts);
-        let plan = Plan { nodes, chains, tallies, changes, settings, hub: self.hub(), messages };
-        mistakes.extend(plan.changes.mistakes(&plan.states()));
-        match (plan.nodes.is_empty(), mistakes.is_empty()) {
-            (false, true) => Ok(plan),
-            (true, true) => Err(invalid("it has no source")),
-            (_, false) => Err(invalid(&mistakes.join("; "))),
-        }
+        let plan =
+            Plan { nodes, chains, tallies, changes, settings, inputs, hub: self.hub(), messages };
+        let events = plan.inputs.journalled().map(|(_, spec)| spec.clone());
+        mistakes.extend(
+            plan.changes.mistakes(&plan.states().into_iter().chain(events).collect::<Vec<_>>()),
+        );
+        let error = match (plan.nodes.is_empty(), mistakes.is_empty()) {
+            (false, true) => return Ok(plan),
+            (true, true) => invalid("it has no source"),
+            (_, false) => invalid(&mistakes.join("; ")),
+        };
+        plan.inputs.end(Err(error.clone()));
+        Err(error)
     }
 
-    /// Drops the factories of a job that will never run, which closes its inputs.
-    pub fn abandon(&self) {
-        let nodes = std::mem::take(&mut lock(&self.0).nodes);
-        drop(nodes);
+    /// Ends a job that will never run, and drops its factories.
+    pub fn abandon(&self, journal: &Arc<Journal>) {
+        let mut parts = lock(&self.0);
+        if parts.started.is_none() {
+            let abandoned = (parts.take_inputs(journal), std::mem::take(&mut parts.nodes));
+            drop(parts);
+            drop(abandoned);
+        }
     }
 }

@@ -2,14 +2,14 @@
 
 use super::graph::Graph;
 use super::{Config, Stream};
-use crate::checkpoint::{Message, Report};
-use crate::connectors::{Generator, Input, Iter, Pushed};
+use crate::checkpoint::{Journal, Message, Report};
+use crate::connectors::{Generator, Iter};
 use crate::error::Result;
 use crate::hub::StatusWatch;
 use crate::operators::Aggregate;
 use crate::operators::accumulator::Accumulator;
-use crate::runtime::{Plan, Running, Settings, Simulation};
-use std::sync::mpsc;
+use crate::runtime::{Inline, Plan, Running, Settings, Simulation, Staffing};
+use std::sync::{Arc, mpsc};
 use swiftrill_state::{KEY_GROUPS, Stored};
 
 /// A dataflow. Add sources, build on their streams, and then [`run`](Self::run) or
@@ -33,14 +33,17 @@ use swiftrill_state::{KEY_GROUPS, Stored};
 /// # Ok::<(), swiftrill::BoxError>(())
 /// ```
 pub struct Job {
-    settings: Settings,
+    pub(super) settings: Settings,
+    pub(super) journal: Arc<Journal>,
     pub(super) graph: Graph,
 }
 
 impl Job {
     /// An empty job.
     pub fn new(Config(settings): Config) -> Self {
-        Job { graph: Graph::new(settings.is_batch), settings }
+        let graph = Graph::new(settings.is_batch);
+        let journal = Journal::new(&graph.hub(), settings.state_dir.is_some(), &settings.clock);
+        Job { graph, journal: Arc::new(journal), settings }
     }
 
     /// Reads the items in order, on one worker.
@@ -63,17 +66,6 @@ impl Job {
         make: impl FnMut(u64) -> T + Clone + Send + 'static,
     ) -> Stream<T> {
         self.source(name, Generator::new(count, make))
-    }
-
-    /// A stream of the records that are pushed into the handle. It is one partition.
-    pub fn input<T: Send + 'static>(&self, name: &str) -> (Input<T>, Stream<T>) {
-        let (input, source) = Pushed::new();
-        (input, self.source(name, source))
-    }
-
-    /// An [`input`](Self::input) with no journal, for a caller that can replay by itself.
-    pub fn volatile_input<T: Send + 'static>(&self, name: &str) -> (Input<T>, Stream<T>) {
-        self.input(name)
     }
 
     /// An aggregate that any of the job's functions can add values to.
@@ -101,19 +93,43 @@ impl Job {
     /// Those of [`start`](Self::start), and any error or panic in the job.
     pub fn run(self) -> Result<Report> {
         let (plan, mailbox) = self.plan()?;
-        Running::start(plan, mailbox, true)?.wait()
+        Running::spawn(plan, mailbox, Staffing::Whole)?.wait()
     }
 
     /// Starts the job in the background, by default on one worker, and returns once its state is
-    /// restored.
+    /// restored. It may still be [replaying](crate::Status::Replaying) its journal then.
     ///
     /// # Errors
     ///
     /// If the job has a mistake in it, if its state directory is in use, damaged or another job's,
     /// or if a source or a sink cannot be opened.
     pub fn start(self) -> Result<Running> {
+        self.spawn()?.restored()
+    }
+
+    /// As [`start`](Self::start), but returns at once. The job's [status](Running::watch) tells the
+    /// rest, and pushes are queued meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// If the job has a mistake in it.
+    pub fn spawn(self) -> Result<Running> {
         let (plan, mailbox) = self.plan()?;
-        Running::start(plan, mailbox, false)
+        Running::spawn(plan, mailbox, Staffing::Guest)
+    }
+
+    /// Makes this thread the job's one worker, and returns once its state is restored and its
+    /// journal replayed. The thread is not pinned.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`start`](Self::start), and of the replay.
+    pub fn inline(self) -> Result<Inline> {
+        if self.settings.workers.is_some_and(|it| it != 1) || !self.settings.cores.is_empty() {
+            self.graph.mistake("it runs inline, so it has one worker and names no core".into());
+        }
+        let (plan, mailbox) = self.plan()?;
+        Inline::start(plan, mailbox)
     }
 
     /// Readies the job to be stepped on this thread, in an order that `seed` decides.
@@ -138,6 +154,10 @@ impl Job {
         if settings.memory_bytes.is_some() && settings.state_dir.is_none() {
             self.graph.mistake("it has a memory budget, but no state directory to spill to".into());
         }
+        if settings.restart.is_some() && settings.state_dir.is_none() {
+            self.graph
+                .mistake("it is to restart from a checkpoint, but has no state directory".into());
+        }
         let cores = &settings.cores;
         if let Some(place) = (0..cores.len()).find(|place| cores[..*place].contains(&cores[*place]))
         {
@@ -147,12 +167,12 @@ impl Job {
             self.graph.mistake("it names its cores, but not for one pinned worker on each".into());
         }
         let (messages, mailbox) = mpsc::channel();
-        Ok((self.graph.seal(settings, messages)?, mailbox))
+        Ok((self.graph.seal(settings, &self.journal, messages)?, mailbox))
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        self.graph.abandon();
+        self.graph.abandon(&self.journal);
     }
 }

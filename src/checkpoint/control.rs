@@ -1,8 +1,9 @@
 //! What the coordinator tells the workers. They poll it, and are woken when it changes.
 
+use crate::time::Timestamp;
 use crossbeam_queue::ArrayQueue;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU64, AtomicUsize};
 use std::task::Waker;
 use swiftrill_state::Block;
 
@@ -31,7 +32,9 @@ pub(crate) struct Control {
     phase: AtomicU8,
     /// The newest barrier: its id, and in the low bit whether it is the last.
     barrier: AtomicU64,
-    awaited: AtomicBool,
+    /// When the next is due, by the clock that paces them.
+    next_barrier: AtomicI64,
+    is_replaying: AtomicBool,
     /// Log that waits for the disk. Past `most_bytes` of it, the workers wait too.
     unwritten_bytes: AtomicUsize,
     /// Log of the next checkpoint that waits for this one. Past `most_bytes` of it, the operators
@@ -47,7 +50,8 @@ impl Control {
         Control {
             phase: AtomicU8::new(Phase::Starting as u8),
             barrier: AtomicU64::new(0),
-            awaited: AtomicBool::new(false),
+            next_barrier: AtomicI64::new(i64::MAX),
+            is_replaying: AtomicBool::new(false),
             unwritten_bytes: AtomicUsize::new(0),
             deferred_bytes: AtomicUsize::new(0),
             most_bytes,
@@ -82,14 +86,21 @@ impl Control {
         self.wake_all();
     }
 
-    /// Whether the host has given up its handle and waits for the input to end.
-    pub fn is_awaited(&self) -> bool {
-        self.awaited.load(Acquire)
+    pub fn next_barrier(&self) -> Timestamp {
+        Timestamp::from_nanos(self.next_barrier.load(Relaxed))
     }
 
-    pub fn set_awaited(&self) {
-        self.awaited.store(true, Release);
-        self.wake_all();
+    pub(super) fn set_next_barrier(&self, due: Timestamp) {
+        self.next_barrier.store(due.as_nanos(), Relaxed);
+    }
+
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.is_replaying.load(Acquire)
+    }
+
+    pub fn set_replaying(&self, is_replaying: bool) {
+        self.is_replaying.store(is_replaying, Release);
     }
 
     pub fn is_disk_behind(&self) -> bool {

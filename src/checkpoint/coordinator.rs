@@ -3,16 +3,18 @@
 //! It is a value that is fed messages. It blocks on the disk and on sinks, so it never runs on a
 //! worker's thread outside a simulation.
 
-use super::deadline::Awaited;
 use super::snapshot::Totals;
 use super::{
-    Barrier, Catalog, Control, Deadline, Phase, Policy, Report, Restored, Snapshot, Tally,
+    Barrier, Catalog, Control, Inputs, Phase, Policy, Report, Restored, Scribe, Snapshot, Tally,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::hub::{Awaited, Deadline, Status};
 use crate::time::{Clock, Timestamp};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, Checkpoint, Compacted, Compaction, Hold, Progress, Store, Summary};
+use swiftrill_state::{
+    Block, Checkpoint, Compacted, Compaction, Hold, JournalMark, Progress, Store, Summary,
+};
 
 /// Told when something is done, and dropped if it never will be.
 pub(crate) type Reply<T = ()> = mpsc::Sender<T>;
@@ -35,6 +37,8 @@ pub(crate) enum Message {
     /// For that checkpoint, or else the newest.
     Hold(Option<u64>, Reply<Result<Hold>>),
     Stop,
+    Drain,
+    Cancel,
 }
 
 pub(crate) struct Schedule {
@@ -42,6 +46,9 @@ pub(crate) struct Schedule {
     pub policy: Policy,
     /// Dates the checkpoints.
     pub processing_clock: Arc<dyn Clock>,
+    pub inputs: Arc<Inputs>,
+    /// Its writer, or else where it ends for the whole run.
+    pub journal: Result<Arc<Scribe>, JournalMark>,
 }
 
 struct InFlight {
@@ -50,6 +57,8 @@ struct InFlight {
     snapshots: Vec<Snapshot>,
     replies: Vec<Reply<u64>>,
     began: Timestamp,
+    /// The pushes that it covers.
+    cut: u64,
 }
 
 pub(crate) struct Coordinator {
@@ -72,8 +81,8 @@ pub(crate) struct Coordinator {
     workers_starting: usize,
     workers_reading: usize,
     stopping: bool,
+    draining: bool,
     last_barrier: u64,
-    next_due: Timestamp,
     requests: Vec<Reply<u64>>,
     in_flight: Option<InFlight>,
     done: bool,
@@ -113,7 +122,7 @@ impl Coordinator {
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
             stopping: false,
-            next_due: Timestamp::MAX,
+            draining: false,
             requests: Vec::new(),
             in_flight: None,
             done: false,
@@ -129,6 +138,15 @@ impl Coordinator {
         self.done.then(|| Report { records_read, late_records, ..self.report.clone() })
     }
 
+    /// Whether every worker has restored its state.
+    pub fn has_started(&self) -> bool {
+        self.workers_starting == 0
+    }
+
+    pub fn has_committed(&self) -> bool {
+        self.report.checkpoints > 0
+    }
+
     /// Work for another thread, which answers with [`Message::Compacted`].
     pub fn compaction(&mut self) -> Option<Compaction> {
         let is_free = self.workers_starting == 0 && !self.done && self.in_flight.is_none();
@@ -139,13 +157,8 @@ impl Coordinator {
         match message {
             Message::Ready => {
                 self.workers_starting -= 1;
-                if self.workers_starting == 0 {
-                    if let Some(store) = &mut self.store {
-                        store.catch_up()?;
-                        self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
-                    }
-                    self.schedule_next();
-                    self.control.enter(Phase::Running);
+                if self.has_started() {
+                    self.start()?;
                 }
             }
             Message::Exhausted => self.workers_reading -= 1,
@@ -177,7 +190,27 @@ impl Coordinator {
                 let _ = reply.send(store.hold(id).map_err(Error::from));
             }
             Message::Stop => self.stopping = true,
+            Message::Drain => self.draining = true,
+            Message::Cancel => self.done = true,
         }
+        if self.has_started() && std::mem::take(&mut self.draining) {
+            self.control.enter(Phase::Draining);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self) -> Result<()> {
+        if let Some(store) = &mut self.store {
+            store.catch_up()?;
+            self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
+        }
+        self.schedule_next();
+        if self.schedule.journal.as_ref().is_ok_and(|scribe| scribe.is_provisional()) {
+            self.control.set_next_barrier(Timestamp::MIN);
+        }
+        let status = if self.control.is_replaying() { Status::Replaying } else { Status::Ready };
+        self.schedule.inputs.hub().set_status(status);
+        self.control.enter(Phase::Running);
         Ok(())
     }
 
@@ -187,7 +220,7 @@ impl Coordinator {
             return self.deadline.left();
         }
         let wait = match self.store {
-            Some(_) => self.next_due.since(self.schedule.clock.now()),
+            Some(_) => self.control.next_barrier().since(self.schedule.clock.now()),
             None => Duration::MAX,
         };
         let is_last = self.stopping || self.workers_reading == 0;
@@ -197,7 +230,11 @@ impl Coordinator {
         self.last_barrier += 1;
         self.schedule_next();
         let replies = std::mem::take(&mut self.requests);
+        if is_last {
+            self.schedule.inputs.shut(None);
+        }
         self.in_flight = Some(InFlight {
+            cut: self.schedule.inputs.journal.cut(),
             deferred: Vec::new(),
             snapshots: Vec::new(),
             replies,
@@ -216,7 +253,10 @@ impl Coordinator {
     }
 
     fn schedule_next(&mut self) {
-        self.next_due = self.schedule.clock.now() + self.schedule.policy.interval;
+        if self.store.is_some() {
+            self.control
+                .set_next_barrier(self.schedule.clock.now() + self.schedule.policy.interval);
+        }
     }
 
     fn append(&mut self, block: Block) -> Result<()> {
@@ -250,13 +290,14 @@ impl Coordinator {
 
     fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
         let (mut progress, mut commits) = (self.dormant.clone(), Vec::new());
-        let mut notices = Vec::new();
+        let (mut notices, mut confirmations) = (Vec::new(), Vec::new());
         self.deadline.wait_for(Awaited::Prepare)?;
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
             self.totals.late_records += snapshot.counted.late_records;
             progress.extend(snapshot.progress);
             notices.extend(snapshot.notices);
+            confirmations.extend(snapshot.confirmations);
             for prepare in snapshot.outputs {
                 let prepared = prepare()?;
                 progress.push(prepared.receipt);
@@ -271,13 +312,15 @@ impl Coordinator {
         // The input can also end between a request to stop and its barrier.
         let has_ended = barrier.is_last && self.workers_reading == 0;
         self.report.finished = has_ended || self.committed.finished;
+        self.deadline.wait_for(Awaited::Disk)?;
+        let scribe = self.schedule.journal.as_ref();
         let summary = Summary {
+            journal: scribe.map_or_else(|mark| Ok(*mark), |it| it.cover(gathered.cut))?,
             finished: self.report.finished,
             states: self.catalog.states().to_vec(),
             progress,
             ..self.committed.clone()
         };
-        self.deadline.wait_for(Awaited::Disk)?;
         if let Some(store) = &mut self.store {
             // A finished job that is run again differs only in that it has no receipts.
             let same = summary == self.committed
@@ -290,6 +333,8 @@ impl Coordinator {
                 self.report.checkpoints += 1;
             }
         }
+        scribe.iter().for_each(|scribe| scribe.committed());
+        confirmations.into_iter().for_each(|confirm| confirm());
         self.deadline.wait_for(Awaited::Commit)?;
         commits.into_iter().try_for_each(|commit| commit())?;
         notices.into_iter().try_for_each(|notify| notify())?;
@@ -299,7 +344,8 @@ impl Coordinator {
             self.report.last_checkpoint = Some(self.committed.id);
         }
         self.deadline.end()?;
-        self.next_due = self.next_due.max(self.schedule.clock.now() + self.schedule.policy.pause);
+        let rested = self.schedule.clock.now() + self.schedule.policy.pause;
+        self.control.set_next_barrier(self.control.next_barrier().max(rested));
         self.control.end_deferral();
         gathered.deferred.into_iter().try_for_each(|block| self.append(block))?;
         self.done = barrier.is_last;

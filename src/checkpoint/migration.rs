@@ -129,6 +129,12 @@ impl Conversion {
         Ok(Record::Put { address, value, expires })
     }
 
+    /// The new form of a journalled event.
+    pub fn event(&mut self, event: &[u8]) -> Result<&[u8], CodecError> {
+        self.value(event, true)?;
+        Ok(&self.buffers[1])
+    }
+
     /// Moves a piece of progress to the new state.
     pub fn progress(&mut self, progress: &mut Progress) -> Result<(), CodecError> {
         self.value(&progress.value, self.is_kept)?;

@@ -7,7 +7,7 @@ mod catalog;
 mod changes;
 mod control;
 mod coordinator;
-mod deadline;
+mod journal;
 mod migration;
 mod policy;
 mod refusal;
@@ -20,7 +20,11 @@ pub(crate) use catalog::{Catalog, StateSpec};
 pub(crate) use changes::{Change, Changes, Migration};
 pub(crate) use control::{Barrier, Control, Phase};
 pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
-pub(crate) use deadline::Deadline;
+pub use journal::Ticket;
+pub(crate) use journal::{
+    Applicants, Declared, Denied, Entrance, Finish, Inputs, Isolated, Issuer, Journal, Place,
+    Recovery, Replay, ReplayBookmark, Role, Scribe,
+};
 pub use policy::CheckpointInfo;
 pub(crate) use policy::Policy;
 pub use report::Report;

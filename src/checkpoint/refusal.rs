@@ -20,6 +20,14 @@ impl Refusal {
         ))
     }
 
+    pub fn unclaimed_events(name: &str) -> Self {
+        Refusal(format!(
+            "its journal holds `{name}` that no checkpoint covers, and this job has no journalled \
+             input of that name; run and stop the job that has one, or give them up by naming \
+             `{name}` in `Job::drop_state`"
+        ))
+    }
+
     pub fn dormant_stamps(name: &str) -> Self {
         Refusal(format!(
             "state `{name}` cannot be dormant while the state that it dates is in use, as it would \

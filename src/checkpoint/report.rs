@@ -19,10 +19,16 @@ pub struct Report {
     pub late_records: u64,
     /// Whether the input ended and every window closed, rather than the job being stopped.
     pub finished: bool,
+    /// How often the job has [restarted](crate::Config::restart) within this process.
+    pub restarts: u64,
     pub(super) accumulators: BTreeMap<String, Vec<u8>>,
 }
 
 impl Report {
+    pub(crate) fn with_restarts(self, restarts: u64) -> Self {
+        Report { restarts, ..self }
+    }
+
     /// The result of the [`Accumulator`](crate::Accumulator) of that name, over this run and those
     /// that it was restored from. There is none if nothing was added, or if it is not a `V`.
     pub fn accumulator<V: Stored>(&self, name: &str) -> Option<V> {

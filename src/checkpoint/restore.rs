@@ -27,7 +27,7 @@ pub(crate) struct Origin {
 pub(crate) struct Restored {
     pub catalog: Arc<Catalog>,
     pub origin: Origin,
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     checkpoint: Option<Arc<Checkpoint>>,
     /// The records that migrations have made, which no checkpoint holds yet.
     pub(super) migrated: Option<Arc<Checkpoint>>,

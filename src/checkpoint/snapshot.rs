@@ -27,6 +27,8 @@ pub(crate) struct Snapshot {
     pub outputs: Vec<Box<dyn FnOnce() -> Result<Prepared> + Send>>,
     /// Tells sources how far the checkpoint has got, once it and its output are committed.
     pub notices: Vec<Box<dyn FnOnce() -> Result<()> + Send>>,
+    /// Settles tickets, as soon as the checkpoint is durable.
+    pub confirmations: Vec<Box<dyn FnOnce() + Send>>,
     /// The log of state that belongs to no key.
     pub blocks: Vec<Block>,
     pub(super) progress: Vec<Progress>,
@@ -39,6 +41,7 @@ impl Snapshot {
             counted: Totals::default(),
             outputs: vec![],
             notices: vec![],
+            confirmations: vec![],
             blocks: vec![],
             progress: vec![],
         }

@@ -19,8 +19,10 @@ pub(crate) use background::{Background, Stop};
 pub use collected::Collected;
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
-pub(crate) use pushed::Pushed;
-pub use pushed::{Input, PushError};
+pub use pushed::{
+    CallError, Input, InputOptions, Producer, PushError, Request, Requester, Responder,
+};
+pub(crate) use pushed::{Idempotency, Ingress, Lane, Queued};
 pub use sink::{Sink, Writer};
 pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};
 pub use threaded::Threaded;

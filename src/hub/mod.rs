@@ -3,13 +3,17 @@
 //! Every wait of a host goes through a [`Patience`], which ends it at its deadline or with the
 //! job's error. So no caller is left waiting by a job that has failed or ended.
 
+mod deadline;
 mod patience;
 mod status;
+mod turn;
 
+pub(crate) use deadline::{Awaited, Deadline};
 pub(crate) use patience::Patience;
 pub use status::{Status, StatusWatch};
+pub use turn::is_replaying;
+pub(crate) use turn::{Turn, after_step};
 
-use crate::checkpoint::Deadline;
 use crate::error::{Error, ErrorKind, Result};
 use crate::wait::{self, Level, Timer, lock};
 use std::pin::pin;
@@ -30,6 +34,8 @@ pub(crate) struct Hub {
     /// Counts the failures, and is `ENDED` at the end.
     failures: Level,
     is_ending: AtomicBool,
+    is_cancelled: AtomicBool,
+    is_awaited: AtomicBool,
     /// A simulation has no threads, so no deadline passes in it.
     is_simulated: AtomicBool,
     timer: Timer,
@@ -51,6 +57,11 @@ impl Hub {
     pub fn begin(&self, wakers: Vec<Waker>, is_simulated: bool) {
         self.is_simulated.store(is_simulated, Ordering::Relaxed);
         self.wakers.get_or_init(|| wakers);
+        self.set_status(Status::Restoring);
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.is_simulated.load(Ordering::Relaxed)
     }
 
     /// The workers' wakers. There are none until the job is started.
@@ -75,6 +86,28 @@ impl Hub {
 
     pub fn set_ending(&self) {
         self.is_ending.store(true, Ordering::Release);
+        self.wake_all();
+    }
+
+    /// Whether the workers are to exit, even if the coordinator is too stuck to tell them.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+        self.set_ending();
+    }
+
+    /// Whether the host has given up its handle and waits for the input to end.
+    #[inline]
+    pub fn is_awaited(&self) -> bool {
+        self.is_awaited.load(Ordering::Acquire)
+    }
+
+    pub fn set_awaited(&self) {
+        self.is_awaited.store(true, Ordering::Release);
         self.wake_all();
     }
 
@@ -121,25 +154,26 @@ impl Hub {
         lock(&self.standing).own_threads.retain(|id| *id != std::thread::current().id());
     }
 
+    pub fn is_own_thread(&self) -> bool {
+        lock(&self.standing).own_threads.contains(&std::thread::current().id())
+    }
+
     /// The blocking form of a wait for the job.
     pub fn block_on<F: Future>(&self, future: F) -> Result<F::Output> {
-        if !lock(&self.standing).own_threads.contains(&std::thread::current().id()) {
+        if !self.is_own_thread() {
             return Ok(wait::block_on(future));
         }
         match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(output) => Ok(output),
-            Poll::Pending => Err(Error::new(
-                ErrorKind::WouldBlock,
-                "this thread runs the job, so it cannot wait for it; outside the job's own \
-                 functions, give the async form to `block_on` of the inline job or the simulation",
-            )),
+            Poll::Pending => Err(would_block()),
         }
     }
 }
 
-/// A job that is dropped before its start ends too.
-impl Drop for Hub {
-    fn drop(&mut self) {
-        self.timer.stop();
-    }
+pub(crate) fn would_block() -> Error {
+    Error::new(
+        ErrorKind::WouldBlock,
+        "this thread runs the job, so it cannot wait for it; outside the job's own functions, give \
+         the async form to `block_on` of the inline job or the simulation",
+    )
 }

@@ -4,7 +4,6 @@ use super::{ENDED, Hub};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wait::Due;
 use std::pin::pin;
-use std::sync::atomic::Ordering;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -21,8 +20,7 @@ impl Hub {
     /// Take it before the request is sent, so that no failure in between goes unseen.
     /// [`Duration::MAX`] is no timeout.
     pub fn patience(&self, timeout: Duration) -> Patience<'_> {
-        let is_simulated = self.is_simulated.load(Ordering::Relaxed);
-        let due = self.timer.after(if is_simulated { Duration::MAX } else { timeout });
+        let due = self.timer.after(if self.is_simulated() { Duration::MAX } else { timeout });
         Patience { hub: self, timeout, due, failure: self.failures.get().saturating_add(1) }
     }
 }

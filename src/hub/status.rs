@@ -1,7 +1,6 @@
 //! How a job is doing, and the handle that follows it.
 
-use super::Hub;
-use crate::checkpoint::Deadline;
+use super::{Deadline, Hub};
 use crate::error::{Error, Result};
 use crate::wait::lock;
 use std::fmt;
@@ -85,14 +84,18 @@ impl Hub {
         true
     }
 
-    pub fn time_checkpoints_by(&self, deadline: &Arc<Deadline>) {
-        lock(&self.standing).deadline = Some(Arc::clone(deadline));
+    pub fn time_checkpoints_by(&self, deadline: Option<&Arc<Deadline>>) {
+        lock(&self.standing).deadline = deadline.cloned();
+    }
+
+    /// That of the present run.
+    pub fn deadline(&self) -> Option<Arc<Deadline>> {
+        lock(&self.standing).deadline.clone()
     }
 
     /// The error of a checkpoint that has timed out, which the coordinator may be too stuck to see.
     pub fn check_deadline(&self) -> Result<()> {
-        let deadline = lock(&self.standing).deadline.clone();
-        deadline.map_or(Ok(()), |deadline| deadline.left().map(drop))
+        self.deadline().map_or(Ok(()), |deadline| deadline.left().map(drop))
     }
 
     pub fn status(&self) -> Status {
@@ -111,7 +114,7 @@ impl Hub {
 /// let job = Job::new(Config::new());
 /// let (_input, _) = job.input::<u64>("numbers");
 /// let status = job.status();
-/// let running = job.start()?;
+/// let running = job.spawn()?;
 /// status.wait_until_ready()?;
 /// running.stop()?;
 /// assert!(matches!(status.get(), Status::Stopped));

@@ -6,6 +6,7 @@ use crate::error::{BoxError, Result};
 use crate::runtime::lock;
 use crate::time::Timestamp;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use swiftrill_state::{Layout, Progress, StateId, Stored, encode_value};
 
@@ -51,6 +52,7 @@ impl<T: 'static, R: Stored> Accumulator<T, R> {
             name: name.into(),
             shards: (0..SHARDS).map(shard).collect(),
             closed: Mutex::new((aggregate, None)),
+            has_run: false.into(),
             values: PhantomData,
         });
         (Accumulator(Arc::clone(&shards) as _), shards)
@@ -85,6 +87,7 @@ struct Shards<T, A: Aggregate<T>> {
     shards: Vec<Shard<A, A::Accumulator>>,
     /// What the checkpoints so far cover. It is locked before any shard.
     closed: Mutex<(A, Option<A::Accumulator>)>,
+    has_run: AtomicBool,
     values: PhantomData<fn(T)>,
 }
 
@@ -126,6 +129,10 @@ impl<T, A: Aggregate<T, Output: Stored>> Tally for Shards<T, A> {
     }
 
     fn restore(&self, restored: &Restored, state: StateId) -> Result<()> {
+        // A run that has failed may have left additions that no checkpoint covers.
+        if self.has_run.swap(true, Ordering::Relaxed) {
+            self.shards.iter().for_each(|shard| lock(&shard.0).1 = [None, None]);
+        }
         lock(&self.closed).1 = restored.kept(state)?.pop().map(|(_, total)| total);
         Ok(())
     }

@@ -4,7 +4,7 @@
 //! reach its records, says nothing.
 
 use super::loading::Loading;
-use crate::checkpoint::Barrier;
+use crate::checkpoint::{Barrier, Role};
 use crate::connectors::ReadStatus;
 use crate::error::BoxError;
 use crate::runtime::{Agenda, Outputs, Setup, Signal};
@@ -24,6 +24,9 @@ pub(crate) struct Pulse {
     pub is_for_stream: bool,
     /// Whether it feeds a broadcast that is loaded first, for which its barriers wait.
     pub loads_first: bool,
+    /// Whether it is an input whose pushes have a place in the journal's order.
+    pub is_journalled: bool,
+    pub role: Role,
 }
 
 impl Pulse {
@@ -89,6 +92,10 @@ impl Heartbeat {
     /// Gives up the beat under way for a new one, since the partitions have changed.
     pub fn relink(&mut self, partitions: usize) {
         (self.is_awaited, self.next) = (vec![false; partitions], Timestamp::MIN);
+    }
+
+    pub fn loads_first(&self) -> bool {
+        self.pulse.loads_first
     }
 
     pub fn end(&mut self) {

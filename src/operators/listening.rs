@@ -1,6 +1,7 @@
 //! Gives a process function a second input, the broadcast, and checkpoints the state built from it.
 //!
-//! The broadcast's watermarks count for nothing, but its barriers are aligned with the main input's.
+//! The broadcast's watermarks count for nothing, but its barriers and fences are aligned with the main
+//! input's.
 
 use super::broadcast::{BroadcastProcess, KeyedBroadcastProcess, Sharing};
 use super::context::{Context, ProcessOut};
@@ -14,6 +15,7 @@ use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
 use crate::runtime::{
     BATCH_RECORDS, Input, Next, Outputs, Setup, Signal, Stage, Stateful, StepContext, Verdict,
+    is_ahead,
 };
 use crate::time::Timestamp;
 use std::sync::Arc;
@@ -103,10 +105,27 @@ pub(crate) struct Listening<S, B> {
     has_started: bool,
     /// The broadcast's barrier has come, and the main input's has yet to pass.
     is_aligning: bool,
+    fences: Fences,
     visit: Option<B>,
     log: UnkeyedLog,
     /// Every worker has the same state, so only one stores it.
     is_storing: bool,
+}
+
+#[derive(Default)]
+struct Fences {
+    main: u64,
+    broadcast: u64,
+    passed: u64,
+}
+
+impl Fences {
+    fn pass_on(&mut self, out: &mut impl Outputs) {
+        let least = self.main.min(self.broadcast);
+        if least > std::mem::replace(&mut self.passed, least) {
+            out.signal(Signal::Fence(least));
+        }
+    }
 }
 
 impl<B, S: Listener<B>> Listening<S, B> {
@@ -124,6 +143,7 @@ impl<B, S: Listener<B>> Listening<S, B> {
             loading: loads_first.then(|| Loading::begin(setup)).transpose()?,
             has_started: false,
             is_aligning: false,
+            fences: Fences::default(),
             visit: None,
             log: UnkeyedLog::new(states, setup),
             is_storing: setup.host.worker() == 0,
@@ -151,6 +171,15 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
 
     fn signal(&mut self, signal: &Signal, out: &mut S::Out) -> Result<Verdict, BoxError> {
         self.has_started = true;
+        if let Signal::Fence(fence) = *signal {
+            self.fences.main = fence;
+            self.fences.pass_on(out);
+            return Ok(if is_ahead(fence, self.fences.broadcast) {
+                Verdict::Wait
+            } else {
+                Verdict::Consume
+            });
+        }
         let is_barrier = matches!(signal, Signal::Barrier(_));
         if is_barrier && !self.is_aligning {
             return Ok(Verdict::Wait);
@@ -165,6 +194,7 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
         while heard < BATCH_RECORDS
             && self.has_started
             && !(self.is_aligning || self.visit.is_some() || out.is_flooded())
+            && (self.loading.is_some() || !is_ahead(self.fences.broadcast, self.fences.main))
             && let Some(next) = self.broadcast.next()
         {
             heard += 1;
@@ -178,6 +208,10 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
                     self.loading.take().into_iter().for_each(Loading::end);
                 }
                 Next::Signal(Signal::Barrier(_)) => self.is_aligning = true,
+                Next::Signal(Signal::Fence(fence)) => {
+                    self.fences.broadcast = fence;
+                    self.fences.pass_on(out);
+                }
                 Next::Mark(_) | Next::Signal(_) => {}
             }
         }

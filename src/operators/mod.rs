@@ -19,6 +19,7 @@ pub(crate) mod folding_state;
 pub(crate) mod gap_fill;
 pub(crate) mod heartbeat;
 pub(crate) mod ingestion_time;
+pub(crate) mod intake;
 pub(crate) mod iteration;
 pub(crate) mod join;
 pub(crate) mod key_by;

@@ -57,6 +57,9 @@ pub(crate) fn build<S: Source>(
     }
     let links = link(&partitions, may_grow.then_some(worker));
     out.signal(Signal::Start(Some(Arc::clone(&links))));
+    if setup.is_fenced() {
+        out.signal(Signal::Fence(u64::MAX));
+    }
     setup.hold_job_open();
     Ok(Box::new(Reading {
         heartbeat: Heartbeat::new(pulse, links.len(), setup)?,
@@ -230,7 +233,8 @@ impl<S: Source> Reading<S> {
 
 impl<S: Source> Operator for Reading<S> {
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
-        if self.is_stopped || !self.out.has_room() {
+        let may_read = cx.agenda.may_read(self.heartbeat.loads_first());
+        if self.is_stopped || !may_read || !self.out.has_room() {
             return Ok(Step::Idle);
         }
         let placeholder = self.may_grow.then_some(self.partitions.len());

@@ -61,9 +61,19 @@ pub(crate) enum Signal {
     /// The host has pushed this watermark. The next `event_time` takes it for the partition being
     /// read, or for the stream past a point where partitions mix.
     Watermark(Timestamp),
+    /// The journalled pushes of earlier epochs are all ahead of it, and those of this one follow.
+    /// Where streams meet, the one in a later epoch waits. A stream with no more of them says
+    /// `u64::MAX`, and neither waits nor is waited for. Most runs have no fences at all.
+    Fence(u64),
     /// Goes round a loop behind the records. Rounds count from 1, and `u64::MAX` ends the loop.
     Probe(u64),
     Barrier(Barrier),
+}
+
+/// Whether a stream whose last fence is `fence` must wait for one whose last is `other`.
+#[inline]
+pub(crate) fn is_ahead(fence: u64, other: u64) -> bool {
+    fence > other && fence != u64::MAX
 }
 
 impl Signal {

@@ -1,7 +1,7 @@
 //! What several inputs together say about progress: the watermark, idleness, being caught up, and
-//! how far a loop's probes have come. None of it holds an input up.
+//! how far probes and fences have come.
 
-use super::{Mark, Outputs, Signal};
+use super::{Mark, Outputs, Signal, is_ahead};
 use crate::time::{Lowest, Timestamp};
 
 pub(super) struct Confluence {
@@ -12,6 +12,7 @@ pub(super) struct Confluence {
     /// When each input was last caught up, or `MAX` once it has ended.
     quiet: Least<Timestamp>,
     probes: Least<u64>,
+    fences: Least<u64>,
 }
 
 /// The least of several values that only grow.
@@ -39,6 +40,7 @@ impl Confluence {
             has_idled: false,
             quiet: Least { values: start, reported: Timestamp::MIN },
             probes: Least { values: vec![0; inputs], reported: 0 },
+            fences: Least { values: vec![0; inputs], reported: 0 },
         }
     }
 
@@ -78,6 +80,18 @@ impl Confluence {
         if let Some(round) = self.probes.set(input, round) {
             out.signal(Signal::Probe(round));
         }
+    }
+
+    pub fn set_fence(&mut self, input: usize, fence: u64, out: &mut impl Outputs) {
+        if let Some(fence) = self.fences.set(input, fence) {
+            out.signal(Signal::Fence(fence));
+        }
+    }
+
+    /// Whether the input is in a later epoch than another, and must wait for that one.
+    #[inline]
+    pub fn is_ahead(&self, input: usize) -> bool {
+        is_ahead(self.fences.values[input], self.fences.reported)
     }
 
     pub fn barrier_passed(&mut self) {

@@ -4,6 +4,7 @@
 //! amount. So nothing has to stop halfway through a record.
 
 use super::{BATCH_RECORDS, Batch, Mark, Signal, Stamped};
+use crate::checkpoint::Finish;
 use crate::time::Timestamp;
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -46,11 +47,17 @@ pub(crate) struct Output<T> {
     edges: Vec<Edge<T>>,
     /// Present whenever there are several edges.
     copy: Option<fn(&T) -> T>,
+    /// Present if there is no edge, in a run with a replay.
+    finish: Option<Finish>,
 }
 
 impl<T> Output<T> {
-    pub(super) fn new(edges: Vec<Edge<T>>, copy: Option<fn(&T) -> T>) -> Self {
-        Output { batch: Batch::default(), edges, copy }
+    pub(super) fn new(
+        edges: Vec<Edge<T>>,
+        copy: Option<fn(&T) -> T>,
+        finish: Option<Finish>,
+    ) -> Self {
+        Output { batch: Batch::default(), edges, copy, finish }
     }
 
     #[inline(always)]
@@ -79,6 +86,9 @@ impl<T> Output<T> {
 
     fn send(&mut self, mut batch: Batch<T>) -> Batch<T> {
         let Some((last, others)) = self.edges.split_last() else {
+            if let (Some(Signal::Fence(fence)), Some(finish)) = (&batch.signal, &self.finish) {
+                finish.pass(*fence);
+            }
             batch.reset();
             return batch;
         };

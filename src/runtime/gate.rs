@@ -1,5 +1,5 @@
 //! Where several inputs become one: the rings of an exchange, or the sides of a two-input
-//! operator. The watermark is the lowest of theirs, and barriers are aligned.
+//! operator. The watermark is the lowest of theirs, and barriers and fences are aligned.
 //! For at-least-once checkpoints an input is read on past its barrier, unless that is the last.
 //!
 //! The start is aligned too. Otherwise a worker with no partition would hold the watermark back
@@ -108,6 +108,7 @@ impl<C: Channel> Gate<C> {
             Signal::Probe(round) => self.confluence.set_probe(channel, round, &mut self.out),
             Signal::Arrival(at) => self.announcer.arrival(channel, at, &mut self.out),
             Signal::Watermark(watermark) => self.announcer.watermark(watermark, &mut self.out),
+            Signal::Fence(fence) => self.confluence.set_fence(channel, fence, &mut self.out),
             Signal::Start(_) => {
                 if self.arrive(channel, true) {
                     self.out.signal(Signal::Start(None));
@@ -166,7 +167,8 @@ impl<C: Channel> Operator for Gate<C> {
         {
             let channel = self.turn;
             self.turn = if channel + 1 == count { 0 } else { channel + 1 };
-            let batch = if self.held[channel] { None } else { self.channels[channel].pop() };
+            let is_held = self.held[channel] || self.confluence.is_ahead(channel);
+            let batch = if is_held { None } else { self.channels[channel].pop() };
             let Some(batch) = batch else {
                 empty_in_a_row += 1;
                 continue;

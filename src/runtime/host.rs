@@ -33,6 +33,11 @@ impl Host {
         self.crew.len()
     }
 
+    /// This worker's number among all of the job's.
+    pub(crate) fn job_wide_worker(&self) -> usize {
+        self.crew[self.rank]
+    }
+
     /// The processing time. It never runs backwards, also across a restart.
     pub fn now(&self) -> Timestamp {
         self.clock.now()
@@ -51,7 +56,7 @@ impl Host {
 
     /// Wakes this worker if it has parked. Call it after the change that the worker should see.
     pub fn waker(&self) -> Waker {
-        self.control.wakers[self.crew[self.rank]].clone()
+        self.control.wakers[self.job_wide_worker()].clone()
     }
 
     /// Starts a thread for blocking work. Unlike one from [`std::thread::spawn`], it does not

@@ -1,26 +1,25 @@
-//! One run of a plan, and what a factory is given to make one worker's instance of an operator.
+//! What a factory is given to make one worker's instance of an operator.
 
 use super::budget::Budget;
-use super::crew::{Crew, crew};
+use super::crew::Crew;
 use super::edge::{Edge, new_edge};
 use super::exchange::{Inlet, Mesh};
 use super::loader::Loader;
 use super::placement::Cpus;
 use super::plan::FanOut;
 use super::{Exchange, Host, Input, Outbox, Output, Plan, Port, Settings, lock};
-use crate::checkpoint::{Control, Coordinator, Restored, Schedule};
-use crate::error::{BoxError, Result};
-use crate::time::{Clock, Resumed};
+use crate::checkpoint::{Control, Replay, Restored};
+use crate::error::BoxError;
+use crate::time::Clock;
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
-use std::task::Waker;
 use swiftrill_state::{Memory, Scratch, Spawn, StateId};
 
 #[derive(PartialEq, Eq, Hash)]
-enum Owner {
+pub(super) enum Owner {
     Node(usize),
     Exchange(usize),
     Group(TypeId, String),
@@ -33,58 +32,15 @@ pub(super) struct Launch {
     pub loader: Loader,
     pub control: Arc<Control>,
     pub clock: Arc<dyn Clock>,
-    crews: Vec<Crew>,
-    budget: Budget,
+    pub replay: Option<Arc<Replay>>,
+    pub crews: Vec<Crew>,
+    pub budget: Budget,
     /// There is none in a simulation, which has no threads.
-    background: Option<Cpus>,
-    shared: Mutex<HashMap<Owner, Box<dyn Any + Send>>>,
+    pub background: Option<Cpus>,
+    pub shared: Mutex<HashMap<Owner, Box<dyn Any + Send>>>,
 }
 
 impl Launch {
-    /// Opens the state directory, for as many workers as there are `wakers`.
-    pub fn open(
-        plan: Arc<Plan>,
-        wakers: Vec<Waker>,
-        background: Option<Cpus>,
-    ) -> Result<(Launch, Coordinator)> {
-        let Settings { state_dir, fingerprint, checkpoints, cores, .. } = &plan.settings;
-        let declared = plan.states();
-        // Without a state directory there is no need to ask the system.
-        let budget =
-            Budget::new(plan.settings.memory_bytes.or(state_dir.is_none().then_some(usize::MAX)));
-        let (store, restored) = match state_dir {
-            Some(dir) => {
-                let (disk, options) = (plan.settings.disk(), &checkpoints.store);
-                let (mut store, restored) =
-                    Restored::open(disk, dir, options, fingerprint, &declared, &plan.changes)?;
-                store.set_compaction_memory(budget.compaction_bytes());
-                if plan.settings.compacts_eagerly {
-                    store.compact_eagerly();
-                }
-                (Some(store), restored)
-            }
-            None => (None, Restored::nothing(&declared)),
-        };
-        let crews: Vec<Crew> =
-            plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
-        let loader = Loader::new(&restored, &plan, &crews, wakers.len())?;
-        let control = Arc::new(Control::new(wakers, budget.log_bytes()));
-        let clock = Resumed::after(restored.time(), &plan.settings.clock);
-        let schedule = Schedule {
-            clock: Arc::clone(&plan.settings.clock),
-            policy: checkpoints.clone(),
-            processing_clock: Arc::clone(&clock),
-        };
-        let (commands, tallies) = (Arc::clone(&control), plan.tallies.clone());
-        let coordinator =
-            Coordinator::new(store, &restored, fingerprint, commands, schedule, tallies)?;
-        let shared = Mutex::default();
-        Ok((
-            Launch { plan, restored, loader, control, clock, crews, budget, background, shared },
-            coordinator,
-        ))
-    }
-
     /// A worker's share of the budget, if there is a directory to spill to.
     pub fn memory(&self, worker: usize) -> Option<Memory> {
         let (state_dir, disk) = (&self.plan.settings.state_dir, self.plan.settings.disk());
@@ -156,7 +112,22 @@ impl<'a> Setup<'a> {
         let FanOut { consumers, copy } = *lock(&port.fan_out);
         let edges: Vec<Edge<T>> = (0..consumers).map(|_| new_edge()).collect();
         self.leave(port.id, edges.clone());
-        Output::new(edges, copy)
+        let finish = self.replay().filter(|_| consumers == 0);
+        Output::new(edges, copy, finish.map(|replay| replay.finish(&self.launch.control)))
+    }
+
+    pub fn replay(&self) -> Option<&Arc<Replay>> {
+        self.launch.replay.as_ref()
+    }
+
+    /// Whether the order of pushes into different inputs must be kept.
+    pub fn is_ordered(&self) -> bool {
+        self.launch.plan.inputs.is_ordered()
+    }
+
+    /// Whether this run has [fences](super::Signal::Fence).
+    pub fn is_fenced(&self) -> bool {
+        self.is_ordered() || self.replay().is_some()
     }
 
     pub fn input<T: 'static>(&mut self, port: &Port<T>) -> Input<T> {

@@ -25,9 +25,24 @@ pub(crate) struct Agenda {
     pub unfinished: usize,
     /// The earliest processing time at which one of them wants another step.
     pub(super) wake_at: Timestamp,
+    pub(super) reading: Reading,
+}
+
+/// Which sources are read in a step.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reading {
+    All,
+    /// Those that a replay needs.
+    Replay,
+    Nothing,
 }
 
 impl Agenda {
+    #[inline]
+    pub fn may_read(&self, is_needed_by_replay: bool) -> bool {
+        self.reading == Reading::All || self.reading == Reading::Replay && is_needed_by_replay
+    }
+
     /// Asks for a step at that processing time. The request lasts until the next step.
     pub fn wake_at(&mut self, time: Timestamp) {
         self.wake_at = self.wake_at.min(time);

@@ -1,7 +1,7 @@
 //! A job as factories of operators.
 
-use super::{ChainId, Operator, Setup, Workers, lock};
-use crate::checkpoint::{Changes, Message, Policy, StateSpec, Tally};
+use super::{ChainId, Operator, Restart, Setup, Workers, lock};
+use crate::checkpoint::{Changes, Inputs, Message, Policy, StateSpec, Tally};
 use crate::error::BoxError;
 use crate::hub::Hub;
 use crate::time::Clock;
@@ -20,6 +20,8 @@ pub(crate) struct Settings {
     pub spin: Duration,
     pub state_dir: Option<PathBuf>,
     pub checkpoints: Policy,
+    pub restart: Option<Restart>,
+    pub lock_patience: Duration,
     pub is_exactly_once: bool,
     pub is_batch: bool,
     pub memory_bytes: Option<usize>,
@@ -59,6 +61,7 @@ pub(crate) struct Plan {
     pub tallies: Vec<Arc<dyn Tally>>,
     pub changes: Changes,
     pub settings: Settings,
+    pub inputs: Arc<Inputs>,
     pub hub: Arc<Hub>,
     /// The coordinator's mailbox.
     pub messages: mpsc::Sender<Message>,

@@ -3,6 +3,7 @@
 //! Listing and copying happen on the host's thread, so they hold up neither the coordinator nor a
 //! worker.
 
+use super::running::Ending;
 use super::{Plan, Running, Settings, Simulation};
 use crate::checkpoint::{CheckpointInfo, Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
@@ -16,7 +17,7 @@ impl Settings {
         self.disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()))
     }
 
-    fn archive(&self) -> Result<Archive> {
+    pub(crate) fn archive(&self) -> Result<Archive> {
         let problem = "a checkpoint needs a state directory: set `Config::state_dir`";
         let dir = self.state_dir.as_ref();
         Ok(Archive::new(
@@ -55,6 +56,22 @@ impl Desk {
         Ok(answer)
     }
 
+    /// If the job has ended already, its outcome tells how.
+    pub fn announce(&self, ending: Ending) {
+        let request = match ending {
+            Ending::Wait => return self.hub.set_awaited(),
+            Ending::Stop => Message::Stop,
+            Ending::Drain => Message::Drain,
+            Ending::Cancel => Message::Cancel,
+        };
+        if ending == Ending::Cancel {
+            self.hub.cancel()
+        } else {
+            self.hub.set_ending()
+        }
+        let _ = self.messages.send(request);
+    }
+
     fn save(&self, hold: Hold, dir: &Path) -> Result<u64> {
         self.settings.archive()?.save(hold.id(), dir)?;
         Ok(hold.id())
@@ -68,7 +85,10 @@ impl Desk {
 }
 
 pub(super) fn ended_first() -> Error {
-    Error::new(ErrorKind::Ended, "the job ended before it could take the checkpoint")
+    Error::new(
+        ErrorKind::Ended,
+        "the job ended before it could take the checkpoint, or is restarting",
+    )
 }
 
 impl Running {

@@ -131,7 +131,8 @@ impl<S: Stage> Operator for Staged<S> {
                     stage.watermark(watermark, out);
                     spent += 1;
                 }
-                Some(Next::Signal(next)) => *signal = Some(next),
+                // Even one that must wait may have let a second input go on.
+                Some(Next::Signal(next)) => (*signal, spent) = (Some(next), spent + 1),
                 None => break,
             }
         }

@@ -2,9 +2,10 @@
 
 use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
-use super::{Agenda, Setup, Stateful, Step, StepContext, lock};
+use super::{Agenda, Reading, Setup, Stateful, Step, StepContext, lock};
 use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Share, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hub::{Hub, Turn};
 use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
@@ -58,6 +59,9 @@ pub(super) struct Worker {
     catalog: Arc<Catalog>,
     clock: Arc<dyn Clock>,
     control: Arc<Control>,
+    hub: Arc<Hub>,
+    /// Paces the checkpoints.
+    wall_clock: Arc<dyn Clock>,
     messages: mpsc::Sender<Message>,
 }
 
@@ -94,7 +98,11 @@ impl Worker {
             instances,
             savers: ranges.into_iter().map(Saver::new).collect(),
             steward,
-            agenda: Agenda { unfinished: wiring.unfinished, wake_at: Timestamp::MAX },
+            agenda: Agenda {
+                unfinished: wiring.unfinished,
+                wake_at: Timestamp::MAX,
+                reading: Reading::All,
+            },
             cut: None,
             last_barrier: 0,
             is_reading: true,
@@ -102,6 +110,8 @@ impl Worker {
             catalog: Arc::clone(&launch.restored.catalog),
             clock: Arc::clone(&launch.clock),
             control: Arc::clone(&launch.control),
+            hub: Arc::clone(&launch.plan.hub),
+            wall_clock: Arc::clone(&launch.plan.settings.clock),
             messages: launch.plan.messages.clone(),
         };
         worker.restore(launch)?;
@@ -137,7 +147,26 @@ impl Worker {
     }
 
     pub fn should_exit(&self) -> bool {
-        self.control.phase() == Phase::Exiting
+        self.control.phase() == Phase::Exiting || self.hub.is_cancelled()
+    }
+
+    /// Whether it can do nothing until the coordinator or the disk has moved on.
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.is_paused() || self.hold().is_some()
+    }
+
+    #[inline]
+    fn is_paused(&self) -> bool {
+        self.control.phase() == Phase::Starting || self.control.is_disk_behind()
+    }
+
+    /// How long it is until the coordinator next sends a barrier.
+    pub fn until_barrier(&self) -> Duration {
+        match self.control.next_barrier() {
+            Timestamp::MAX => Duration::MAX,
+            due => due.since(self.wall_clock.now()),
+        }
     }
 
     /// How long it can sleep after a step that had no work, unless it is woken.
@@ -148,12 +177,34 @@ impl Worker {
         }
     }
 
-    /// Gives every operator a turn, sources first, and says whether any had work.
+    /// Does a little of all that there is to do, and says whether there was anything.
+    #[inline]
     pub fn step(&mut self) -> Result<bool> {
+        Ok(self.flow(Reading::All)? | self.tend()?)
+    }
+
+    /// Gives every operator a turn, sources first, and says whether any had work.
+    #[inline]
+    pub fn flow(&mut self, reading: Reading) -> Result<bool> {
+        let turn = Turn::begin();
+        // Before the turn ends, and with it the requests that the failure has dropped.
+        self.take_turns(reading, &turn).inspect_err(|error| self.hub.fail(error))
+    }
+
+    /// Does a slice of the work that no record waits for.
+    #[inline]
+    pub fn tend(&mut self) -> Result<bool> {
+        Ok(!self.is_paused() && self.advance_cut()? | self.tend_memory()?)
+    }
+
+    fn take_turns(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {
         self.agenda.wake_at = Timestamp::MAX;
-        if self.control.phase() == Phase::Starting || self.control.is_disk_behind() {
+        if self.is_paused() {
             return Ok(false);
         }
+        let is_replaying = self.control.is_replaying();
+        self.agenda.reading =
+            if is_replaying && reading == Reading::All { Reading::Replay } else { reading };
         let mut worked = false;
         let hold = self.hold();
         for index in 0..self.instances.len() {
@@ -164,6 +215,10 @@ impl Worker {
             }
             let mut cx = StepContext { saver: &mut self.savers[*saver], agenda: &mut self.agenda };
             share.enter();
+            if is_replaying {
+                // The operator before may have brought the first live record from another worker.
+                turn.set_replaying(self.control.is_replaying());
+            }
             match Error::contain(label, || operator.step(&mut cx))? {
                 Step::Idle => continue,
                 Step::Worked => {}
@@ -182,7 +237,7 @@ impl Worker {
             self.cut = Some(Cut::new(barrier));
             worked = true;
         }
-        Ok(self.advance_cut()? | self.tend_memory()? | worked)
+        Ok(worked)
     }
 
     /// What changes after a barrier cannot be logged until its checkpoint is complete. With no more

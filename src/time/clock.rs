@@ -52,6 +52,32 @@ impl Clock for Resumed {
     }
 }
 
+/// A clock that is behind another, and is put forward as a replay goes through the recorded times.
+/// Between those it runs at the usual speed, so timeouts still pass.
+pub(crate) struct Rewound {
+    clock: Arc<dyn Clock>,
+    /// It stands here until it is first put forward.
+    start: Timestamp,
+    lag: AtomicI64,
+}
+
+impl Rewound {
+    pub fn new(clock: &Arc<dyn Clock>, start: Timestamp) -> Self {
+        Rewound { clock: Arc::clone(clock), start: start.min(clock.now()), lag: i64::MAX.into() }
+    }
+
+    /// It goes no further than the other clock.
+    pub fn advance_to(&self, time: Timestamp) {
+        self.lag.fetch_min(ticks(self.clock.now().since(time.max(self.start))), Ordering::Relaxed);
+    }
+}
+
+impl Clock for Rewound {
+    fn now(&self) -> Timestamp {
+        self.start.max(self.clock.now().plus(-self.lag.load(Ordering::Relaxed)))
+    }
+}
+
 /// A clock that starts in 1970 and moves only when told to. Its clones show the same time.
 #[derive(Clone, Debug, Default)]
 pub struct SimClock(Arc<AtomicI64>);

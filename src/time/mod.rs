@@ -9,8 +9,8 @@ mod timers;
 mod timestamp;
 mod watermarks;
 
-pub(crate) use clock::Resumed;
 pub use clock::{Clock, SimClock, SystemClock};
+pub(crate) use clock::{Resumed, Rewound};
 pub(crate) use horizon::{Horizon, end_of_second};
 pub(crate) use lowest::Lowest;
 pub(crate) use timeline::Timeline;

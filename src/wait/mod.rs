@@ -1,12 +1,13 @@
 //! The ways in which one thread waits for another. They know nothing of jobs.
 //!
 //! Each wait is a future, and [`block_on`] is its blocking form. `tests/loom` checks the very files
-//! of the door, the level, the slot and the parker.
+//! of the door, the level, the receipts, the slot and the parker.
 
 mod blocking;
 mod door;
 mod level;
 mod parker;
+mod receipts;
 mod slot;
 mod timer;
 
@@ -14,6 +15,7 @@ pub(crate) use blocking::block_on;
 pub(crate) use door::{Door, Refused};
 pub(crate) use level::Level;
 pub(crate) use parker::Parker;
+pub(crate) use receipts::Receipts;
 pub(crate) use slot::Slot;
 pub(crate) use timer::{Due, Timer};
 

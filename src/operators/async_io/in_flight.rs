@@ -170,6 +170,10 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
         self.follow(number, watermark, signals, out);
     }
 
+    fn holds_a_fence(&self) -> bool {
+        self.requests.values().flat_map(|it| &it.signals).any(|it| matches!(it, Signal::Fence(_)))
+    }
+
     /// Passes on what came after the request `number`, unless an earlier one is still here.
     fn follow(
         &mut self,
@@ -222,6 +226,8 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
             Some(last) if last.is_last() && !has_next_run && !self.requests.is_empty() => {
                 return Ok(Verdict::Wait);
             }
+            // It overtakes requests, but all workers must have it on the same side of a fence.
+            Some(Signal::Barrier(_)) if self.holds_a_fence() => return Ok(Verdict::Wait),
             Some(Signal::Barrier(_)) => return Ok(Verdict::Pass),
             // A record that overtook its arrival time could be taken for a future-dated one.
             Some(Signal::Arrival(_)) if !self.options.is_ordered => return Ok(Verdict::Pass),

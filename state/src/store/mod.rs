@@ -94,6 +94,8 @@ pub struct Store {
     has_new_start: bool,
     /// The segment into which that start copied another directory's log.
     copy: Option<SegmentId>,
+    /// That other directory.
+    foreign: Option<Directory>,
     later_sinks: Vec<StateId>,
     /// The id in the name of the marker file.
     marker: Option<u64>,

@@ -52,6 +52,7 @@ impl Store {
             last_id: newest.unwrap_or(0),
             has_new_start: false,
             copy: None,
+            foreign: None,
             later_sinks: Vec::new(),
             marker: listing.marker,
             history: History::default(),

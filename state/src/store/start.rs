@@ -125,6 +125,7 @@ impl Store {
             let segment = self.new_segment_id();
             manifest = copy_log(&from, manifest, &self.dir, segment)?;
             (self.copy, self.has_unsynced_names) = (Some(segment), true);
+            self.foreign = Some(from);
         }
         self.last_id = self.last_id.max(newest);
         let first = self.last_id.saturating_add(1);

@@ -79,7 +79,18 @@ impl Store {
     /// Whether this open has made a [`Start`](super::Start) from another directory. The entries
     /// that its checkpoint does not cover are then in that one's journal.
     pub fn has_foreign_start(&self) -> bool {
-        self.copy.is_some() && self.has_new_start
+        self.foreign.is_some() && self.has_new_start
+    }
+
+    /// The entries that the checkpoint to go on from does not cover.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Archive::journal`].
+    pub fn uncovered_journal(&self) -> Result<JournalReader> {
+        let dir = self.foreign.as_ref().filter(|_| self.has_new_start).unwrap_or(&self.dir);
+        let covered = self.latest.as_ref().map_or(0, |it| it.summary.journal.position);
+        JournalReader::open(dir.journal(), Some(covered))
     }
 
     /// Removes the segments of the journal that every retained checkpoint covers.

@@ -4,10 +4,11 @@
 //! sink. Once anyone has seen it pass, it has passed for good.
 
 use crate::error::{Error, ErrorKind, Result};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use crate::wait::lock;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-pub(super) enum Awaited {
+pub(crate) enum Awaited {
     Workers(Vec<usize>),
     Prepare,
     Disk,
@@ -31,22 +32,22 @@ impl Deadline {
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {
-        self.watch.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.watch)
     }
 
-    pub(super) fn begin(&self, checkpoint: u64, workers: usize) {
+    pub fn begin(&self, checkpoint: u64, workers: usize) {
         let awaited = Awaited::Workers((0..workers).collect());
         *self.watch() = Watch::Timing { checkpoint, began: Instant::now(), awaited };
     }
 
-    pub(super) fn heard_from(&self, worker: usize) {
+    pub fn heard_from(&self, worker: usize) {
         if let Watch::Timing { awaited: Awaited::Workers(workers), .. } = &mut *self.watch() {
             workers.retain(|it| *it != worker);
         }
     }
 
     /// Fails if the step before took too long, so that the error names that one.
-    pub(super) fn wait_for(&self, next: Awaited) -> Result<()> {
+    pub fn wait_for(&self, next: Awaited) -> Result<()> {
         self.left()?;
         if let Watch::Timing { awaited, .. } = &mut *self.watch() {
             *awaited = next;
@@ -54,7 +55,7 @@ impl Deadline {
         Ok(())
     }
 
-    pub(super) fn end(&self) -> Result<()> {
+    pub fn end(&self) -> Result<()> {
         let watch = &mut *self.watch();
         self.left_in(watch, Duration::ZERO)?;
         *watch = Watch::Idle;

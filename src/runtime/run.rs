@@ -1,0 +1,129 @@
+//! One run of a plan, from the opening of its state directory to the closing. A job has another
+//! after each restart.
+
+use super::budget::Budget;
+use super::crew::{Crew, crew};
+use super::launch::Launch;
+use super::loader::Loader;
+use super::placement::Cpus;
+use super::{Plan, Settings};
+use crate::checkpoint::{
+    Control, Coordinator, Declared, Recovery, Replay, Report, Restored, Schedule, Scribe,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::hub::Status;
+use crate::time::{Clock, Resumed};
+use std::sync::Arc;
+
+pub(super) struct Run {
+    pub coordinator: Coordinator,
+    pub control: Arc<Control>,
+    /// There is none unless the job journals an input.
+    pub scribe: Option<Arc<Scribe>>,
+    replay: Option<Arc<Replay>>,
+    plan: Arc<Plan>,
+}
+
+/// How a run has ended.
+pub(super) struct Ending {
+    pub outcome: Result<Report>,
+    /// Whether a replay has failed, and another would tell at which event.
+    pub can_isolate: bool,
+}
+
+impl Run {
+    /// Opens the state directory. A simulation has no `background`, as it has no threads.
+    pub fn open(plan: &Arc<Plan>, background: Option<Cpus>) -> Result<(Run, Launch)> {
+        let Settings { state_dir, fingerprint, checkpoints, cores, .. } = &plan.settings;
+        let (declared, wakers) = (plan.states(), plan.hub.wakers().to_vec());
+        // Without a state directory there is no need to ask the system.
+        let budget =
+            Budget::new(plan.settings.memory_bytes.or(state_dir.is_none().then_some(usize::MAX)));
+        let (mut store, restored) = match state_dir {
+            Some(dir) => {
+                let (disk, options) = (plan.settings.disk(), &checkpoints.store);
+                let (mut store, restored) =
+                    Restored::open(disk, dir, options, fingerprint, &declared, &plan.changes)?;
+                store.set_compaction_memory(budget.compaction_bytes());
+                if plan.settings.compacts_eagerly {
+                    store.compact_eagerly();
+                }
+                (Some(store), restored)
+            }
+            None => (None, Restored::nothing(&declared)),
+        };
+        plan.hub.set_status(Status::Restoring);
+        let mut clock = Resumed::after(restored.time(), &plan.settings.clock);
+        plan.inputs.journal.begin_run(&plan.inputs, restored.time());
+        let recover = |store| Recovery::open(store, &restored, &plan.inputs, &plan.changes, &clock);
+        let Recovery { scribe, replay, mark } =
+            store.as_mut().map(recover).transpose()?.unwrap_or_default();
+        if let Some(replay) = &replay {
+            clock = Arc::clone(&replay.clock) as Arc<dyn Clock>;
+        }
+
+        let crews: Vec<Crew> =
+            plan.chains.iter().map(|it| crew(it.as_ref(), wakers.len(), cores)).collect();
+        let loader = Loader::new(&restored, plan, &crews, wakers.len())?;
+        let control = Arc::new(Control::new(wakers, budget.log_bytes()));
+        control.set_replaying(replay.is_some());
+        let schedule = Schedule {
+            clock: Arc::clone(&plan.settings.clock),
+            policy: checkpoints.clone(),
+            processing_clock: Arc::clone(&clock),
+            inputs: Arc::clone(&plan.inputs),
+            journal: scribe.clone().ok_or(mark),
+        };
+        let (commands, tallies) = (Arc::clone(&control), plan.tallies.clone());
+        let coordinator =
+            Coordinator::new(store, &restored, fingerprint, commands, schedule, tallies)?;
+        plan.hub.time_checkpoints_by(Some(&coordinator.deadline));
+        let launch = Launch {
+            plan: Arc::clone(plan),
+            control: Arc::clone(&control),
+            replay: replay.clone(),
+            shared: Default::default(),
+            restored,
+            loader,
+            clock,
+            crews,
+            budget,
+            background,
+        };
+        Ok((Run { coordinator, control, scribe, replay, plan: Arc::clone(plan) }, launch))
+    }
+
+    /// Loses all that the death of the process would, once the workers are gone.
+    pub fn crash(self, cause: &Error) {
+        let inputs = &self.plan.inputs;
+        self.plan.hub.time_checkpoints_by(None);
+        self.scribe.iter().for_each(|scribe| scribe.crash(inputs, cause));
+        for Declared { entrance, .. } in &inputs.declared {
+            entrance.void(cause, false);
+            drop(entrance.purge());
+        }
+    }
+
+    /// Closes the state directory, once the workers are gone. The inputs are then ready for another
+    /// run, unless they have been shut.
+    pub fn end(self, outcome: Result<Report>) -> Ending {
+        let Run { coordinator, scribe, replay, plan, .. } = self;
+        plan.hub.time_checkpoints_by(None);
+        if !coordinator.has_started() {
+            return Ending { outcome, can_isolate: false };
+        }
+        let (mut outcome, can_isolate) = match replay {
+            Some(replay) => replay.end_run(outcome),
+            None => (outcome, false),
+        };
+        let ended = || Error::new(ErrorKind::Ended, "the job has ended");
+        let cause = outcome.as_ref().err().cloned().unwrap_or_else(ended);
+        let (written, purged) = scribe.map(|it| it.end_run(&plan.inputs, &cause)).unzip();
+        outcome = outcome.and_then(|report| written.unwrap_or(Ok(())).map(|()| report));
+        plan.inputs.declared.iter().for_each(|it| it.entrance.void(&cause, false));
+        // Before the requests that were queued are dropped, so that their senders are told why.
+        outcome.as_ref().err().inspect(|error| plan.hub.fail(error));
+        drop(purged);
+        Ending { outcome, can_isolate }
+    }
+}
