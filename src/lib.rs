@@ -45,6 +45,7 @@ pub use api::{
     Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
     PatternOutputs, SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
+pub use api::{DeadLetter, WithDeadLetters};
 pub use checkpoint::{CheckpointInfo, Report};
 #[cfg(feature = "files")]
 pub use connectors::files;

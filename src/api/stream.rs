@@ -176,7 +176,8 @@ impl<T: Send + 'static> Stream<T> {
         self.transform("map", move |record, _| Ok(Some(map(record))))
     }
 
-    /// Replaces each record. An error fails the job.
+    /// Replaces each record. An error fails the job, unless it goes to the
+    /// [dead letters](Self::with_dead_letters).
     pub fn try_map<U: Send + 'static, E: Into<BoxError>>(
         self,
         mut map: impl FnMut(T) -> Result<U, E> + Clone + Send + 'static,
@@ -187,6 +188,16 @@ impl<T: Send + 'static> Stream<T> {
     /// Keeps the records that `keep` accepts.
     pub fn filter(self, mut keep: impl FnMut(&T) -> bool + Clone + Send + 'static) -> Stream<T> {
         self.transform("filter", move |record, _| Ok(keep(&record).then_some(record)))
+    }
+
+    /// Like [`filter`](Self::filter). An error fails the job.
+    pub fn try_filter<E: Into<BoxError>>(
+        self,
+        mut keep: impl FnMut(&T) -> Result<bool, E> + Clone + Send + 'static,
+    ) -> Stream<T> {
+        self.transform("try_filter", move |record, _| {
+            Ok(keep(&record).map_err(Into::into)?.then_some(record))
+        })
     }
 
     /// Replaces or drops each record.
@@ -207,6 +218,17 @@ impl<T: Send + 'static> Stream<T> {
         self.then(&label, Vec::new(), move |input, out, _| {
             Ok(staged(input, FlatMap::new(expand.clone()), out))
         })
+    }
+
+    /// Like [`flat_map`](Self::flat_map). An error fails the job.
+    pub fn try_flat_map<I: IntoIterator<Item: Send> + Send + 'static, E: Into<BoxError>>(
+        self,
+        mut expand: impl FnMut(T) -> Result<I, E> + Clone + Send + 'static,
+    ) -> Stream<I::Item> {
+        self.transform("try_flat_map", move |record, _| {
+            expand(record).map(Some).map_err(Into::into)
+        })
+        .flat_map(|items| items)
     }
 
     /// Pairs each record with its event time, which is [`Timestamp::MIN`] if it has none.

@@ -33,6 +33,7 @@ pub(crate) mod side_output;
 pub(crate) mod sink;
 pub(crate) mod sort;
 pub(crate) mod source;
+pub(crate) mod split;
 pub(crate) mod state;
 pub(crate) mod top_n;
 pub(crate) mod trailing;
