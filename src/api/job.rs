@@ -51,7 +51,7 @@ impl Job {
     ) -> Stream<<S::Reader as Reader>::Record> {
         self.graph.claim(name);
         let port = self.graph.port();
-        let lineage = Lineage::of_source(self.graph.chain());
+        let lineage = Lineage::of_source(self.graph.chain(), source.is_live());
         let pulse = Arc::clone(&lineage.sources[0]);
         let stream = Stream::new(self.graph.clone(), port.clone(), name, lineage);
         let layout = Layout::of::<<S::Reader as Reader>::Position>().inside(source::KEPT_POSITION);

@@ -11,13 +11,21 @@ pub(super) struct Lineage {
     pub sources: Vec<Arc<Mutex<Pulse>>>,
     /// Whether the source's partitions can still be told apart.
     pub has_partitions: bool,
+    /// Whether any of those sources is live.
+    pub is_live: bool,
     /// The id of the loop that it is in.
     pub in_loop: Option<usize>,
 }
 
 impl Lineage {
-    pub fn of_source(chain: ChainId) -> Self {
-        Lineage { chain, sources: vec![Arc::default()], has_partitions: true, in_loop: None }
+    pub fn of_source(chain: ChainId, is_live: bool) -> Self {
+        Lineage {
+            chain,
+            sources: vec![Arc::default()],
+            has_partitions: true,
+            is_live,
+            in_loop: None,
+        }
     }
 
     pub fn ask_sources(&self, mut ask: impl FnMut(&mut Pulse)) {

@@ -136,11 +136,14 @@ impl<T: Send + 'static> Stream<T> {
         let mut both = left.beside(to.clone()).named(&format!("{}+{}", left.origin, right.origin));
         both.has_time &= right.has_time;
         both.lineage.has_partitions = false;
+        let is_live = left.lineage.is_live || right.lineage.is_live;
+        both.lineage.is_live = is_live;
         let is_new = |source: &_| !left.lineage.has_source(source);
         both.lineage.sources.extend(right.lineage.sources.into_iter().filter(is_new));
         both.node(&left.label(operator), Vec::new(), move |setup| {
             let inputs = sides.iter().map(|side| setup.input(side));
-            Ok(Box::new(Gate::of_streams(inputs.collect(), setup.output(&to), setup)))
+            let gate = Gate::of_streams(inputs.collect(), setup.output(&to), setup);
+            Ok(Box::new(if is_live { gate.dating_arrivals(setup) } else { gate }))
         });
         both
     }

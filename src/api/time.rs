@@ -23,6 +23,44 @@ impl<T: Send + 'static> Stream<T> {
         time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
         watermarks: Watermarks<T>,
     ) -> Stream<T> {
+        self.timed(time_of, watermarks, false).0
+    }
+
+    /// As [`event_time`](Self::event_time), but the events that are dated
+    /// [too far ahead](Watermarks::with_future_limit) go to the second stream, which has no
+    /// watermarks, instead of the first.
+    ///
+    /// ```
+    /// use swiftrill::{Config, Job, Timestamp, Watermarks};
+    ///
+    /// let job = Job::new(Config::new());
+    /// let (input, seconds) = job.input::<i64>("seconds");
+    /// let (timed, future) =
+    ///     seconds.event_time_diverting(|it| Timestamp::from_secs(*it), Watermarks::monotonic());
+    /// let (timed, future) = (timed.collect(), future.collect());
+    ///
+    /// let running = job.start()?;
+    /// input.push(1_700_000_000)?;
+    /// input.push(1_700_000_000_000)?; // milliseconds, by mistake
+    /// running.stop()?;
+    /// assert_eq!((timed.take(), future.take()), (vec![1_700_000_000], vec![1_700_000_000_000]));
+    /// # Ok::<(), swiftrill::BoxError>(())
+    /// ```
+    pub fn event_time_diverting(
+        self,
+        time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
+        watermarks: Watermarks<T>,
+    ) -> (Stream<T>, Stream<T>) {
+        self.timed(time_of, watermarks, true)
+    }
+
+    fn timed(
+        self,
+        time_of: impl FnMut(&T) -> Timestamp + Clone + Send + 'static,
+        mut watermarks: Watermarks<T>,
+        diverts: bool,
+    ) -> (Stream<T>, Stream<T>) {
+        watermarks.future_limit.take_if(|_| !self.lineage.is_live);
         let (name, label) = (format!("{}.watermarks", self.origin), self.label("event_time"));
         if !self.graph.claim_derived(&name) {
             self.graph.mistake(format!(
@@ -47,11 +85,14 @@ impl<T: Send + 'static> Stream<T> {
             });
         }
         let states = vec![StateSpec::kept(name, "watermarks", Layout::default())];
+        let port = self.graph.port();
+        let mut future = self.beside(port.clone()).named(&format!("{}.future", self.origin));
         let mut timed = self.then(&label, states, move |input, out, setup| {
-            Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), (input, out), setup)?))
+            let ends = (input, (out, setup.output(&port)));
+            Ok(Box::new(EventTime::new(time_of.clone(), watermarks.clone(), diverts, ends, setup)?))
         });
-        timed.has_time = true;
-        timed
+        (timed.has_time, future.has_time) = (true, false);
+        (timed, future)
     }
 
     /// Gives each record the processing time as its event time, so that none is ever late.

@@ -45,6 +45,11 @@ pub(crate) enum Signal {
     Quiet(Timestamp),
     /// Whether, from here on, the stream's watermark should not hold back those that it meets.
     Idle(bool),
+    /// The records that follow arrived in the second that holds this processing time, or earlier.
+    Arrival(Timestamp),
+    /// The host has pushed this watermark. The next `event_time` takes it for the partition being
+    /// read, or for the stream past a point where partitions mix.
+    Watermark(Timestamp),
     /// Goes round a loop behind the records. Rounds count from 1, and `u64::MAX` ends the loop.
     Probe(u64),
     Barrier(Barrier),

@@ -5,6 +5,7 @@
 //! The start is aligned too. Otherwise a worker with no partition would hold the watermark back
 //! until its first batch came, and what is late would depend on timing.
 
+use super::announcer::Announcer;
 use super::confluence::Confluence;
 use super::edge::EDGE_BATCHES;
 use super::meeting::Meeting;
@@ -42,6 +43,7 @@ pub(crate) struct Gate<C: Channel> {
     arrivals: usize,
     is_exactly_once: bool,
     confluence: Confluence,
+    announcer: Announcer,
     meeting: Option<Meeting>,
     /// Has come through every channel, and waits for the meeting.
     barrier: Option<Barrier>,
@@ -56,6 +58,7 @@ impl<C: Channel> Gate<C> {
         Gate {
             held: vec![false; channels.len()],
             confluence: Confluence::new(channels.len()),
+            announcer: Announcer::default(),
             channels,
             arrivals: 0,
             is_exactly_once: setup.settings.is_exactly_once,
@@ -76,11 +79,17 @@ impl<C: Channel> Gate<C> {
         Ok(Gate { meeting: Some(Meeting::new(venue, &setup.host)), ..gate })
     }
 
+    /// Dates the records of the channels that tell no arrival times by the clock.
+    pub fn dating_arrivals(self, setup: &Setup<'_>) -> Self {
+        Gate { announcer: Announcer::dating(self.channels.len(), &setup.host.clock), ..self }
+    }
+
     /// Passes a batch on, and returns its signal.
     fn admit(&mut self, channel: usize, mut batch: Batch<C::Record>) -> Option<Signal> {
         let has_ended = self.confluence.combine(channel, &mut batch.marks);
         let signal = batch.signal.take();
         if !batch.records.is_empty() {
+            self.announcer.before_records(channel, &mut self.out);
             batch = self.out.forward(batch);
         } else if let Some(mark) = batch.marks.last() {
             self.out.mark(mark.watermark);
@@ -97,6 +106,8 @@ impl<C: Channel> Gate<C> {
             Signal::Idle(is_idle) => self.confluence.set_idle(channel, is_idle, &mut self.out),
             Signal::Quiet(at) => self.confluence.set_quiet(channel, at, &mut self.out),
             Signal::Probe(round) => self.confluence.set_probe(channel, round, &mut self.out),
+            Signal::Arrival(at) => self.announcer.arrival(channel, at, &mut self.out),
+            Signal::Watermark(watermark) => self.announcer.watermark(watermark, &mut self.out),
             Signal::Start(_) => {
                 if self.arrive(channel, true) {
                     self.out.signal(Signal::Start(None));

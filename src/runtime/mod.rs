@@ -3,6 +3,7 @@
 //! This module knows no particular operator. Nothing in a worker's step blocks: an operator with
 //! no room for its output returns, and the worker goes on with the others.
 
+mod announcer;
 mod batch;
 mod budget;
 mod confluence;

@@ -1,6 +1,7 @@
 //! Timestamps, watermarks, timers and the clock.
 
 mod clock;
+mod horizon;
 mod lowest;
 mod timeline;
 mod timer_queue;
@@ -10,6 +11,7 @@ mod watermarks;
 
 pub(crate) use clock::Resumed;
 pub use clock::{Clock, SimClock, SystemClock};
+pub(crate) use horizon::{Horizon, end_of_second};
 pub(crate) use lowest::Lowest;
 pub(crate) use timeline::Timeline;
 pub(crate) use timer_queue::{Alarm, TimerQueue};

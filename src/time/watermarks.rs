@@ -1,6 +1,6 @@
 //! How watermarks are made.
 
-use super::{Timestamp, ticks};
+use super::{Timestamp, mins, ticks};
 use std::time::Duration;
 
 /// How a stream's watermark follows its events. Each source partition has its own, the stream has
@@ -20,6 +20,8 @@ pub struct Watermarks<T> {
     pub(crate) strategy: Strategy<T>,
     pub(crate) quiet: QuietRules,
     pub(crate) alignment: Option<(String, Duration)>,
+    /// There is none for a stream that is not live.
+    pub(crate) future_limit: Option<Duration>,
 }
 
 pub(crate) enum Strategy<T> {
@@ -112,7 +114,8 @@ fn lag(delay: Duration) -> i64 {
 
 impl<T> Watermarks<T> {
     fn by(strategy: Strategy<T>) -> Self {
-        Watermarks { strategy, quiet: QuietRules::default(), alignment: None }
+        let (quiet, alignment) = Default::default();
+        Watermarks { strategy, quiet, alignment, future_limit: Some(mins(1)) }
     }
 
     /// Events come at most `delay` after a later one. After every event, the watermark is the
@@ -170,6 +173,16 @@ impl<T> Watermarks<T> {
         self
     }
 
+    /// How far ahead of the clock an event of a [live](crate::Source::is_live) stream may be dated:
+    /// one minute by default. `Duration::MAX` allows any time.
+    ///
+    /// An event beyond that does not move the watermark, so it cannot make all that follow it late.
+    /// It is still processed, unless it is [diverted](crate::Stream::event_time_diverting).
+    pub fn with_future_limit(mut self, limit: Duration) -> Self {
+        self.future_limit = Some(limit);
+        self
+    }
+
     /// Stops reading a partition while its watermark is more than `drift` ahead of the lowest in
     /// `group`, so that it cannot fill the state. Several streams of a job can share a group.
     ///
@@ -188,7 +201,7 @@ impl<T: 'static> Clone for Watermarks<T> {
             Strategy::Generated(first, period) => Strategy::Generated(first.duplicate(), *period),
             Strategy::AtEnd => Strategy::AtEnd,
         };
-        Watermarks { strategy, quiet: self.quiet, alignment: self.alignment.clone() }
+        Watermarks { strategy, alignment: self.alignment.clone(), ..*self }
     }
 }
 

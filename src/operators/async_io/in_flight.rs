@@ -223,6 +223,8 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
                 return Ok(Verdict::Wait);
             }
             Some(Signal::Barrier(_)) => return Ok(Verdict::Pass),
+            // A record that overtook its arrival time could be taken for a future-dated one.
+            Some(Signal::Arrival(_)) if !self.options.is_ordered => return Ok(Verdict::Pass),
             Some(start @ Signal::Start(_)) => {
                 out.signal(start);
                 let deadline = self.host.now() + self.options.timeout;

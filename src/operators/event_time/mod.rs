@@ -2,15 +2,19 @@
 //!
 //! It replaces the watermarks and the idleness of its input, except the watermark that ends it.
 
+mod stamping;
+
 use super::alignment::Alignment;
 use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
 use crate::runtime::{
-    Agenda, Batch, Input, Mark, Operator, Output, Outputs, PartitionLink, Setup, Signal, Stamped,
-    Stateful, Step, StepContext,
+    Agenda, Batch, Input, Operator, Output, Outputs, PartitionLink, Setup, Signal, Stateful, Step,
+    StepContext,
 };
-use crate::time::{AnyGenerator, Clock, Lowest, QuietRules, Strategy, Timestamp, Watermarks};
+use crate::time::{
+    AnyGenerator, Clock, Horizon, Lowest, QuietRules, Strategy, Timestamp, Watermarks,
+};
 use std::collections::HashMap;
 use std::sync::Arc;
 use swiftrill_state::StateId;
@@ -46,24 +50,30 @@ pub(crate) struct EventTime<T, F> {
     /// One for each partition, if `quiet` has a rule.
     last_heard: Vec<Heard>,
     is_idle: bool,
+    horizon: Horizon,
+    /// Whether future-dated events go to the second output.
+    diverts: bool,
+    is_batch: bool,
     alignment: Option<Alignment>,
     pace: Pace,
     clock: Arc<dyn Clock>,
     state: StateId,
     input: Input<T>,
-    out: Output<T>,
+    out: (Output<T>, Output<T>),
 }
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     pub fn new(
         time_of: F,
         watermarks: Watermarks<T>,
-        (input, out): (Input<T>, Output<T>),
+        diverts: bool,
+        (input, out): (Input<T>, (Output<T>, Output<T>)),
         setup: &Setup<'_>,
     ) -> Result<Self, BoxError> {
-        let (state, host) = (setup.states[0], &setup.host);
-        let Watermarks { strategy, quiet, alignment } =
-            if setup.settings.is_batch { Watermarks::at_end() } else { watermarks };
+        let (state, host, is_batch) = (setup.states[0], &setup.host, setup.settings.is_batch);
+        let horizon = Horizon::new(watermarks.future_limit);
+        let Watermarks { strategy, quiet, alignment, .. } =
+            if is_batch { Watermarks::at_end() } else { watermarks };
         let posts = setup.shared(|| Ok(Pace::posts(host.workers())), |posts| Arc::clone(posts))?;
         let name = format!("worker {} of {}", host.worker(), host.workers());
         Ok(EventTime {
@@ -82,6 +92,9 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             time_of,
             strategy,
             quiet,
+            horizon,
+            diverts,
+            is_batch,
             state,
             input,
             out,
@@ -113,36 +126,6 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
     }
 
-    fn stamp(&mut self, batch: &mut Batch<T>) -> Result<(), BoxError> {
-        let mut place = 0;
-        loop {
-            // No event before this time can move the watermark.
-            let quiet_until = match self.strategy {
-                Strategy::Trailing(lag) => self.watermarks.current().plus(lag).plus(1),
-                Strategy::Generated(..) => Timestamp::MIN.plus(1),
-                Strategy::AtEnd => Timestamp::MAX,
-            };
-            place += stamp_quiet(&mut batch.records[place..], &mut self.time_of, quiet_until);
-            let Some(Stamped { time, value }) = batch.records.get(place) else { return Ok(()) };
-            place += 1;
-            if *time == Timestamp::MIN || *time == Timestamp::MAX {
-                return Err(
-                    "an event's time is outside the years 1677 to 2262: check its unit".into()
-                );
-            }
-            let raised = match &self.strategy {
-                Strategy::Trailing(lag) => Some(time.plus(-lag)),
-                Strategy::Generated(..) => {
-                    self.generators[self.watermarks.reading()].on_event(value, *time)
-                }
-                Strategy::AtEnd => None,
-            };
-            if let Some(watermark) = raised.and_then(|raised| self.watermarks.raise(raised)) {
-                batch.marks.push(Mark { after: place, watermark });
-            }
-        }
-    }
-
     /// Changes a partition that need not be the one being read, and emits what that leads to.
     fn change(&mut self, partition: usize, change: impl FnOnce(&mut Lowest) -> Option<Timestamp>) {
         let reading = self.watermarks.reading();
@@ -154,6 +137,17 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         if self.is_idle != self.watermarks.is_idle() {
             self.is_idle = !self.is_idle;
             self.out.signal(Signal::Idle(self.is_idle));
+        }
+    }
+
+    /// Raises a partition's watermark for another reason than a record.
+    fn raise(&mut self, partition: usize, watermark: Timestamp, now: Timestamp) {
+        self.change(partition, |it| it.raise(watermark));
+        // Following the clock counts from the watermark's last move.
+        if let Some(heard) =
+            self.last_heard.get_mut(partition).filter(|it| watermark > it.watermark)
+        {
+            (heard.watermark, heard.watermark_at) = (watermark, now);
         }
     }
 
@@ -190,7 +184,7 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
         self.pace.count(batch.records.len(), self.watermarks.lowest());
         if !batch.records.is_empty() {
-            batch = self.out.forward(batch);
+            batch = self.out.0.forward(batch);
         }
         self.input.recycle(batch);
         // Only the input ends the stream: a function upstream may emit after the last partition.
@@ -207,12 +201,16 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             }
             Some(Signal::PartitionQuiet(partition, at)) => self.fall_quiet(*partition, *at),
             Some(Signal::Quiet(at)) if !self.has_partitions => self.fall_quiet(0, *at),
+            Some(Signal::Arrival(at)) => self.horizon.arrive(*at),
+            Some(Signal::Watermark(watermark)) if !self.is_batch => {
+                self.raise(reading, (*watermark).min(Timestamp::MAX.plus(-1)), self.clock.now());
+            }
             _ => {}
         }
         if ends {
             self.change(0, |it| Some(it.end_all()));
         }
-        Ok(signal.filter(|signal| !matches!(signal, Signal::Idle(_))))
+        Ok(signal.filter(|signal| !matches!(signal, Signal::Idle(_) | Signal::Watermark(_))))
     }
 
     /// Asks the generators if their period has come, and says whether it had.
@@ -224,36 +222,12 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             self.next_period = now + period;
             for partition in 0..self.generators.len() {
                 let raised = self.generators[partition].on_period(now);
-                self.change(partition, |it| it.raise(raised?));
-                // Following the clock counts from the watermark's last move.
-                if let Some((heard, raised)) = self.last_heard.get_mut(partition).zip(raised)
-                    && raised > heard.watermark
-                {
-                    (heard.watermark, heard.watermark_at) = (raised, now);
-                }
+                raised.into_iter().for_each(|raised| self.raise(partition, raised, now));
             }
         }
         agenda.wake_at(self.next_period);
         is_due
     }
-}
-
-/// Stamps records up to and including the first whose time is `MIN` or not before `until`, and
-/// says how many came before that one.
-#[inline]
-fn stamp_quiet<T>(
-    records: &mut [Stamped<T>],
-    time_of: &mut impl FnMut(&T) -> Timestamp,
-    until: Timestamp,
-) -> usize {
-    // `MIN` wraps around to the top, so that one comparison makes both tests.
-    let rank = |time: Timestamp| time.as_nanos().wrapping_add(i64::MAX).cast_unsigned();
-    let until = rank(until);
-    let loud = records.iter_mut().position(|record| {
-        record.time = time_of(&record.value);
-        rank(record.time) >= until
-    });
-    loud.unwrap_or(records.len())
 }
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
