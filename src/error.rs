@@ -37,6 +37,8 @@ pub enum ErrorKind {
     Timeout,
     /// A blocking call was made on a thread that the job needs, and would never have returned.
     WouldBlock,
+    /// Too many calls were already waiting for the job. This one had no effect.
+    Overloaded,
     /// The job had ended before the call.
     Ended,
     /// The operating system refused a thread.

@@ -47,8 +47,9 @@ pub use api::{
     Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
     PatternOutputs, SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
-pub use api::{DeadLetter, WithDeadLetters};
+pub use api::{DeadLetter, Query, StateQuery, WithDeadLetters};
 pub use checkpoint::{CheckpointInfo, Report};
+pub use connectors::Output;
 #[cfg(feature = "files")]
 pub use connectors::files;
 pub use connectors::{
@@ -69,7 +70,7 @@ pub use operators::pattern::{Earlier, Match, Pattern, Times};
 pub use operators::process::{Context, KeyedProcess, State};
 pub use operators::side_output::OutputTag;
 pub use operators::top_n::Ranking;
-pub use operators::ttl::{Expirable, Expiring, StateTtl};
+pub use operators::ttl::{Expirable, Expiring, StateTtl, Unexpired, Viewable};
 pub use operators::unkeyed::{Process, Redistribution};
 pub use operators::window::{
     Calendar, ContinuousEventTimeTrigger, ContinuousProcessingTimeTrigger, CountEvictor,

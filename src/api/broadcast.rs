@@ -1,6 +1,7 @@
 //! A stream that every worker hears, and the functions that keep state from one.
 
 use super::keyed::keyed_by;
+use super::offer::Offer;
 use super::process::is_timers;
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
@@ -138,15 +139,25 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
             keyed_by::<K>(self.stream.declare::<P::State>(name, "STATE_NAMES", P::STATE_NAMES));
         let ttls = self.take_ttls(name, &mut states);
         states.extend(self.stream.declare_shared::<P::Shared>(name, P::SHARED_NAMES));
+        let errands = self.stream.errands(name);
         if const { P::State::EXPIRING > 0 } {
-            return self.routed().listen(name, states, broadcast, move |out, setup| {
-                let logic = Sweeping::new(Sharing::new(process.clone()), &ttls, &setup.host);
-                Ok(KeyedStage::new(logic, out, setup)?)
-            });
+            let show = KeyedStage::<K, T, Sweeping<Sharing<P, P::Shared, B>>>::show_state;
+            let offer = Offer::of_state(&errands, show);
+            return self
+                .routed()
+                .listen(name, states, broadcast, move |out, setup| {
+                    let logic = Sweeping::new(Sharing::new(process.clone()), &ttls, &setup.host);
+                    Ok(KeyedStage::new(logic, out, setup)?.answering(&errands, setup))
+                })
+                .offering(offer);
         }
-        self.routed().listen(name, states, broadcast, move |out, setup| {
-            let logic = Processing::new(Sharing::new(process.clone()), &setup.host);
-            Ok(KeyedStage::new(logic, out, setup)?)
-        })
+        let show = KeyedStage::<K, T, Processing<Sharing<P, P::Shared, B>>>::show_state;
+        let offer = Offer::of_state(&errands, show);
+        self.routed()
+            .listen(name, states, broadcast, move |out, setup| {
+                let logic = Processing::new(Sharing::new(process.clone()), &setup.host);
+                Ok(KeyedStage::new(logic, out, setup)?.answering(&errands, setup))
+            })
+            .offering(offer)
     }
 }

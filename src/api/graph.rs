@@ -83,6 +83,11 @@ impl Graph {
         lock(&self.0).mistakes.push(mistake);
     }
 
+    /// Fails the job if it has been started, for something that is no node.
+    pub fn refuse_if_started(&self, label: &str) {
+        lock(&self.0).is_open_for(label);
+    }
+
     pub fn id(&self) -> usize {
         let mut parts = lock(&self.0);
         parts.ids += 1;

@@ -1,16 +1,19 @@
 //! A stream with a key, and the operators that keep state for each key.
 
+use super::offer::Offer;
 use super::ttl::Ttls;
 use super::{CountWindowed, SlidingCountWindowed, Stream, Windowed};
 use crate::checkpoint::StateSpec;
+use crate::error::BoxError;
 use crate::operators::key_by::{KeyBy, KeyFunction, Keys};
 use crate::operators::keyed::{KeyedLogic, KeyedStage};
+use crate::operators::process::KeyedProcess;
 use crate::operators::rolling::{Aggregating, Final, Fold, Forgetting, Reducing, Rolling};
-use crate::operators::ttl::{Expiring, STAMPS_KIND};
+use crate::operators::ttl::{Expiring, STAMPS_KIND, Viewable};
 use crate::operators::window::Windows;
 use crate::operators::{Aggregate, Summable, beats, sum};
 use crate::runtime::{Output, staged};
-use crate::time::Timers;
+use crate::time::{Timers, Timestamp};
 use std::cmp::Ordering;
 use swiftrill_state::{Cell, Key, Stored, ValueState};
 
@@ -101,13 +104,45 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
             // Each key has one result, over all of its records.
             self.ttls = Ttls::default();
             let states = states_of::<(ValueState<F::Held>, Timers)>(name, &["", "end"], "batch");
-            return self.run_process(name, states, Final(fold));
+            return self.run_fold(name, states, Final(fold), |Final(fold), (held, _), _| {
+                held.get().map(|held| fold.value(held))
+            });
         }
         if !self.ttls.is_empty() {
             let states = states_of::<Expiring<ValueState<F::Held>>>(name, &[""], "");
-            return self.run_process(name, states, Forgetting(Rolling(fold)));
+            return self.run_fold(
+                name,
+                states,
+                Forgetting(Rolling(fold)),
+                |Forgetting(Rolling(fold)), held, expired| {
+                    held.view(&mut expired.iter()).0.get().map(|held| fold.value(held))
+                },
+            );
         }
-        self.run_process(name, states_of::<ValueState<F::Held>>(name, &[""], ""), Rolling(fold))
+        let states = states_of::<ValueState<F::Held>>(name, &[""], "");
+        self.run_fold(name, states, Rolling(fold), |Rolling(fold), held, _| {
+            held.get().map(|held| fold.value(held))
+        })
+    }
+
+    /// Runs a process function of which a query sees the `value`.
+    fn run_fold<P: KeyedProcess<K, T>, V: 'static>(
+        self,
+        name: &str,
+        states: Vec<StateSpec>,
+        process: P,
+        value: impl Fn(&P, &P::State, &[Timestamp]) -> Option<Result<V, BoxError>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Stream<P::Output> {
+        self.run_process(name, states, process, |errands, show| {
+            Offer::of_value(errands, move |stage, key| {
+                let mut shown = None;
+                show(stage, key, &mut |fold, held, expired| shown = value(fold, held, expired))?;
+                shown.transpose()
+            })
+        })
     }
 
     /// For each record, emits its key's aggregate so far.

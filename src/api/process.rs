@@ -1,16 +1,17 @@
 //! Process functions, with a key or without, and their side outputs.
 
 use super::keyed::{keyed_by, states_of};
+use super::offer::Offer;
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
 use crate::operators::context::ProcessOut;
-use crate::operators::keyed::KeyedStage;
+use crate::operators::keyed::{KeyedStage, ShowState};
 use crate::operators::process::{Context, KeyedProcess, ProcessFn, Processing, State};
 use crate::operators::side_output::{OutputTag, Sides};
 use crate::operators::ttl::Sweeping;
 use crate::operators::unkeyed::{Process, StatelessFn, Unkeyed};
-use crate::runtime::{Setup, Stage, lock, staged};
+use crate::runtime::{Errands, Setup, Stage, lock, staged};
 use crate::time::{EventTime, ProcessingTime, TimeDomain};
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
@@ -122,24 +123,35 @@ impl<T: Send + 'static> Stream<T> {
 }
 
 impl<K: Key, T: Send + 'static> Keyed<K, T> {
+    /// `offer` makes the query from the way to the function's state.
     pub(super) fn run_process<P: KeyedProcess<K, T>>(
         mut self,
         name: &str,
         mut states: Vec<StateSpec>,
         process: P,
+        offer: impl FnOnce(&Arc<Errands>, ShowState<K, P, P::State>) -> Offer,
     ) -> Stream<P::Output> {
         self.stream.graph.claim(name);
         let label = format!("operator `{name}`");
         let ttls = self.take_ttls(name, &mut states);
         let states = keyed_by::<K>(states);
+        let errands = self.stream.errands(name);
         let output = if const { P::State::EXPIRING == 0 } {
-            self.routed().with_sides(&label, states, move |out, setup| {
-                Ok(KeyedStage::new(Processing::new(process.clone(), &setup.host), out, setup)?)
-            })
+            let offer = offer(&errands, KeyedStage::<K, T, Processing<P>>::show_state);
+            self.routed()
+                .with_sides(&label, states, move |out, setup| {
+                    let logic = Processing::new(process.clone(), &setup.host);
+                    Ok(KeyedStage::new(logic, out, setup)?.answering(&errands, setup))
+                })
+                .offering(offer)
         } else {
-            self.routed().with_sides(&label, states, move |out, setup| {
-                Ok(KeyedStage::new(Sweeping::new(process.clone(), &ttls, &setup.host), out, setup)?)
-            })
+            let offer = offer(&errands, KeyedStage::<K, T, Sweeping<P>>::show_state);
+            self.routed()
+                .with_sides(&label, states, move |out, setup| {
+                    let logic = Sweeping::new(process.clone(), &ttls, &setup.host);
+                    Ok(KeyedStage::new(logic, out, setup)?.answering(&errands, setup))
+                })
+                .offering(offer)
         };
         output.named(name)
     }
@@ -147,7 +159,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     /// Runs a [`KeyedProcess`] function, with its state and timers for each key.
     pub fn process<P: KeyedProcess<K, T>>(self, name: &str, process: P) -> Stream<P::Output> {
         let states = self.stream.declare::<P::State>(name, "STATE_NAMES", P::STATE_NAMES);
-        self.run_process(name, states, process)
+        self.run_process(name, states, process, Offer::of_state)
     }
 
     /// Runs a closure as a process function, with one piece of state and no timers. See
@@ -165,7 +177,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
                 "a closure cannot name several states or handle timers: implement `KeyedProcess` \
                  for `{name}`"
             ));
-            return self.run_process(name, Vec::new(), ProcessFn::new(on_record));
+            return self.run_process(name, Vec::new(), ProcessFn::new(on_record), Offer::of_state);
         }
         self.process(name, ProcessFn::new(on_record))
     }

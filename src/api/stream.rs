@@ -2,6 +2,7 @@
 
 use super::graph::Graph;
 use super::lineage::Lineage;
+use super::offer::Offer;
 use super::process::SideOutputs;
 use super::{Connected, Keyed, Windowed};
 use crate::checkpoint::StateSpec;
@@ -51,6 +52,8 @@ pub struct Stream<T> {
     pub(super) lineage: Lineage,
     /// For the output of a process function.
     pub(super) sides: Option<SideOutputs>,
+    /// For the output of an operator that can be queried.
+    pub(super) offer: Option<Offer>,
 }
 
 impl<T: Clone> Clone for Stream<T> {
@@ -62,13 +65,17 @@ impl<T: Clone> Clone for Stream<T> {
 
 impl<T> Stream<T> {
     pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, lineage: Lineage) -> Self {
-        let origin = origin.into();
-        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides: None }
+        let (origin, sides, offer) = (origin.into(), None, None);
+        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides, offer }
     }
 
     /// Another handle on the stream. Only one can be consumed, unless the stream was cloned.
     pub(super) fn alias(&self) -> Self {
-        Stream { sides: self.sides.clone(), ..self.beside(self.port.clone()) }
+        Stream {
+            sides: self.sides.clone(),
+            offer: self.offer.clone(),
+            ..self.beside(self.port.clone())
+        }
     }
 
     /// A stream that follows from this one.

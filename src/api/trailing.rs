@@ -1,7 +1,9 @@
 //! The trailing window.
 
+use super::offer::Offer;
 use super::{Keyed, WithLate};
 use crate::operators::Aggregate;
+use crate::operators::keyed::KeyedStage;
 use crate::operators::trailing::TrailingWindow;
 use crate::time::ticks;
 use std::time::Duration;
@@ -69,6 +71,10 @@ impl<K: Key, T: Send + 'static> Trailing<K, T> {
         }
         let settings = format!("trailing {span:?}, {lateness:?} late");
         let logic = TrailingWindow::new(aggregate, ticks(span), ticks(lateness));
-        keyed.with_late_output(name, &[""], &settings, logic)
+        let errands = keyed.stream.errands(name);
+        let offer = Offer::of_value(&errands, KeyedStage::<K, T, TrailingWindow<A>>::show_value);
+        let mut outputs = keyed.answering_with_late(name, &[""], &settings, logic, errands);
+        outputs.results.offer = Some(offer);
+        outputs
     }
 }

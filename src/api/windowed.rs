@@ -1,6 +1,7 @@
 //! Windows, and the choice of the path that runs them.
 
 use super::keyed::{keyed_by, states_of};
+use super::offer::Offer;
 use super::{EvictingWindowed, Keyed, WithLate};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
@@ -217,13 +218,18 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         let layout = Layout::of::<A::Accumulator>().keyed_by::<K>();
         let states = vec![StateSpec { settings, ..StateSpec::new(name, "window slices", layout) }];
         let (partial, window) = (aggregate.clone(), name.to_owned());
+        let errands = stream.errands(name);
+        let (offer, asked) =
+            (Offer::of_value(&errands, Sliced::<K, T, A>::show_windows), Arc::clone(&errands));
         let parts = stream.exchange(&label(name), move |setup| {
-            Ok(Combine::new(Keys::new(&*key), grid, partial.clone(), &window, setup)?)
+            let keys = Keys::new(&*key);
+            Ok(Combine::new(keys, grid, partial.clone(), &window, asked.is_wanted(), setup)?)
         });
         let mut outputs = parts.with_late(name, &label(name), states, move |out, setup| {
-            Ok(Sliced::new(grid, Lateness::new(lateness), aggregate.clone(), out, setup)?)
+            let inbox = errands.inbox(&setup.host);
+            Ok(Sliced::new(grid, Lateness::new(lateness), aggregate.clone(), inbox, out, setup)?)
         });
-        outputs.results.firings = firings;
+        (outputs.results.firings, outputs.results.offer) = (firings, Some(offer));
         outputs
     }
 
@@ -260,6 +266,9 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
         let (settings, firings) = (self.checked_settings(name), self.firings());
         let states = states_of::<Panes<F::Contents, E, S::State>>(name, &parts, &settings);
         let (Windows(assigner), lateness) = (self.windows, ticks(self.lateness));
+        let errands = self.keyed.stream.errands(name);
+        let offer =
+            Offer::of_value(&errands, KeyedStage::<K, T, General<K, T, V, F, S, E>>::show_value);
         let mut outputs = self.keyed.routed().with_late(
             name,
             &label(name),
@@ -268,10 +277,10 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
                 let (assigner, lateness) = (assigner.clone()?, Lateness::new(lateness));
                 let logic: General<K, T, V, F, S, E> =
                     General::new(assigner, lateness, function.clone(), schedule.clone());
-                Ok(KeyedStage::new(logic, out, setup)?)
+                Ok(KeyedStage::new(logic, out, setup)?.answering(&errands, setup))
             },
         );
-        outputs.results.firings = firings;
+        (outputs.results.firings, outputs.results.offer) = (firings, Some(offer));
         outputs
     }
 

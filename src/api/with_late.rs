@@ -5,7 +5,8 @@ use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
 use crate::operators::keyed::{KeyedLogic, KeyedStage};
-use crate::runtime::{Output, Setup, Stage, staged};
+use crate::runtime::{Errands, Output, Setup, Stage, staged};
+use std::sync::Arc;
 use swiftrill_state::Key;
 
 /// An operator's results, and the records that came too late for it. Each stream can be taken
@@ -73,11 +74,27 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     where
         L: KeyedLogic<K, T, Out = (Output<U>, Output<Late>)> + Clone + Send,
     {
+        let errands = self.stream.errands(name);
+        self.answering_with_late(name, parts, settings, logic, errands)
+    }
+
+    /// The same, for an operator that runs these `errands`.
+    pub(super) fn answering_with_late<U: 'static, Late: 'static, L>(
+        self,
+        name: &str,
+        parts: &[&str],
+        settings: &str,
+        logic: L,
+        errands: Arc<Errands>,
+    ) -> WithLate<U, Late>
+    where
+        L: KeyedLogic<K, T, Out = (Output<U>, Output<Late>)> + Clone + Send,
+    {
         let states = keyed_by::<K>(states_of::<L::Cell>(name, parts, settings));
         let label = format!("operator `{name}`");
         self.stream.require_time(&label);
         self.routed().with_late(name, &label, states, move |out, setup| {
-            Ok(KeyedStage::new(logic.clone(), out, setup)?)
+            Ok(KeyedStage::new(logic.clone(), out, setup)?.answering(&errands, setup))
         })
     }
 }

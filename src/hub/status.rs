@@ -85,6 +85,18 @@ impl Hub {
         true
     }
 
+    /// Waits while the job is restoring, replaying, or about to after a failure.
+    pub async fn recovered(&self) {
+        loop {
+            let next = self.changes.get() + 1;
+            let status = lock(&self.standing).status.clone();
+            if !matches!(status, Status::Restoring | Status::Replaying | Status::Degraded(_)) {
+                return;
+            }
+            self.changes.reach(next).await;
+        }
+    }
+
     pub fn time_checkpoints_by(&self, deadline: &Arc<Deadline>) {
         lock(&self.standing).deadline = Some(Arc::clone(deadline));
     }

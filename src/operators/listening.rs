@@ -184,6 +184,10 @@ impl<B: 'static, S: Listener<B>> Stage for Listening<S, B> {
         Ok(self.stage.poll(out, cx)? || heard > 0)
     }
 
+    fn answer(&mut self) -> Result<bool, BoxError> {
+        self.stage.answer()
+    }
+
     fn is_full(&self) -> bool {
         self.loading.is_some() || self.stage.is_full()
     }

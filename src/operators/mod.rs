@@ -8,6 +8,7 @@ pub(crate) mod async_io;
 pub(crate) mod broadcast;
 pub(crate) mod context;
 pub(crate) mod deduplicate;
+pub(crate) mod delivery;
 pub(crate) mod derived;
 mod either;
 pub(crate) mod event_time;

@@ -2,11 +2,12 @@
 
 pub use super::context::Context;
 use super::context::ProcessOut;
-use super::keyed::{Call, KeyedLogic};
+use super::keyed::{Call, KeyedLogic, Viewer};
 pub use super::state::State;
+use super::watermark::KeptWatermark;
 use crate::error::BoxError;
 use crate::runtime::Host;
-use crate::time::{Alarm, ProcessingTimers, Timers, Timestamp};
+use crate::time::{Alarm, Clock, ProcessingTimers, Timers, Timestamp};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
@@ -224,6 +225,15 @@ pub(crate) trait RunsProcess<K, T>: KeyedLogic<K, T> {
 
     fn function(&mut self) -> &mut Self::Function;
 
+    /// Shows a query the function, and its state in `cell`.
+    fn show(
+        &self,
+        cell: &Self::Cell,
+        watermark: &KeptWatermark,
+        clock: &dyn Clock,
+        viewer: Viewer<'_, Self::Function, <Self::Function as KeyedProcess<K, T>>::State>,
+    );
+
     /// Lets `act` at the function, and at its state in `cell`.
     fn with_state<R>(
         &mut self,
@@ -237,6 +247,16 @@ impl<K, T, P: KeyedProcess<K, T>> RunsProcess<K, T> for Processing<P> {
 
     fn function(&mut self) -> &mut P {
         &mut self.function
+    }
+
+    fn show(
+        &self,
+        state: &Self::Cell,
+        _: &KeptWatermark,
+        _: &dyn Clock,
+        viewer: Viewer<'_, P, P::State>,
+    ) {
+        viewer(&self.function, state, &[]);
     }
 
     fn with_state<R>(

@@ -11,6 +11,10 @@ use swiftrill_state::{Stored, ValueState};
 pub(crate) trait Fold<K, T>: Clone + Send + 'static {
     type Held: Stored;
     type Output: Send + 'static;
+    /// The output without its key, as a query sees it.
+    type Value: Send + 'static;
+
+    fn value(&self, held: &Self::Held) -> Result<Self::Value, BoxError>;
 
     fn add<'h>(
         &mut self,
@@ -30,6 +34,11 @@ impl<K, T: Stored + Clone, F: FnMut(T, T) -> T + Clone + Send + 'static> Fold<K,
 {
     type Held = T;
     type Output = T;
+    type Value = T;
+
+    fn value(&self, held: &T) -> Result<T, BoxError> {
+        Ok(held.clone())
+    }
 
     #[inline]
     fn add<'h>(&mut self, held: &'h mut ValueState<T>, record: T, _: &Context<'_, K, T>) -> &'h T {
@@ -52,6 +61,11 @@ pub(crate) struct Aggregating<A>(pub A);
 impl<K: Clone + Send + 'static, T, A: Aggregate<T>> Fold<K, T> for Aggregating<A> {
     type Held = A::Accumulator;
     type Output = (K, A::Output);
+    type Value = A::Output;
+
+    fn value(&self, held: &A::Accumulator) -> Result<A::Output, BoxError> {
+        self.0.result(held)
+    }
 
     #[inline]
     fn add<'h>(

@@ -9,6 +9,7 @@ mod budget;
 mod confluence;
 mod crew;
 mod edge;
+mod errands;
 mod exchange;
 mod gate;
 mod host;
@@ -29,6 +30,7 @@ pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, PartitionLink, Signal, Stampe
 pub(crate) use crew::ChainId;
 pub use crew::Workers;
 pub(crate) use edge::{Input, Next, Output, Outputs};
+pub(crate) use errands::{Errands, Inbox, addressee};
 pub(crate) use exchange::Outbox;
 pub(crate) use gate::Gate;
 pub use host::Host;

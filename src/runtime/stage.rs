@@ -49,6 +49,12 @@ pub(crate) trait Stage: 'static {
         Ok(false)
     }
 
+    /// Answers queries, and says whether there were any. It begins every step, even one with no room.
+    #[inline]
+    fn answer(&mut self) -> Result<bool, BoxError> {
+        Ok(false)
+    }
+
     /// Whether it can take no record until a `poll` has made room.
     #[inline]
     fn is_full(&self) -> bool {
@@ -91,6 +97,7 @@ struct Staged<S: Stage> {
 impl<S: Stage> Operator for Staged<S> {
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
         let Staged { input, stage, out, signal, is_stopped } = self;
+        let has_answered = stage.answer()?;
         let is_ready = stage.is_ready()? && !*is_stopped;
         let may_poll = is_ready && !stage.is_busy() && out.has_room();
         let mut spent = usize::from(may_poll && stage.poll(out, cx)?);
@@ -135,7 +142,7 @@ impl<S: Stage> Operator for Staged<S> {
                 None => break,
             }
         }
-        Ok(Step::worked_if(out.flush(spent >= BATCH_RECORDS) || spent > 0))
+        Ok(Step::worked_if(out.flush(spent >= BATCH_RECORDS) || spent > 0 || has_answered))
     }
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {

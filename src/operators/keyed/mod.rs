@@ -4,15 +4,17 @@
 mod firing;
 mod logic;
 mod queues;
+mod showing;
 mod stored;
 
 pub(crate) use logic::{Call, KeyedLogic};
+pub(crate) use showing::{ShowState, ShowsValue, Viewer};
 
 use super::lookahead::Lookahead;
 use super::watermark::KeptWatermark;
 use crate::error::{BoxError, Result};
 use crate::runtime::{
-    Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext, Verdict,
+    Inbox, Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext, Verdict,
 };
 use crate::time::{Alarm, Clock, Timestamp};
 use queues::{BY_CLOCK, BY_WATERMARK, Carrier, Queues, UNSCHEDULED, schedule, timer};
@@ -59,6 +61,7 @@ pub(crate) struct KeyedStage<K, T, L: KeyedLogic<K, T>> {
     visit: Option<Visit>,
     while_loading: Option<Alarms>,
     states: Arc<[StateId]>,
+    inbox: Option<Inbox>,
     input: PhantomData<fn(T)>,
 }
 
@@ -85,6 +88,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             is_durable: setup.host.is_durable(),
             lookahead: Lookahead::default(),
             states: setup.states[..L::Cell::PARTS].into(),
+            inbox: None,
             input: PhantomData,
         })
     }
@@ -248,6 +252,11 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
         Ok(false)
+    }
+
+    #[inline]
+    fn answer(&mut self) -> Result<bool, BoxError> {
+        Ok(Inbox::serve(self, |stage| &stage.inbox)?)
     }
 
     /// The worker makes room at the end of its step.

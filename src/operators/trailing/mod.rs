@@ -12,7 +12,7 @@ mod trees;
 use super::Aggregate;
 use super::derived::Derived;
 use super::expiry::Expiry;
-use super::keyed::{Call, KeyedLogic};
+use super::keyed::{Call, KeyedLogic, ShowsValue};
 use crate::error::BoxError;
 use crate::runtime::Output;
 use crate::time::{Alarm, Timestamp};
@@ -166,5 +166,25 @@ impl<K, T: 'static, A: Aggregate<T>> KeyedLogic<K, T> for TrailingWindow<A> {
 
     fn take_late_count(&mut self) -> u64 {
         std::mem::take(&mut self.late_records)
+    }
+}
+
+impl<K, T: 'static, A: Aggregate<T>> ShowsValue<K, T> for TrailingWindow<A> {
+    type Value = A::Output;
+
+    /// It merges the entries one by one, since asking the partial aggregates would change them.
+    fn value(
+        &self,
+        (_, entries): &Self::Cell,
+        watermark: Timestamp,
+    ) -> Result<Option<A::Output>, BoxError> {
+        let Some((&newest, _)) = entries.last() else { return Ok(None) };
+        let start = newest.max(watermark).plus(1 - self.span_ticks);
+        if newest < start {
+            return Ok(None);
+        }
+        let mut whole = self.aggregate.empty();
+        merge_each(&self.aggregate, entries, start..=newest, &mut whole);
+        self.aggregate.result(&whole).map(Some)
     }
 }

@@ -45,6 +45,13 @@ impl<P> Aging<P> {
         Aging { function, ttls: ttls.into(), present, earlier_watermark: never }
     }
 
+    /// For each part, the latest stamp that has expired at these times.
+    pub fn expired(&self, passed: Timestamp, clock: Timestamp) -> Vec<Timestamp> {
+        let expired =
+            |ttl: &StateTtl| ttl.expired_at(if ttl.is_event_time { passed } else { clock });
+        self.ttls.iter().map(expired).collect()
+    }
+
     #[inline]
     pub fn each_part(&self, state: &mut impl State, mut each: impl FnMut(&mut dyn Ages, StateTtl)) {
         let mut ttls = self.ttls.iter();

@@ -14,8 +14,10 @@ mod map;
 mod settings;
 mod sweeping;
 mod value;
+mod view;
 
 pub(crate) use expiring::{Ages, STAMPS_KIND};
 pub use expiring::{Expirable, Expiring};
 pub use settings::StateTtl;
 pub(crate) use sweeping::Sweeping;
+pub use view::{Unexpired, Viewable};

@@ -9,7 +9,7 @@ use super::expiring::ELEMENTS_AT_A_TIME;
 use crate::error::BoxError;
 use crate::operators::context::ProcessOut;
 use crate::operators::derived::Derived;
-use crate::operators::keyed::{Call, KeyedLogic};
+use crate::operators::keyed::{Call, KeyedLogic, Viewer};
 use crate::operators::process::{KeyedProcess, Processing, RunsProcess, State};
 use crate::operators::watermark::KeptWatermark;
 use crate::runtime::Host;
@@ -33,6 +33,12 @@ pub(crate) struct Alarms {
 #[inline]
 fn earlier(one: Option<Timestamp>, other: Option<Timestamp>) -> Option<Timestamp> {
     one.into_iter().chain(other).min()
+}
+
+/// The event time by which state expires.
+#[inline]
+fn passed(watermark: &KeptWatermark) -> Timestamp {
+    if watermark.current == Timestamp::MAX { watermark.earlier } else { watermark.current }
 }
 
 impl<P> Sweeping<P> {
@@ -78,7 +84,7 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Sweeping<P> {
         self.has_ended = watermark.current == Timestamp::MAX;
         let aging = &mut self.inner.function;
         aging.earlier_watermark = watermark.earlier;
-        aging.present.passed = if self.has_ended { watermark.earlier } else { watermark.current };
+        aging.present.passed = passed(watermark);
         aging.present.clock = clock.now();
     }
 
@@ -159,6 +165,17 @@ impl<K, T, P: KeyedProcess<K, T>> RunsProcess<K, T> for Sweeping<P> {
 
     fn function(&mut self) -> &mut P {
         &mut self.inner.function.function
+    }
+
+    fn show(
+        &self,
+        (_, state): &Self::Cell,
+        watermark: &KeptWatermark,
+        clock: &dyn Clock,
+        viewer: Viewer<'_, P, P::State>,
+    ) {
+        let aging = &self.inner.function;
+        viewer(&aging.function, state, &aging.expired(passed(watermark), clock.now()));
     }
 
     fn with_state<R>(

@@ -3,6 +3,7 @@
 //! Only records whose slice is still open here are combined. The receiver's watermark is never
 //! ahead of this one, so they are on time there too. Partials leave ahead of the watermark that
 //! closes their slice, and ahead of every barrier, so this operator has no state to checkpoint.
+//! If the window can be queried, they leave at the end of each batch, when its records would have.
 
 use super::slice_map::SliceMap;
 use super::{Grid, Window};
@@ -73,6 +74,7 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
     router: Router,
     aggregate: A,
     is_order_free: bool,
+    is_queried: bool,
     payoff: Payoff,
     partials: Partials<K, A::Accumulator>,
     /// The places in the batch of the records that could not be combined.
@@ -161,17 +163,18 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         first.filter(|it| matches!(flush, Flush::Barrier) || it.max_time() <= self.watermark)
     }
 
-    /// Gives `send` a batch of a slice's partials, and lets the slice go with its last.
-    fn send_some(
+    /// Sends a batch of a slice's partials, and lets the slice go with its last.
+    fn send_some<T>(
         &mut self,
         slice: Window,
-        mut send: impl FnMut(K, Accumulator) -> Result<(), BoxError>,
+        router: &mut Router,
+        out: &mut Outbox<(K, Part<T, Accumulator>)>,
     ) -> Result<(), BoxError> {
         let Some(Slice { partials, keys }) = self.slices.at_mut(slice.start) else { return Ok(()) };
         let count = keys.len().min(BATCH_RECORDS);
         self.count -= count;
         for (key, partial) in keys.drain(..count).filter_map(|key| partials.remove_entry(&key)) {
-            send(key, partial)?;
+            router.send(key, slice.max_time(), Part::Partial(partial), out)?;
         }
         if keys.is_empty() {
             self.spare = self.slices.remove(slice.start).unwrap_or_default();
@@ -203,6 +206,7 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
         grid: Grid,
         aggregate: A,
         window: &str,
+        is_queried: bool,
         setup: &Setup<'_>,
     ) -> Result<Self> {
         // A source that is new to a restored job starts behind the window's watermark.
@@ -211,6 +215,7 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
             keys,
             router: Router::default(),
             is_order_free: aggregate.is_order_free(),
+            is_queried,
             aggregate,
             payoff: Payoff { tried: 0, missed: 0, pause_left: 0, next_pause: Payoff::FIRST_PAUSE },
             partials: Partials {
@@ -248,6 +253,11 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
         let held = partials.count;
         partials.combine(aggregate, looked_at, input.upcoming(), refused);
         payoff.missed += partials.count - held + refused.len();
+        while self.is_queried
+            && let Some(slice) = partials.due(Flush::Barrier)
+        {
+            partials.send_some(slice, router, out)?;
+        }
         if refused.is_empty() {
             keys.skip(input);
             return Ok(());
@@ -290,8 +300,6 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
             out.mark(partials.watermark);
             return Ok(());
         };
-        partials.send_some(slice, |key, partial| {
-            router.send(key, slice.max_time(), Part::Partial(partial), out)
-        })
+        partials.send_some(slice, router, out)
     }
 }

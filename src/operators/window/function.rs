@@ -58,6 +58,8 @@ impl<T: Stored> Contents for Timed<T> {
 /// A window function whose results have values of type `V`.
 pub(crate) trait WindowFunction<K, T, V>: Clone + Send + 'static {
     type Contents: Contents;
+    /// What a query sees of them.
+    type Shown: Send + 'static;
 
     /// Adds a record that other windows want too.
     fn add_shared(&self, contents: &mut Self::Contents, record: &T, time: Timestamp);
@@ -69,6 +71,9 @@ pub(crate) trait WindowFunction<K, T, V>: Clone + Send + 'static {
 
     /// Moves what one of two sessions holds into the other, and says whether `later` now has it.
     fn merge(&self, earlier: &mut Self::Contents, later: &mut Self::Contents) -> bool;
+
+    /// There is nothing to show of empty contents.
+    fn show(&self, contents: &Self::Contents) -> Result<Option<Self::Shown>, BoxError>;
 
     /// Emits the results of contents that are not empty.
     fn fire(
@@ -88,6 +93,11 @@ where
     F: Clone + Send + 'static,
 {
     type Contents = ValueState<A::Accumulator>;
+    type Shown = A::Output;
+
+    fn show(&self, contents: &Self::Contents) -> Result<Option<A::Output>, BoxError> {
+        contents.get().map(|accumulator| self.0.result(accumulator)).transpose()
+    }
 
     #[inline]
     fn add_shared(&self, contents: &mut Self::Contents, record: &T, time: Timestamp) {
@@ -121,6 +131,10 @@ fn merge_lists<T>(earlier: &mut ListState<T>, later: &mut ListState<T>) -> bool 
     into_later
 }
 
+fn copy_of<T: Clone>(records: &ListState<T>) -> Option<Vec<T>> {
+    (!records.is_empty()).then(|| records.iter().cloned().collect())
+}
+
 /// Keeps every record, and shows them all to a closure.
 #[derive(Clone)]
 pub(crate) struct Buffered<F>(pub F);
@@ -131,6 +145,11 @@ where
     F: Clone + Send + 'static,
 {
     type Contents = ListState<T>;
+    type Shown = Vec<T>;
+
+    fn show(&self, records: &ListState<T>) -> Result<Option<Vec<T>>, BoxError> {
+        Ok(copy_of(records))
+    }
 
     fn add_shared(&self, contents: &mut ListState<T>, record: &T, _: Timestamp) {
         contents.push(record.clone());
@@ -164,6 +183,11 @@ where
     F: Clone + Send + 'static,
 {
     type Contents = Timed<T>;
+    type Shown = Vec<T>;
+
+    fn show(&self, (records, _): &Timed<T>) -> Result<Option<Vec<T>>, BoxError> {
+        Ok(copy_of(records))
+    }
 
     fn add_shared(&self, contents: &mut Timed<T>, record: &T, time: Timestamp) {
         self.add(contents, record.clone(), time);

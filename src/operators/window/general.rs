@@ -5,9 +5,9 @@ use super::function::{Contents, WindowFunction};
 use super::panes::{Pane, Panes};
 use super::schedule::{Schedule, Slot, Verdict};
 use super::session::{Joined, join};
-use super::{Assigner, Lateness, Window, WindowContext, WindowOut};
+use super::{Assigner, Lateness, OpenWindows, Window, WindowContext, WindowOut};
 use crate::error::BoxError;
-use crate::operators::keyed::{Call, KeyedLogic};
+use crate::operators::keyed::{Call, KeyedLogic, ShowsValue};
 use crate::time::{Alarm, Timestamp};
 use std::iter::once;
 use std::marker::PhantomData;
@@ -248,5 +248,28 @@ where
 
     fn take_late_count(&mut self) -> u64 {
         self.lateness.take_count()
+    }
+}
+
+impl<K: Key, T: 'static, V: 'static, F, S, E> ShowsValue<K, T> for General<K, T, V, F, S, E>
+where
+    F: WindowFunction<K, T, V>,
+    S: Schedule<T>,
+    E: Emitted,
+{
+    type Value = OpenWindows<F::Shown>;
+
+    fn value(
+        &self,
+        panes: &Self::Cell,
+        watermark: Timestamp,
+    ) -> Result<Option<Self::Value>, BoxError> {
+        let mut open = Vec::new();
+        for (window, contents) in panes.contents() {
+            if !self.lateness.is_window_late(window.end, watermark) {
+                open.extend(self.function.show(contents)?.map(|shown| (window, shown)));
+            }
+        }
+        Ok(Some(open).filter(|open| !open.is_empty()))
     }
 }

@@ -98,6 +98,9 @@ impl fmt::Display for Window {
 /// A window operator's results, and its late records.
 pub(crate) type WindowOut<K, V, T> = (Output<WindowResult<K, V>>, Output<T>);
 
+/// What a query sees of a key's windows, by their ends.
+pub(crate) type OpenWindows<V> = Vec<(Window, V)>;
+
 #[cold]
 fn out_of_range(time: Timestamp) -> BoxError {
     format!("the windows of an event at {time} reach outside the years 1677 to 2262").into()

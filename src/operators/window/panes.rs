@@ -91,6 +91,11 @@ impl<C: Cell, E: Cell, S: Scheduled> Panes<C, E, S> {
         self.by_end.first_from(&place(window)).map(|(&(end, start), _)| Window { start, end })
     }
 
+    /// Each window and its contents, in order.
+    pub(super) fn contents(&self) -> impl Iterator<Item = (Window, &C)> {
+        self.by_end.iter().map(|(&(end, start), pane)| (Window { start, end }, &pane.parts.0))
+    }
+
     /// The pane of `window`, which is `initial()` if it has none, and the key's agenda.
     #[inline]
     pub(super) fn open(

@@ -4,6 +4,7 @@
 //! it fires. A slice lives until its last window's cleanup, and leaves the log as one record.
 
 mod closing;
+mod showing;
 
 use super::combine::Part;
 use super::merger::Merger;
@@ -15,7 +16,7 @@ use crate::error::{BoxError, Result};
 use crate::operators::Aggregate;
 use crate::operators::lookahead::Lookahead;
 use crate::operators::watermark::KeptWatermark;
-use crate::runtime::{BATCH_RECORDS, Input, Outputs, Setup, Stage, Stamped, Stateful};
+use crate::runtime::{BATCH_RECORDS, Inbox, Input, Outputs, Setup, Stage, Stamped, Stateful};
 use crate::time::Timestamp;
 use closing::Closing;
 use std::rc::Rc;
@@ -42,6 +43,7 @@ pub(crate) struct Sliced<K, T, A: Aggregate<T>> {
     warmed: usize,
     memory: Option<Rc<Memory>>,
     merger_usage: Usage,
+    inbox: Option<Inbox>,
 }
 
 impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
@@ -49,6 +51,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
         grid: Grid,
         lateness: Lateness,
         aggregate: A,
+        inbox: Option<Inbox>,
         out: &mut impl Outputs,
         setup: &Setup<'_>,
     ) -> Result<Self> {
@@ -61,6 +64,7 @@ impl<K: Key, T, A: Aggregate<T>> Sliced<K, T, A> {
             warmed: 0,
             memory: setup.memory.cloned(),
             merger_usage: Usage::default(),
+            inbox,
             fired_through: watermark.current,
             watermark,
             next_due: Timestamp::MIN,
@@ -222,6 +226,11 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Sliced<K, T, A> {
         } else {
             self.closing = Some(Closing::Next);
         }
+    }
+
+    #[inline]
+    fn answer(&mut self) -> Result<bool, BoxError> {
+        Ok(Inbox::serve(self, |stage| &stage.inbox)?)
     }
 
     fn is_busy(&self) -> bool {
