@@ -53,7 +53,8 @@ pub use connectors::Output;
 #[cfg(feature = "files")]
 pub use connectors::files;
 pub use connectors::{
-    Collected, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Writer,
+    Collected, Discovery, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Threaded,
+    Undecodable, Writer, format,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use hub::{Status, StatusWatch};

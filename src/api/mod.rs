@@ -20,6 +20,7 @@ mod partitioning;
 mod pattern;
 mod process;
 mod query;
+mod source;
 mod stream;
 mod tidy;
 mod time;
