@@ -37,6 +37,8 @@ fn timed(steps: Stream<Step>, out_of_orderness: Option<u64>) -> Stream<Event> {
             Step::Watermark { watermark } => Some(Timestamp::from_nanos(*watermark)),
         }),
     };
+    // A case's times have nothing to do with the clock.
+    let watermarks = watermarks.with_future_limit(Duration::MAX);
     let time_of = |step: &Step| match step {
         Step::Event(event) => Timestamp::from_nanos(event.time),
         // The step is dropped next, so any time will do.
