@@ -9,6 +9,7 @@ mod generator;
 mod iter;
 #[cfg(feature = "json")]
 mod json;
+mod output;
 mod pushed;
 mod sink;
 mod source;
@@ -19,6 +20,8 @@ pub(crate) use background::{Background, Stop};
 pub use collected::Collected;
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
+pub(crate) use output::Outlet;
+pub use output::Output;
 pub use pushed::{
     CallError, Input, InputOptions, Producer, PushError, Request, Requester, Responder,
 };

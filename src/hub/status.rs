@@ -93,6 +93,18 @@ impl Hub {
         lock(&self.standing).deadline.clone()
     }
 
+    /// Waits while the job is restoring, replaying, or about to after a failure.
+    pub async fn recovered(&self) {
+        loop {
+            let next = self.changes.get() + 1;
+            let status = lock(&self.standing).status.clone();
+            if !matches!(status, Status::Restoring | Status::Replaying | Status::Degraded(_)) {
+                return;
+            }
+            self.changes.reach(next).await;
+        }
+    }
+
     /// The error of a checkpoint that has timed out, which the coordinator may be too stuck to see.
     pub fn check_deadline(&self) -> Result<()> {
         self.deadline().map_or(Ok(()), |deadline| deadline.left().map(drop))

@@ -9,6 +9,7 @@ pub(crate) mod broadcast;
 pub(crate) mod context;
 mod dealing;
 pub(crate) mod deduplicate;
+pub(crate) mod delivery;
 pub(crate) mod derived;
 mod discovery;
 mod either;
