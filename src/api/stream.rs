@@ -2,6 +2,7 @@
 
 use super::graph::Graph;
 use super::lineage::Lineage;
+use super::offer::Offer;
 use super::process::SideOutputs;
 use super::{Connected, Keyed, Windowed};
 use crate::checkpoint::StateSpec;
@@ -51,6 +52,8 @@ pub struct Stream<T> {
     pub(super) lineage: Lineage,
     /// For the output of a process function.
     pub(super) sides: Option<SideOutputs>,
+    /// For the output of an operator that can be queried.
+    pub(super) offer: Option<Offer>,
 }
 
 impl<T: Clone> Clone for Stream<T> {
@@ -62,13 +65,17 @@ impl<T: Clone> Clone for Stream<T> {
 
 impl<T> Stream<T> {
     pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, lineage: Lineage) -> Self {
-        let origin = origin.into();
-        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides: None }
+        let (origin, sides, offer) = (origin.into(), None, None);
+        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides, offer }
     }
 
     /// Another handle on the stream. Only one can be consumed, unless the stream was cloned.
     pub(super) fn alias(&self) -> Self {
-        Stream { sides: self.sides.clone(), ..self.beside(self.port.clone()) }
+        Stream {
+            sides: self.sides.clone(),
+            offer: self.offer.clone(),
+            ..self.beside(self.port.clone())
+        }
     }
 
     /// A stream that follows from this one.
@@ -176,7 +183,8 @@ impl<T: Send + 'static> Stream<T> {
         self.transform("map", move |record, _| Ok(Some(map(record))))
     }
 
-    /// Replaces each record. An error fails the job.
+    /// Replaces each record. An error fails the job, unless it goes to the
+    /// [dead letters](Self::with_dead_letters).
     pub fn try_map<U: Send + 'static, E: Into<BoxError>>(
         self,
         mut map: impl FnMut(T) -> Result<U, E> + Clone + Send + 'static,
@@ -187,6 +195,16 @@ impl<T: Send + 'static> Stream<T> {
     /// Keeps the records that `keep` accepts.
     pub fn filter(self, mut keep: impl FnMut(&T) -> bool + Clone + Send + 'static) -> Stream<T> {
         self.transform("filter", move |record, _| Ok(keep(&record).then_some(record)))
+    }
+
+    /// Like [`filter`](Self::filter). An error fails the job.
+    pub fn try_filter<E: Into<BoxError>>(
+        self,
+        mut keep: impl FnMut(&T) -> Result<bool, E> + Clone + Send + 'static,
+    ) -> Stream<T> {
+        self.transform("try_filter", move |record, _| {
+            Ok(keep(&record).map_err(Into::into)?.then_some(record))
+        })
     }
 
     /// Replaces or drops each record.
@@ -207,6 +225,17 @@ impl<T: Send + 'static> Stream<T> {
         self.then(&label, Vec::new(), move |input, out, _| {
             Ok(staged(input, FlatMap::new(expand.clone()), out))
         })
+    }
+
+    /// Like [`flat_map`](Self::flat_map). An error fails the job.
+    pub fn try_flat_map<I: IntoIterator<Item: Send> + Send + 'static, E: Into<BoxError>>(
+        self,
+        mut expand: impl FnMut(T) -> Result<I, E> + Clone + Send + 'static,
+    ) -> Stream<I::Item> {
+        self.transform("try_flat_map", move |record, _| {
+            expand(record).map(Some).map_err(Into::into)
+        })
+        .flat_map(|items| items)
     }
 
     /// Pairs each record with its event time, which is [`Timestamp::MIN`] if it has none.

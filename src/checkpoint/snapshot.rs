@@ -25,6 +25,10 @@ pub(crate) struct Snapshot {
     pub counted: Totals,
     /// Sink output. The coordinator makes it durable, since that blocks.
     pub outputs: Vec<Box<dyn FnOnce() -> Result<Prepared> + Send>>,
+    /// Tells sources how far the checkpoint has got, once it and its output are committed.
+    pub notices: Vec<Box<dyn FnOnce() -> Result<()> + Send>>,
+    /// Settles tickets, as soon as the checkpoint is durable.
+    pub confirmations: Vec<Box<dyn FnOnce() + Send>>,
     /// The log of state that belongs to no key.
     pub blocks: Vec<Block>,
     pub(super) progress: Vec<Progress>,
@@ -36,6 +40,8 @@ impl Snapshot {
             barrier,
             counted: Totals::default(),
             outputs: vec![],
+            notices: vec![],
+            confirmations: vec![],
             blocks: vec![],
             progress: vec![],
         }

@@ -35,6 +35,12 @@ pub(super) fn checkpoint(dir: &Path, wanted: &str, ids: &[u64]) -> Error {
     not_found(format!("{dir:?} has no checkpoint {wanted}; it has {}", listed(runs.collect())))
 }
 
+/// Fails if there is no way forward from one checkpoint to the other.
+pub(super) fn order(from: u64, to: u64) -> Result<(), Error> {
+    let backwards = || not_found(format!("checkpoint {from} comes after {to}; swap them"));
+    (from <= to).then_some(()).ok_or_else(backwards)
+}
+
 /// For a path with no checkpoint. It describes the nearest directory that exists.
 pub(super) fn directory(disk: &Arc<dyn Disk>, path: &Path) -> Error {
     let nearest = path.ancestors().find_map(|dir| {

@@ -71,6 +71,11 @@ impl Overview {
         self.outline.added_bytes()
     }
 
+    /// The number of the first [journalled event](super::StateDir::events) that it does not cover.
+    pub fn journal_position(&self) -> u64 {
+        self.outline.summary().journal.position
+    }
+
     /// Its states, by name.
     pub fn states(&self) -> &[StoredState] {
         &self.states

@@ -4,8 +4,8 @@
 
 use super::assemble::Place;
 use super::walk::{Difference, Walk};
-use super::{At, Change, Select, StateDir, of_caller, storage};
-use crate::error::{BoxError, Error, ErrorKind, Result};
+use super::{At, Change, Select, StateDir, missing, of_caller, storage};
+use crate::error::{BoxError, Result};
 use crate::operators::window::Window;
 use crate::time::Timestamp;
 use swiftrill_state::Buckets;
@@ -33,10 +33,7 @@ impl StateDir {
     ) -> Result<()> {
         // These stay mapped, whatever a running job prunes while the others are listed.
         let (from, to) = (from.map(|it| self.at(it)).transpose()?, self.at(to)?);
-        if let Some(from) = from.as_ref().filter(|from| from.id() > to.id()) {
-            let problem = format!("checkpoint {} comes after {}; swap them", from.id(), to.id());
-            return Err(Error::new(ErrorKind::NotFound, problem));
-        }
+        from.iter().try_for_each(|from| missing::order(from.id(), to.id()))?;
         let mut ids = self.ids()?;
         ids.retain(|id| *id < to.id() && from.as_ref().is_none_or(|from| *id > from.id()));
         let between = self.open_all(self.overviews(ids, false)?)?;

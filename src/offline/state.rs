@@ -24,6 +24,8 @@ pub struct StoredState {
     kind: String,
     settings: String,
     is_dormant: bool,
+    /// Whether it has an input's idempotency keys.
+    is_of_input: bool,
     pub(super) id: StateId,
     pub(super) form: Form,
     pub(super) key: Shape,
@@ -49,6 +51,8 @@ impl StoredState {
         };
         // A pattern's buffer is a timeline that is stored as a map.
         let is_buffer = part == "buffer" && named(&format!("{stem}.partial-matches")).is_some();
+        let is_of_input =
+            info.kind == "window values" && named(stem).is_some_and(|it| it.kind == "source");
         let (form, value) = match if is_buffer { "timeline" } else { &info.kind[..] } {
             "list" | "operator list" | "window lists" => (Form::List, Shape::Seq(value.into())),
             "timeline" => {
@@ -65,6 +69,7 @@ impl StoredState {
             },
             "source" => (Form::Plain, pair(("position", value), ("has_ended", Shape::Any))),
             "watermarks" => (Form::Plain, Shape::Time),
+            _ if is_of_input => (Form::Plain, Shape::Time),
             "feedback" | "requests" => (Form::Plain, Shape::Any),
             _ => (Form::Plain, value),
         };
@@ -74,6 +79,7 @@ impl StoredState {
             kind,
             settings,
             is_dormant,
+            is_of_input,
             id,
             form,
             key: Shape::Key(key.into()),
@@ -122,16 +128,24 @@ impl StoredState {
     }
 
     /// Whether it says how far the job had got, and not what it had computed: source positions,
-    /// watermarks, sink receipts and records in flight. Such a state is read only if it is named.
+    /// idempotency keys, watermarks, sink receipts and records in flight. Such a state is read only
+    /// if it is named.
     pub fn is_progress(&self) -> bool {
-        let kinds =
-            ["source", "watermarks", StateInfo::RECEIPTS, "counters", "feedback", "requests"];
-        kinds.contains(&self.kind())
+        self.is_of_input || self.is_kept() && self.kind != "accumulator"
     }
 
     /// Whether its values are in the manifest.
     pub(super) fn is_kept(&self) -> bool {
-        self.is_progress() || self.kind == "accumulator"
+        matches!(
+            self.kind(),
+            "source"
+                | "watermarks"
+                | StateInfo::RECEIPTS
+                | "counters"
+                | "feedback"
+                | "requests"
+                | "accumulator"
+        )
     }
 
     pub(super) fn is_keyless(&self) -> bool {

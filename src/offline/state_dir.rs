@@ -36,12 +36,12 @@ impl From<Timestamp> for At {
 #[derive(Clone)]
 pub struct StateDir {
     pub(super) archive: Archive,
-    path: PathBuf,
+    pub(super) path: PathBuf,
     pub(super) meter: Arc<dyn Fn(f64) + Send + Sync>,
 }
 
 impl StateDir {
-    /// Opens a directory that has a checkpoint.
+    /// Opens a directory that has a checkpoint, or journalled events.
     ///
     /// # Errors
     ///
@@ -58,14 +58,16 @@ impl StateDir {
     pub fn on(disk: impl Disk + 'static, path: impl AsRef<Path>) -> Result<Self> {
         let (disk, path): (Arc<dyn Disk>, _) = (Arc::new(disk), path.as_ref());
         let archive = Archive::new(Arc::clone(&disk), path);
-        match archive.ids() {
-            Ok(_) => Ok(StateDir { archive, path: path.into(), meter: Arc::new(drop) }),
-            Err(StorageError::Io { source, .. }) if source.kind() == NotADirectory => {
-                Err(missing::directory(&disk, path))
+        let is_found = match archive.ids() {
+            Ok(_) => true,
+            Err(StorageError::Io { source, .. }) if source.kind() == NotADirectory => false,
+            Err(StorageError::NoState { .. }) => {
+                archive.retained_journal().map_err(storage)?.end() > 0
             }
-            Err(StorageError::NoState { .. }) => Err(missing::directory(&disk, path)),
-            Err(error) => Err(storage(error)),
-        }
+            Err(error) => return Err(storage(error)),
+        };
+        let dir = StateDir { archive, path: path.into(), meter: Arc::new(drop) };
+        is_found.then_some(dir).ok_or_else(|| missing::directory(&disk, path))
     }
 
     /// Has each long read tell `meter` what share of it is done, from 0 to 1.

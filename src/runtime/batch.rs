@@ -28,6 +28,14 @@ pub(crate) struct PartitionLink {
     pub name: String,
     /// How many of them want it left unread for now.
     pub holds: AtomicUsize,
+    /// Whether it only stands for the partitions that are yet to appear. It then comes last.
+    pub is_placeholder: bool,
+}
+
+impl PartitionLink {
+    pub fn new(name: String) -> Self {
+        PartitionLink { name, holds: 0.into(), is_placeholder: false }
+    }
 }
 
 #[derive(Clone)]
@@ -35,6 +43,9 @@ pub(crate) enum Signal {
     /// Comes once, before any record and after the watermark that a run starts with. It names the
     /// source partitions that this worker reads, or is `None` past a point where inputs meet.
     Start(Option<Arc<[PartitionLink]>>),
+    /// The partitions from here on: some are new, or some that had ended are gone. The first is
+    /// being read.
+    Partitions(Arc<[PartitionLink]>),
     /// What follows comes from that partition. The first is being read at the start.
     Reading(usize),
     /// The partition being read has ended.
@@ -45,9 +56,24 @@ pub(crate) enum Signal {
     Quiet(Timestamp),
     /// Whether, from here on, the stream's watermark should not hold back those that it meets.
     Idle(bool),
+    /// The records that follow arrived in the second that holds this processing time, or earlier.
+    Arrival(Timestamp),
+    /// The host has pushed this watermark. The next `event_time` takes it for the partition being
+    /// read, or for the stream past a point where partitions mix.
+    Watermark(Timestamp),
+    /// The journalled pushes of earlier epochs are all ahead of it, and those of this one follow.
+    /// Where streams meet, the one in a later epoch waits. A stream with no more of them says
+    /// `u64::MAX`, and neither waits nor is waited for. Most runs have no fences at all.
+    Fence(u64),
     /// Goes round a loop behind the records. Rounds count from 1, and `u64::MAX` ends the loop.
     Probe(u64),
     Barrier(Barrier),
+}
+
+/// Whether a stream whose last fence is `fence` must wait for one whose last is `other`.
+#[inline]
+pub(crate) fn is_ahead(fence: u64, other: u64) -> bool {
+    fence > other && fence != u64::MAX
 }
 
 impl Signal {
@@ -60,7 +86,10 @@ impl Signal {
     pub fn without_partitions(self) -> Option<Signal> {
         match self {
             Signal::Start(_) => Some(Signal::Start(None)),
-            Signal::Reading(_) | Signal::PartitionEnded | Signal::PartitionQuiet(..) => None,
+            Signal::Partitions(_)
+            | Signal::Reading(_)
+            | Signal::PartitionEnded
+            | Signal::PartitionQuiet(..) => None,
             _ => Some(self),
         }
     }

@@ -4,6 +4,7 @@
 //! amount. So nothing has to stop halfway through a record.
 
 use super::{BATCH_RECORDS, Batch, Mark, Signal, Stamped};
+use crate::checkpoint::Finish;
 use crate::time::Timestamp;
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -46,11 +47,17 @@ pub(crate) struct Output<T> {
     edges: Vec<Edge<T>>,
     /// Present whenever there are several edges.
     copy: Option<fn(&T) -> T>,
+    /// Present if there is no edge, in a run with a replay.
+    finish: Option<Finish>,
 }
 
 impl<T> Output<T> {
-    pub(super) fn new(edges: Vec<Edge<T>>, copy: Option<fn(&T) -> T>) -> Self {
-        Output { batch: Batch::default(), edges, copy }
+    pub(super) fn new(
+        edges: Vec<Edge<T>>,
+        copy: Option<fn(&T) -> T>,
+        finish: Option<Finish>,
+    ) -> Self {
+        Output { batch: Batch::default(), edges, copy, finish }
     }
 
     #[inline(always)]
@@ -79,6 +86,9 @@ impl<T> Output<T> {
 
     fn send(&mut self, mut batch: Batch<T>) -> Batch<T> {
         let Some((last, others)) = self.edges.split_last() else {
+            if let (Some(Signal::Fence(fence)), Some(finish)) = (&batch.signal, &self.finish) {
+                finish.pass(*fence);
+            }
             batch.reset();
             return batch;
         };
@@ -159,6 +169,25 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
     #[inline]
     fn flush(&mut self, is_streaming: bool) -> bool {
         self.0.flush(is_streaming) | self.1.flush(is_streaming)
+    }
+}
+
+/// An output that not every job has.
+impl<A: Outputs> Outputs for Option<A> {
+    fn has_room(&mut self) -> bool {
+        self.as_mut().is_none_or(A::has_room)
+    }
+
+    fn mark(&mut self, watermark: Timestamp) {
+        self.iter_mut().for_each(|it| it.mark(watermark));
+    }
+
+    fn signal(&mut self, signal: Signal) {
+        self.iter_mut().for_each(|it| it.signal(signal.clone()));
+    }
+
+    fn flush(&mut self, is_streaming: bool) -> bool {
+        self.as_mut().is_some_and(|it| it.flush(is_streaming))
     }
 }
 

@@ -3,14 +3,17 @@
 //! This module knows no particular operator. Nothing in a worker's step blocks: an operator with
 //! no room for its output returns, and the worker goes on with the others.
 
+mod announcer;
 mod batch;
 mod budget;
 mod confluence;
 mod crew;
 mod edge;
+mod errands;
 mod exchange;
 mod gate;
 mod host;
+mod inline;
 mod instance;
 mod launch;
 mod loader;
@@ -19,24 +22,32 @@ mod operator;
 mod placement;
 mod plan;
 mod requests;
+mod restart;
+mod run;
+mod running;
 mod simulation;
 mod stage;
+mod supervisor;
 mod threads;
 mod worker;
 
-pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, PartitionLink, Signal, Stamped};
+pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, PartitionLink, Signal, Stamped, is_ahead};
 pub(crate) use crew::ChainId;
 pub use crew::Workers;
 pub(crate) use edge::{Input, Next, Output, Outputs};
+pub(crate) use errands::{Errands, Inbox, addressee};
 pub(crate) use exchange::Outbox;
 pub(crate) use gate::Gate;
 pub use host::Host;
+pub use inline::Inline;
 pub(crate) use launch::Setup;
-pub(crate) use operator::{Agenda, Operator, Stateful, Step, StepContext};
+pub(crate) use operator::{Agenda, Operator, Reading, Stateful, Step, StepContext};
 pub(crate) use plan::{Build, Exchange, Node, Plan, Port, Settings};
+pub use restart::Restart;
+pub use running::Running;
+pub(crate) use running::Staffing;
 pub use simulation::Simulation;
 pub(crate) use stage::{Stage, Verdict, staged};
-pub use threads::Running;
 pub(crate) use worker::owner_of;
 
-pub(crate) use crate::wait::lock;
+pub(crate) use crate::wait::{lock, try_lock};

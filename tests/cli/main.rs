@@ -1,5 +1,6 @@
 //! The `swiftrill` command, through the built binary.
 
+mod offline;
 mod recovery;
 mod results;
 mod spellings;

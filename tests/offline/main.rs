@@ -11,6 +11,7 @@ mod rig;
 mod support;
 
 mod damage;
+mod journal;
 mod meaning;
 mod model;
 mod reading;

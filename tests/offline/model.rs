@@ -62,7 +62,7 @@ struct Model {
 
 impl Model {
     fn build(&self, job: &Job) -> Input<Event> {
-        let (input, events) = job.input::<Event>("events");
+        let (input, events) = job.volatile_input::<Event>("events");
         let events = events.event_time(|it| at(it.1), Watermarks::out_of_order(ticks(DELAY)));
         for name in OPERATORS {
             if !self.operators.contains_key(name) {

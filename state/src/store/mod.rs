@@ -13,6 +13,7 @@ mod directory;
 mod envelope;
 mod history;
 mod hold;
+mod journal;
 mod ledger;
 mod manifest;
 mod merge;
@@ -35,6 +36,10 @@ pub use archive::{Archive, Listed};
 pub use checkpoint::{Checkpoint, Picked, Spot};
 pub use compaction::{Compacted, Compaction};
 pub use hold::Hold;
+pub use journal::{
+    JournalEntry, JournalMark, JournalReader, JournalWriter, MAX_EVENT_BYTES, Pushed, Trail,
+    TrailMark,
+};
 pub use offline::{
     Buckets, Damage, Draft, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict, Visit,
 };
@@ -93,11 +98,14 @@ pub struct Store {
     has_new_start: bool,
     /// The segment into which that start copied another directory's log.
     copy: Option<SegmentId>,
+    /// That other directory.
+    foreign: Option<Directory>,
     later_sinks: Vec<StateId>,
     /// The id in the name of the marker file.
     marker: Option<u64>,
     history: History,
     ledger: Ledger,
+    journal: journal::Shelf,
     /// Every segment that may exist, so that a prune need not list the directory.
     segments: BTreeSet<SegmentId>,
     active: Option<SegmentWriter>,
@@ -216,6 +224,7 @@ impl Store {
         let starts = self.latest.as_ref().map_or(&[][..], |manifest| &manifest.starts);
         self.ledger
             .expire(&self.dir, |id, oldest| starts.iter().any(|it| it.spares(id, oldest)))?;
+        self.prune_journal()?;
         self.remove_garbage()
     }
 

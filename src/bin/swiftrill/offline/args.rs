@@ -29,6 +29,11 @@ pub enum Command {
     /// Copy one checkpoint to a compact directory of its own, which a job can start from
     #[command(after_help = CHOOSING)]
     Savepoint(Savepoint),
+    /// Print the events that were pushed into a job
+    #[command(after_help = CHOOSING)]
+    Journal(Journal),
+    /// Make every restart leave out one journalled event, and keep a copy of it
+    SetAside(SetAside),
 }
 
 #[derive(Args)]
@@ -125,4 +130,27 @@ pub struct Savepoint {
     /// The checkpoint
     #[arg(long, value_name = "ID", default_value = "latest")]
     pub at: When,
+}
+
+#[derive(Args)]
+pub struct Journal {
+    #[command(flatten)]
+    pub listing: Listing,
+    /// Only the events after this checkpoint [default: all that are retained]
+    #[arg(long, value_name = "ID")]
+    pub from: Option<When>,
+    /// Only the events that this checkpoint covers [default: also those after the newest]
+    #[arg(long, value_name = "ID")]
+    pub to: Option<When>,
+    /// Only the events of this input
+    #[arg(long, value_name = "NAME")]
+    pub input: Option<String>,
+}
+
+#[derive(Args)]
+pub struct SetAside {
+    /// A state directory
+    pub dir: PathBuf,
+    /// The event's number, as the job's error or `swiftrill journal` gives it
+    pub number: u64,
 }

@@ -4,11 +4,15 @@ use super::args::Listing;
 use super::rows::{Object, Rows, cell};
 use super::{Console, Outcome, ranges, tame};
 use indicatif::HumanBytes;
+use std::cmp::Reverse;
 use swiftrill::Timestamp;
 use swiftrill::offline::{Overview, Position, StateSize};
 
 const COLUMNS: &[&str] =
-    &["ID", "TIME", "WATERMARK", "ADDED", "SIZE", "POSITIONS", "STATES", "NOTE"];
+    &["ID", "TIME", "WATERMARK", "JOURNAL", "ADDED", "SIZE", "NOTE", "POSITIONS", "STATES"];
+/// A table's line has only this much. JSON has it all.
+const MOST_STATES: usize = 4;
+const MOST_POSITION_CHARS: usize = 60;
 const SEE_VERIFY: &str = "`swiftrill verify` tells which checkpoints are whole";
 
 pub fn run(console: &Console, args: &Listing) -> Outcome {
@@ -20,12 +24,12 @@ pub fn run(console: &Console, args: &Listing) -> Outcome {
         Err(error) => (dir.checkpoints()?.into_iter().map(|it| (it, None)).collect(), Some(error)),
     };
     let (mut rows, mut before) = (Rows::new(console, args.json, COLUMNS), None);
+    let has_journal = listed.iter().any(|(overview, _)| overview.journal_position() > 0);
     for (overview, sizes) in &listed {
         match &mut rows {
             Rows::Json(lines) => lines.line(|line| write(line, overview, sizes.as_deref())),
-            Rows::Table(table) => {
-                table.row(Default::default(), cells(overview, sizes.as_deref(), before))
-            }
+            Rows::Table(table) => table
+                .row(Default::default(), cells(overview, sizes.as_deref(), before, has_journal)),
         }?;
         before = Some(overview);
     }
@@ -54,6 +58,7 @@ fn write(line: &mut Object<'_>, overview: &Overview, sizes: Option<&[StateSize]>
         object.datum("position", Some(it.position));
         object.plain("ended", it.has_ended);
     });
+    line.number("journal", overview.journal_position());
     line.number("bytes_added", overview.added_bytes());
     line.number("bytes", overview.bytes());
     let states = overview.states().iter().filter(|it| !it.is_progress());
@@ -69,23 +74,13 @@ fn write(line: &mut Object<'_>, overview: &Overview, sizes: Option<&[StateSize]>
     line.plain("finished", overview.is_finished());
 }
 
+/// `has_journal` is whether any checkpoint has covered an event.
 fn cells(
     overview: &Overview,
     sizes: Option<&[StateSize]>,
     before: Option<&Overview>,
-) -> [String; 8] {
-    let size = |StateSize { state, keys, bytes, .. }: &StateSize| {
-        format!("{state}: {keys} key{}, {}", if *keys == 1 { "" } else { "s" }, HumanBytes(*bytes))
-    };
-    let states = Vec::from_iter(sizes.into_iter().flatten().filter(|it| it.keys > 0).map(size));
-    let positions = Vec::from_iter(overview.positions());
-    let of_source = |all: &[Position<'_>]| {
-        let known = all.iter().map(|it| it.position.to_string()).filter(|it| it != "null");
-        let known = Vec::from_iter(known);
-        (!known.is_empty()).then(|| format!("{}: {}", all[0].source, known.join(" ")))
-    };
-    let positions =
-        Vec::from_iter(positions.chunk_by(|a, b| a.source == b.source).filter_map(of_source));
+    has_journal: bool,
+) -> [String; 9] {
     let is_start = before.is_some_and(|it| it.incarnation() != overview.incarnation());
     let note = match overview.previous() {
         Some(previous) if is_start => format!("started from {previous}"),
@@ -99,10 +94,36 @@ fn cells(
         overview.id().to_string(),
         overview.time().to_string(),
         watermark,
+        cell(has_journal.then(|| overview.journal_position())),
         HumanBytes(overview.added_bytes()).to_string(),
         HumanBytes(overview.bytes()).to_string(),
-        tame(&positions.join("; ")),
-        tame(&states.join("; ")),
         note,
+        positions(overview),
+        states(sizes.unwrap_or_default()),
     ]
+}
+
+fn positions(overview: &Overview) -> String {
+    let all = Vec::from_iter(overview.positions());
+    let of_source = |own: &[Position<'_>]| {
+        let positions = Vec::from_iter(own.iter().map(|it| it.position.to_string()));
+        format!("{}: {}", own[0].source, positions.join(" "))
+    };
+    let text = Vec::from_iter(all.chunk_by(|a, b| a.source == b.source).map(of_source)).join("; ");
+    match text.char_indices().nth(MOST_POSITION_CHARS) {
+        Some((end, _)) => tame(&text[..end]) + "...",
+        None => tame(&text),
+    }
+}
+
+/// The largest come first.
+fn states(sizes: &[StateSize]) -> String {
+    let mut held = Vec::from_iter(sizes.iter().filter(|it| it.keys > 0));
+    held.sort_by_key(|it| Reverse(it.bytes));
+    let size = |StateSize { state, keys, bytes, .. }: &&StateSize| {
+        format!("{state}: {keys} key{}, {}", if *keys == 1 { "" } else { "s" }, HumanBytes(*bytes))
+    };
+    let more = held.len().checked_sub(MOST_STATES).filter(|more| *more > 0);
+    let parts = held.iter().take(MOST_STATES).map(size).chain(more.map(|it| format!("{it} more")));
+    tame(&Vec::from_iter(parts).join("; "))
 }

@@ -5,6 +5,7 @@ mod changes;
 mod checkpoints;
 mod dump;
 mod export;
+mod journal;
 mod key;
 mod progress;
 mod rows;
@@ -58,6 +59,8 @@ pub fn run(command: Command) -> ExitCode {
         Command::Replay(args) => changes::replay(console, &args),
         Command::Export(args) => export::run(console, &args),
         Command::Savepoint(args) => savepoint(console, &args),
+        Command::Journal(args) => journal::run(console, &args),
+        Command::SetAside(args) => journal::set_aside(console, &args),
     };
     console.progress.clear();
     match outcome {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Live, Mapped, Meter, Route, Step, Sweep};
+use super::{Mapped, Meter, Route, Step, Sweep};
 use crate::disk::Disk;
 use crate::error::{Error, Result};
 use crate::log::{ALL_GROUPS, Block, LogWriter, Record, SegmentId, SegmentWriter};
@@ -75,15 +75,15 @@ impl Archive {
 
         let target = Target::create(self.0.other(to))?;
         let mut writer = SortedWriter::new(&target.dir, target.segment, BUFFER_BYTES);
-        let mut places = Vec::new();
+        let mut puts = Vec::new();
         for group in ALL_GROUPS {
             sweep.group(group, |visit| {
-                // A restore relies on the order of a key's records.
-                let live: &[Live<'_>] = visit.live;
-                places.extend(0..live.len());
-                places.sort_unstable_by_key(|place| live[*place].order);
-                places.drain(..).try_for_each(|place| writer.push(group, live[place].record))
+                puts.extend(visit.live.iter().map(|it| (it.order, it.record)));
+                Ok::<_, Error>(())
             })?;
+            // A restore relies on the order of a group's records.
+            puts.sort_unstable_by_key(|(order, _)| *order);
+            puts.drain(..).try_for_each(|(_, put)| writer.push(group, put))?;
             meter(0.5 + f64::from(group + 1) / f64::from(ALL_GROUPS.end) / 2.0);
         }
         let compacted = Vec::from_iter(writer.sync()?);
@@ -122,7 +122,7 @@ impl Draft {
         self.write(full)
     }
 
-    fn write(&mut self, block: Option<Block>) -> Result<(), Error> {
+    fn write(&mut self, block: Option<Block>) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
         self.segment.append(block)?;
         while let Some(written) = self.segment.take_written() {

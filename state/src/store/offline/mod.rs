@@ -7,6 +7,7 @@
 mod buckets;
 mod distribute;
 mod draft;
+mod journal;
 mod outline;
 mod sweep;
 mod verify;

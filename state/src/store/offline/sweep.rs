@@ -43,7 +43,7 @@ type Order = (u32, usize);
 
 /// What one key has in one unit at one checkpoint.
 #[derive(Clone, Copy, Debug)]
-pub struct Visit<'a> {
+pub struct Visit<'v, 'a> {
     /// The encoded key.
     pub key: &'a [u8],
     /// The checkpoint's place in the series.
@@ -51,7 +51,7 @@ pub struct Visit<'a> {
     /// Whether it had nothing until now. If not, the last visit was to the same key and unit.
     pub is_first: bool,
     /// In order of part, namespace and the bytes of the element.
-    pub live: &'a [Live<'a>],
+    pub live: &'v [Live<'a>],
 }
 
 struct Event<'a> {
@@ -85,10 +85,10 @@ impl Sweep {
     /// # Errors
     ///
     /// The first error of `each`, or [`Error::Io`].
-    pub fn group<E: From<Error>>(
-        &self,
+    pub fn group<'a, E: From<Error>>(
+        &'a self,
         group: u16,
-        mut each: impl FnMut(Visit<'_>) -> Result<(), E>,
+        mut each: impl FnMut(Visit<'_, 'a>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (mut records, mut ranks, mut epoch) = (Vec::new(), Vec::new(), 0);
         for stretch in self.records.buckets.read(group.into()) {
@@ -150,7 +150,7 @@ impl Sweep {
         &self,
         mut events: &[Event<'a>],
         live: &mut Vec<Live<'a>>,
-        each: &mut impl FnMut(Visit<'_>) -> Result<(), E>,
+        each: &mut impl FnMut(Visit<'_, 'a>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (key, resets, mut is_first) = (events[0].key, &self.records.resets, true);
         let mut next = Some(events[0].step);

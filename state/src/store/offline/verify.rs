@@ -25,7 +25,7 @@ pub struct Verdict {
     pub whole: Vec<u64>,
     /// What is wrong. It is empty if all is well.
     pub damage: Vec<Damage>,
-    /// How many bytes of log were checked.
+    /// How many bytes of log and of journal were checked.
     pub bytes: u64,
 }
 
@@ -45,7 +45,7 @@ pub struct Damage {
 
 impl Damage {
     /// What says nothing against the file's bytes stays an error.
-    fn of(error: Error, offset: u64) -> Result<Self> {
+    pub(super) fn of(error: Error, offset: u64) -> Result<Self> {
         let (file, offset, cause) = match error {
             Error::Damaged { path, offset, cause, .. } => (path, offset, cause),
             Error::Io { action: "read", path, source } => (path, offset, source.to_string()),
@@ -56,7 +56,8 @@ impl Damage {
 }
 
 impl Archive {
-    /// Checks the job file, every manifest, and every block that one of them lists.
+    /// Checks the job file, every manifest, every block that one of them lists, and the journal from
+    /// the oldest checkpoint on.
     ///
     /// # Errors
     ///
@@ -67,10 +68,13 @@ impl Archive {
         let job = job.or_else(|error| {
             Damage::of(error, 0).map(|it| verdict.damage.push(it)).map(|()| None)
         })?;
-        let (mut logs, mut found) = (Vec::new(), Vec::new());
+        let (mut logs, mut covered, mut found) = (Vec::new(), Vec::new(), Vec::new());
         for id in ids {
             match Manifest::read(&self.0, job, id) {
-                Ok(manifest) => logs.push((id, Vec::from_iter(manifest.extents()))),
+                Ok(manifest) => {
+                    logs.push((id, Vec::from_iter(manifest.extents())));
+                    covered.push((id, manifest.summary.journal.position));
+                }
                 Err(error) => found.push(Damage { checkpoints: vec![id], ..Damage::of(error, 0)? }),
             }
         }
@@ -80,7 +84,6 @@ impl Archive {
         }
         verdict.bytes = segments.iter().map(|(_, pieces)| total_bytes(pieces)).sum();
         bad.extend(check(&segments, verdict.bytes, meter)?);
-        bad.sort_by_key(|(piece, damage)| (piece.segment, damage.offset));
 
         for (piece, damage) in bad {
             let needs = |it: &Extent| {
@@ -89,6 +92,7 @@ impl Archive {
             let spoiled = logs.iter().filter(|(_, extents)| extents.iter().any(needs));
             found.push(Damage { checkpoints: spoiled.map(|(id, _)| *id).collect(), ..damage });
         }
+        verdict.bytes += self.check_journal(&covered, job.is_some(), &mut found)?;
         // What a running job has pruned in the meantime is not missing.
         let retained = self.ids()?;
         let is_retained = |id: &u64| retained.binary_search(id).is_ok();

@@ -2,15 +2,19 @@
 //!
 //! It replaces the watermarks and the idleness of its input, except the watermark that ends it.
 
+mod stamping;
+
 use super::alignment::Alignment;
 use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
 use crate::runtime::{
-    Agenda, Batch, Input, Mark, Operator, Output, Outputs, PartitionLink, Setup, Signal, Stamped,
-    Stateful, Step, StepContext,
+    Agenda, Batch, Input, Operator, Output, Outputs, PartitionLink, Setup, Signal, Stateful, Step,
+    StepContext,
 };
-use crate::time::{AnyGenerator, Clock, Lowest, QuietRules, Strategy, Timestamp, Watermarks};
+use crate::time::{
+    AnyGenerator, Clock, Horizon, Lowest, QuietRules, Strategy, Timestamp, Watermarks,
+};
 use std::collections::HashMap;
 use std::sync::Arc;
 use swiftrill_state::StateId;
@@ -46,30 +50,36 @@ pub(crate) struct EventTime<T, F> {
     /// One for each partition, if `quiet` has a rule.
     last_heard: Vec<Heard>,
     is_idle: bool,
+    horizon: Horizon,
+    /// Whether future-dated events go to the second output.
+    diverts: bool,
+    is_batch: bool,
     alignment: Option<Alignment>,
     pace: Pace,
     clock: Arc<dyn Clock>,
     state: StateId,
     input: Input<T>,
-    out: Output<T>,
+    out: (Output<T>, Output<T>),
 }
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     pub fn new(
         time_of: F,
         watermarks: Watermarks<T>,
-        (input, out): (Input<T>, Output<T>),
+        diverts: bool,
+        (input, out): (Input<T>, (Output<T>, Output<T>)),
         setup: &Setup<'_>,
     ) -> Result<Self, BoxError> {
-        let (state, host) = (setup.states[0], &setup.host);
-        let Watermarks { strategy, quiet, alignment } =
-            if setup.settings.is_batch { Watermarks::at_end() } else { watermarks };
+        let (state, host, is_batch) = (setup.states[0], &setup.host, setup.settings.is_batch);
+        let horizon = Horizon::new(watermarks.future_limit);
+        let Watermarks { strategy, quiet, alignment, .. } =
+            if is_batch { Watermarks::at_end() } else { watermarks };
         let posts = setup.shared(|| Ok(Pace::posts(host.workers())), |posts| Arc::clone(posts))?;
         let name = format!("worker {} of {}", host.worker(), host.workers());
         Ok(EventTime {
             pace: Pace::new(posts, host),
             alignment: alignment.map(|it| Alignment::join(it, setup)).transpose()?,
-            partitions: [PartitionLink { name, holds: 0.into() }].into(),
+            partitions: [PartitionLink::new(name)].into(),
             has_partitions: false,
             watermarks: Lowest::new(vec![Timestamp::MIN]),
             restored: setup.restored.kept(state)?.into_iter().collect(),
@@ -82,6 +92,9 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             time_of,
             strategy,
             quiet,
+            horizon,
+            diverts,
+            is_batch,
             state,
             input,
             out,
@@ -98,7 +111,10 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         self.has_partitions = partitions.is_some();
         // What has no watermark of its own starts where the stream as a whole had got to.
         let lowest = restored.values().copied().min().unwrap_or(Timestamp::MIN);
-        let of = |it: &PartitionLink| restored.get(&it.name).copied().unwrap_or(lowest);
+        let of = |it: &PartitionLink| match restored.get(&it.name).copied().unwrap_or(lowest) {
+            Timestamp::MAX if it.is_placeholder => Timestamp::MIN,
+            watermark => watermark,
+        };
         if !self.partitions.is_empty() {
             self.watermarks = Lowest::new(self.partitions.iter().map(of).collect());
         }
@@ -111,34 +127,45 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         if self.quiet.heartbeat().is_some() {
             self.last_heard = self.watermarks.inputs().map(|it| Heard::new(now, it)).collect();
         }
+        if let Some(placeholder) = self.placeholder() {
+            self.change(placeholder, |it| it.set_idle(true));
+        }
     }
 
-    fn stamp(&mut self, batch: &mut Batch<T>) -> Result<(), BoxError> {
-        let mut place = 0;
-        loop {
-            // No event before this time can move the watermark.
-            let quiet_until = match self.strategy {
-                Strategy::Trailing(lag) => self.watermarks.current().plus(lag).plus(1),
-                Strategy::Generated(..) => Timestamp::MIN.plus(1),
-                Strategy::AtEnd => Timestamp::MAX,
-            };
-            place += stamp_quiet(&mut batch.records[place..], &mut self.time_of, quiet_until);
-            let Some(Stamped { time, value }) = batch.records.get(place) else { return Ok(()) };
-            place += 1;
-            if *time == Timestamp::MIN || *time == Timestamp::MAX {
-                return Err(
-                    "an event's time is outside the years 1677 to 2262: check its unit".into()
-                );
-            }
-            let raised = match &self.strategy {
-                Strategy::Trailing(lag) => Some(time.plus(-lag)),
-                Strategy::Generated(..) => {
-                    self.generators[self.watermarks.reading()].on_event(value, *time)
-                }
-                Strategy::AtEnd => None,
-            };
-            if let Some(watermark) = raised.and_then(|raised| self.watermarks.raise(raised)) {
-                batch.marks.push(Mark { after: place, watermark });
+    /// An input that is always idle, and has the highest watermark of the partitions that have
+    /// ended. It keeps the stream open while there is no other.
+    fn placeholder(&self) -> Option<usize> {
+        self.partitions.last().filter(|it| it.is_placeholder).map(|_| self.partitions.len() - 1)
+    }
+
+    /// Carries over what is known of the partitions that stay. The new ones have no watermark.
+    fn relink(&mut self, partitions: &Arc<[PartitionLink]>) {
+        let before = std::mem::replace(&mut self.partitions, Arc::clone(partitions));
+        let places: HashMap<_, _> = before.iter().map(|it| &it.name).zip(0..).collect();
+        let origins: Vec<_> = partitions.iter().map(|it| places.get(&it.name).copied()).collect();
+        self.watermarks = self.watermarks.rearranged(&origins);
+        if let Strategy::Generated(first, _) = &self.strategy {
+            let mut old: Vec<_> = self.generators.drain(..).map(Some).collect();
+            let kept = origins.iter().map(|origin| old[(*origin)?].take());
+            self.generators = kept.map(|it| it.unwrap_or_else(|| first.duplicate())).collect();
+        }
+        if !self.last_heard.is_empty() {
+            let unheard = Heard::new(self.clock.now(), Timestamp::MIN);
+            let heard = |origin: &Option<usize>| origin.map_or(unheard, |it| self.last_heard[it]);
+            self.last_heard = origins.iter().map(heard).collect();
+        }
+        self.alignment.iter_mut().for_each(Alignment::relink);
+        self.change(0, |_| None);
+    }
+
+    /// Leaves the watermark of a partition that is ending with the placeholder.
+    fn bequeath(&mut self, partition: usize) {
+        let Some(placeholder) = self.placeholder() else { return };
+        let last = self.watermarks.of(partition);
+        if last < Timestamp::MAX {
+            self.change(placeholder, |it| it.raise(last));
+            if let Some(heard) = self.last_heard.get_mut(placeholder) {
+                *heard = Heard::new(self.clock.now(), self.watermarks.of(placeholder));
             }
         }
     }
@@ -157,12 +184,26 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
     }
 
+    /// Raises a partition's watermark for another reason than a record.
+    fn raise(&mut self, partition: usize, watermark: Timestamp, now: Timestamp) {
+        self.change(partition, |it| it.raise(watermark));
+        // Following the clock counts from the watermark's last move.
+        if let Some(heard) =
+            self.last_heard.get_mut(partition).filter(|it| watermark > it.watermark)
+        {
+            (heard.watermark, heard.watermark_at) = (watermark, now);
+        }
+    }
+
     /// The partition had no more records at the processing time `at`.
     fn fall_quiet(&mut self, partition: usize, at: Timestamp) {
         let Some(&Heard { record_at, watermark, watermark_at }) = self.last_heard.get(partition)
         else {
             return;
         };
+        if self.placeholder() == Some(partition) && !self.is_idle {
+            return;
+        }
         let has_lasted = |rule: Option<_>| rule.is_some_and(|wanted| at.since(record_at) >= wanted);
         let (follows, has_none) =
             (has_lasted(self.quiet.follow_after), watermark == Timestamp::MIN);
@@ -190,7 +231,7 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         }
         self.pace.count(batch.records.len(), self.watermarks.lowest());
         if !batch.records.is_empty() {
-            batch = self.out.forward(batch);
+            batch = self.out.0.forward(batch);
         }
         self.input.recycle(batch);
         // Only the input ends the stream: a function upstream may emit after the last partition.
@@ -201,18 +242,24 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
                 self.change(0, |it| short_of_end(it.raise(Timestamp::MIN)));
                 ends = self.has_ended;
             }
+            Some(Signal::Partitions(partitions)) => self.relink(partitions),
             Some(Signal::Reading(partition)) => self.watermarks.switch_to(*partition),
             Some(Signal::PartitionEnded) => {
+                self.bequeath(reading);
                 self.change(reading, |it| short_of_end(it.raise(Timestamp::MAX)))
             }
             Some(Signal::PartitionQuiet(partition, at)) => self.fall_quiet(*partition, *at),
             Some(Signal::Quiet(at)) if !self.has_partitions => self.fall_quiet(0, *at),
+            Some(Signal::Arrival(at)) => self.horizon.arrive(*at),
+            Some(Signal::Watermark(watermark)) if !self.is_batch => {
+                self.raise(reading, (*watermark).min(Timestamp::MAX.plus(-1)), self.clock.now());
+            }
             _ => {}
         }
         if ends {
             self.change(0, |it| Some(it.end_all()));
         }
-        Ok(signal.filter(|signal| !matches!(signal, Signal::Idle(_))))
+        Ok(signal.filter(|signal| !matches!(signal, Signal::Idle(_) | Signal::Watermark(_))))
     }
 
     /// Asks the generators if their period has come, and says whether it had.
@@ -224,36 +271,12 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
             self.next_period = now + period;
             for partition in 0..self.generators.len() {
                 let raised = self.generators[partition].on_period(now);
-                self.change(partition, |it| it.raise(raised?));
-                // Following the clock counts from the watermark's last move.
-                if let Some((heard, raised)) = self.last_heard.get_mut(partition).zip(raised)
-                    && raised > heard.watermark
-                {
-                    (heard.watermark, heard.watermark_at) = (raised, now);
-                }
+                raised.into_iter().for_each(|raised| self.raise(partition, raised, now));
             }
         }
         agenda.wake_at(self.next_period);
         is_due
     }
-}
-
-/// Stamps records up to and including the first whose time is `MIN` or not before `until`, and
-/// says how many came before that one.
-#[inline]
-fn stamp_quiet<T>(
-    records: &mut [Stamped<T>],
-    time_of: &mut impl FnMut(&T) -> Timestamp,
-    until: Timestamp,
-) -> usize {
-    // `MIN` wraps around to the top, so that one comparison makes both tests.
-    let rank = |time: Timestamp| time.as_nanos().wrapping_add(i64::MAX).cast_unsigned();
-    let until = rank(until);
-    let loud = records.iter_mut().position(|record| {
-        record.time = time_of(&record.value);
-        rank(record.time) >= until
-    });
-    loud.unwrap_or(records.len())
 }
 
 impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
