@@ -9,6 +9,7 @@ use swiftrill::{
     BoxError, Config, Input, Job, Running, Timestamp, Tumbling, Watermarks, count, mins, secs, sum,
 };
 
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Order {
     category: String,
     time: Timestamp,

@@ -27,7 +27,7 @@ fn hoard(dir: &Path, workers: usize, rounds: u64) -> u64 {
         });
     texts.key_by(|_| ()).sum("total", |bytes| *bytes).for_each(move |((), sum)| seen.add(sum));
     let running = job.start().unwrap();
-    (0..rounds * KEYS).for_each(|n| input.push(n).unwrap());
+    (0..rounds * KEYS).for_each(|n| _ = input.push(n).unwrap());
     running.stop().unwrap();
     held.get().unwrap().unwrap()
 }

@@ -11,7 +11,7 @@ pub fn by_share_changed(criterion: &mut Criterion) {
         criterion.bench_function(&format!("checkpoint/{percent}% changed"), |bencher| {
             let state = crate::jobs::state_dir().expect("the build directory is writable");
             let job = Job::new(Config::new().state_dir(state.path()).checkpoint_every(hours(1)));
-            let (every, steps) = job.input::<usize>("steps");
+            let (every, steps) = job.volatile_input::<usize>("steps");
             let (done, is_done) = mpsc::channel();
             steps
                 .flat_map(|step| (0..KEYS).step_by(step).rev())

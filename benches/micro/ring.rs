@@ -36,7 +36,7 @@ pub fn throughput(criterion: &mut Criterion) {
 pub fn round_trip(criterion: &mut Criterion) {
     criterion.bench_function("ring/round trip", |bencher| {
         let job = Job::new(Config::new().spin_for(Duration::MAX));
-        let (input, numbers) = job.input("numbers");
+        let (input, numbers) = job.volatile_input("numbers");
         let answered = Arc::new(AtomicU64::new(0));
         let answer = Arc::clone(&answered);
         exchange(numbers).for_each(move |n| answer.store(n, Ordering::Release));

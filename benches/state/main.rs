@@ -70,7 +70,7 @@ struct Bench {
 impl Bench {
     fn start(config: Config, keys: u64) -> Result<Bench, BoxError> {
         let (job, (swept, done)) = (Job::new(config), mpsc::channel());
-        let (sweeps, stream) = job.input::<Sweep>("sweeps");
+        let (sweeps, stream) = job.volatile_input::<Sweep>("sweeps");
         stream
             .flat_map(move |Sweep { count, stride }| {
                 (0..count).rev().map(move |n| n * stride % keys)

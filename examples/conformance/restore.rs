@@ -18,7 +18,7 @@ pub fn run(case: &Case, mut workers: usize, random: &mut Rng) -> Result<Vec<Valu
         let config =
             if random.bool() { config.memory_budget(random.usize(..20_000)) } else { config };
         let job = Job::new(config.state_dir("state").disk(disk.clone()));
-        let (input, steps) = job.input("steps");
+        let (input, steps) = job.volatile_input("steps");
         let output = jobs::build(&case.job, steps);
         let mut simulation = job.simulate(random.u64(..))?;
         if rest.is_empty() {
@@ -41,7 +41,7 @@ pub fn run(case: &Case, mut workers: usize, random: &mut Rng) -> Result<Vec<Valu
             simulation.checkpoint()?;
             results.extend(output.take());
             // The crash must undo these, since the next run gets them again.
-            rest.iter().take(5).try_for_each(|step| input.push(step.clone()))?;
+            rest.iter().take(5).try_for_each(|step| input.push(step.clone()).map(drop))?;
             simulation.settle()?;
         }
         disk.power_cut();

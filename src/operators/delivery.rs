@@ -45,7 +45,7 @@ impl<T> Delivery<T> {
 
     /// A host that means to read after `run` or `wait` has returned would wait for ever.
     fn check_for_reader(&mut self, cx: &mut StepContext<'_>) -> Result<(), BoxError> {
-        if self.outlet.has_been_read() || !self.host.control.is_awaited() {
+        if self.outlet.has_been_read() || !self.host.hub.is_awaited() {
             return Ok(());
         }
         let now = self.host.now();

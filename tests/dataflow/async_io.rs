@@ -191,7 +191,7 @@ fn on_tokio(runtime: &tokio::runtime::Runtime, panics: bool) -> Result<Vec<u64>,
         Ok::<_, BoxError>(n)
     });
     let answers = outcomes.try_map(|outcome| outcome).collect();
-    (0..300).for_each(|n| input.push(n).unwrap());
+    (0..300).for_each(|n| _ = input.push(n).unwrap());
     job.start()?.stop().map(|_| answers.take())
 }
 

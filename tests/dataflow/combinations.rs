@@ -81,7 +81,7 @@ fn a_loop_waits_for_a_stream_that_it_takes_in_from_outside() {
         let times = in_order(job.iter("times", [0]));
         (input, count_by_tens(lapping(times, 0, |inside| inside.union(outside))))
     });
-    [1, 15].into_iter().for_each(|time| input.try_push(time).unwrap());
+    [1, 15].into_iter().for_each(|time| _ = input.try_push(time).unwrap());
     rig.simulation.drain().unwrap();
     assert_eq!((counts.take(), late.take()), (vec![(0, 2), (10, 1)], vec![]));
 }
@@ -179,7 +179,7 @@ fn after_the_end(
             then(job.iter("main", []).process_with("relay", rules.broadcast(), Relay)).collect(),
         )
     });
-    rules.iter().for_each(|rule| input.try_push(*rule).unwrap());
+    rules.iter().for_each(|rule| _ = input.try_push(*rule).unwrap());
     rig.simulation.drain().map(|_| output.take())
 }
 

@@ -32,7 +32,7 @@ impl Rig {
     }
 
     pub fn push<T>(&mut self, input: &Input<T>, records: impl IntoIterator<Item = T>) {
-        records.into_iter().for_each(|record| input.try_push(record).unwrap());
+        records.into_iter().for_each(|record| _ = input.try_push(record).unwrap());
         self.settle();
     }
 

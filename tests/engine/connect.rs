@@ -15,7 +15,7 @@ fn the_watermark_is_the_lower_side_until_that_ends() -> Outcome {
     let mut simulation = job.simulate(0)?;
     let mut fired = || simulation.settle().map(|()| fired.take());
 
-    [1, 11, 21, 31].into_iter().try_for_each(|time| left.push(time))?;
+    [1, 11, 21, 31].into_iter().try_for_each(|time| left.push(time).map(drop))?;
     assert_eq!(fired()?, []);
     right.push(12)?;
     assert_eq!(fired()?, [(0, 1)]);
@@ -33,8 +33,8 @@ fn a_restart_keeps_the_watermark_of_each_side() -> Outcome {
         let both = in_order(lefts).connect(in_order(rights)).map(identity, identity);
         let (fired, late) = count_by_tens(both);
         let simulation = job.simulate(0)?;
-        left_times.iter().try_for_each(|time| left.push(*time))?;
-        right_times.iter().try_for_each(|time| right.push(*time))?;
+        left_times.iter().try_for_each(|time| left.push(*time).map(drop))?;
+        right_times.iter().try_for_each(|time| right.push(*time).map(drop))?;
         simulation.stop()?;
         Ok((fired.take(), late.take()))
     };

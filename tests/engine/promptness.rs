@@ -19,7 +19,7 @@ fn check(rounds: &[(i64, i64)], build: impl Fn(Keyed<usize, (usize, i64)>) -> St
         let results = build(records.key_by(|it| it.0)).collect();
         let running = job.start().unwrap();
         for &(time, due) in rounds {
-            (0..KEYS).for_each(|key| input.push((key, time)).unwrap());
+            (0..KEYS).for_each(|key| _ = input.push((key, time)).unwrap());
             input.push((KEYS, due)).unwrap();
             let mut seen = Vec::new();
             wait_until(|| {

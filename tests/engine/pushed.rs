@@ -13,7 +13,7 @@ fn push_until_closed(input: &Input<u64>, end: impl FnOnce(&AtomicU64)) -> Vec<u6
     let accepted = AtomicU64::new(0);
     let push_from = |first: u64| {
         let is_accepted = |number: &u64| match input.push(*number) {
-            Ok(()) => {
+            Ok(_) => {
                 accepted.fetch_add(1, SeqCst);
                 true
             }

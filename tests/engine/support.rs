@@ -87,10 +87,10 @@ pub fn feed<T: Send + 'static, R>(
     build: impl FnOnce(Stream<T>) -> R,
 ) -> Result<R, Error> {
     let job = Job::new(config);
-    let (input, stream) = job.input("input");
+    let (input, stream) = job.volatile_input("input");
     let built = build(stream);
     let simulation = job.simulate(0)?;
-    records.into_iter().for_each(|record| input.try_push(record).unwrap());
+    records.into_iter().for_each(|record| _ = input.try_push(record).unwrap());
     simulation.stop().map(|_| built)
 }
 

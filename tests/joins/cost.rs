@@ -34,7 +34,7 @@ fn held_after(
     drop(join(in_order(times).map(side).key_by(key)));
     let mut simulation = job.simulate(0)?;
     DROPPED.set(0);
-    (0..count).try_for_each(|time| input.try_push(time))?;
+    (0..count).try_for_each(|time| input.try_push(time).map(drop))?;
     simulation.settle()?;
     Ok(count - DROPPED.get())
 }

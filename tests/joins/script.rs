@@ -108,7 +108,7 @@ pub struct Player<U> {
 impl<U: Ord + Send + 'static> Player<U> {
     pub fn new(config: Config, seed: u64, build: impl FnOnce(Sides) -> Stream<U>) -> Outcome<Self> {
         let job = Job::new(config);
-        let (input, steps) = job.input("steps");
+        let (input, steps) = job.volatile_input("steps");
         let output = build(sides(steps)).collect();
         Ok(Player { simulation: job.simulate(seed)?, input, output })
     }

@@ -15,7 +15,7 @@ fn assert_incremental(build: impl FnOnce(Keyed<(), i64>)) {
     let mut simulation = job.simulate(0).unwrap();
     let mut cost = |times: std::ops::Range<i64>| {
         let before = disk.bytes_written();
-        times.for_each(|time| input.try_push(time).unwrap());
+        times.for_each(|time| _ = input.try_push(time).unwrap());
         simulation.checkpoint().unwrap();
         disk.bytes_written() - before
     };
@@ -44,7 +44,7 @@ fn assert_freed(build: impl FnOnce(Keyed<Counted, i64>)) {
     }));
     let mut simulation = job.simulate(0).unwrap();
     let mut is_held_after = |times: std::ops::Range<i64>| {
-        times.for_each(|time| input.try_push(time).unwrap());
+        times.for_each(|time| _ = input.try_push(time).unwrap());
         simulation.settle().unwrap();
         Arc::strong_count(&clones) > 1
     };

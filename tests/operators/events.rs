@@ -131,7 +131,7 @@ pub fn run_in_pieces<U, L>(
         }
         simulation.checkpoint().unwrap();
         keep_output();
-        rest.iter().take(10).for_each(|undone| pushed.try_push(*undone).unwrap());
+        rest.iter().take(10).for_each(|undone| _ = pushed.try_push(*undone).unwrap());
         simulation.settle().unwrap();
         drop(simulation);
         disk.power_cut();

@@ -118,7 +118,7 @@ fn windows_on_the_clock_are_filled_and_ranked_with_no_further_input() {
     let fewest = fewest.results().map(|it| it.value).collect();
     let mut simulation = job.simulate(0).unwrap();
     for (letters, wait) in [("abb", 2), ("aa", 8), ("a", 10)] {
-        letters.chars().for_each(|letter| input.try_push(letter).unwrap());
+        letters.chars().for_each(|letter| _ = input.try_push(letter).unwrap());
         simulation.settle().unwrap();
         clock.advance(secs(wait));
         simulation.settle().unwrap();

@@ -107,7 +107,7 @@ fn a_correction_is_late_even_if_it_overtakes_the_watermark() {
     let mut simulation = job.simulate(0).unwrap();
     events(0, [(0, 1, 1), (0, SIZE, 0), (0, 1, 5)])
         .into_iter()
-        .for_each(|it| input.push(it).unwrap());
+        .for_each(|it| _ = input.push(it).unwrap());
     simulation.settle().unwrap();
     simulation.drain().unwrap();
     assert_eq!((rankings.take()[0].value.clone(), late.take().len()), (vec![(0, 1)], 1));

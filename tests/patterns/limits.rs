@@ -49,7 +49,7 @@ fn a_checkpoint_writes_only_the_events_and_partial_matches_that_changed() {
     let mut simulation = job.simulate(0).unwrap();
     let mut cost = |times: std::ops::Range<i64>| {
         let before = disk.bytes_written();
-        times.for_each(|time| input.try_push((time, 'a')).unwrap());
+        times.for_each(|time| _ = input.try_push((time, 'a')).unwrap());
         simulation.checkpoint().unwrap();
         disk.bytes_written() - before
     };
@@ -99,7 +99,7 @@ fn a_key_with_no_partial_match_and_no_buffered_event_is_dropped() {
     let _ = keyed.pattern("p", Pattern::begin("a").next("b").within(ticks(1_000)));
     let mut simulation = job.simulate(0).unwrap();
     let mut keys_after = |times: std::ops::Range<i64>| {
-        times.for_each(|time| input.try_push(time).unwrap());
+        times.for_each(|time| _ = input.try_push(time).unwrap());
         simulation.checkpoint().unwrap();
         Arc::strong_count(&token) - 1
     };

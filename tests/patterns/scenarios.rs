@@ -101,7 +101,7 @@ fn results_leave_when_the_watermark_reaches_them_and_late_events_are_counted() {
     let late = found.late().collect();
     let mut simulation = job.simulate(0).unwrap();
     let mut push = |events: &[Event]| {
-        events.iter().for_each(|event| input.try_push(*event).unwrap());
+        events.iter().for_each(|event| _ = input.try_push(*event).unwrap());
         simulation.settle().unwrap();
         (matches.take(), timeouts.take())
     };

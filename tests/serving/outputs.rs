@@ -60,7 +60,7 @@ fn it_can_be_read_after_a_stop_or_a_drain_on_the_same_thread() {
             let (input, numbers) = job.volatile_input::<i32>("numbers");
             let mut output = numbers.output(4);
             let running = job.start().unwrap();
-            (0..500).for_each(|number| input.push(number).unwrap());
+            (0..500).for_each(|number| _ = input.push(number).unwrap());
             assert_eq!(output.recv().unwrap(), Some(0));
             end(running).unwrap();
             assert_same(&Vec::from_iter(output), &Vec::from_iter(1..500), "the end");

@@ -72,7 +72,7 @@ impl KeyedProcess<u32, (u32, Visit)> for Hoard {
 
 fn hoard(disk: &SimDisk, ttl: StateTtl) -> (Rig, Input<(u32, Visit)>) {
     Rig::new(durable(disk, 2).checkpoint_every(hours(1)), |job| {
-        let (input, visits) = job.input("visits");
+        let (input, visits) = job.volatile_input("visits");
         let time_of = |it: &(u32, Visit)| match it.1 {
             Visit::Tick(second) => Timestamp::from_secs(second),
             _ => at(0),

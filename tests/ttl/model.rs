@@ -242,7 +242,7 @@ fn check(seed: u64) {
     for is_last in [false, false, false, true] {
         let config = durable(&disk, random.usize(1..=3)).checkpoint_every(hours(1));
         let (mut rig, (input, output)) = Rig::on(&clock, config, |job| {
-            let (input, commands) = job.input::<Command>("commands");
+            let (input, commands) = job.volatile_input::<Command>("commands");
             let timed =
                 commands.event_time(|it| at(it.1), Watermarks::out_of_order(ticks(DISORDER)));
             let keyed =

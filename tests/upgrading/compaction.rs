@@ -21,7 +21,7 @@ fn an_idle_job_commits_the_compaction_of_state_that_has_shrunk() -> Outcome {
     swap("last", stream);
     let mut simulation = job.simulate(0)?;
     for value_bytes in [2 * VALUE_BYTES, 1] {
-        pairs(value_bytes).try_for_each(|pair| input.push(pair))?;
+        pairs(value_bytes).try_for_each(|pair| input.push(pair).map(drop))?;
         simulation.checkpoint()?;
         simulation.settle()?;
     }

@@ -24,7 +24,7 @@ fn overwrite(config: Config, round: u32) -> Result<(), Error> {
         .reduce("small", |held, next| (held.0, (held.1.0, held.1.1 + next.1.1)));
     let small = small.confine(Workers::count(1)).collect();
     let running = job.start()?;
-    (0..KEYS).for_each(|key| input.push(key).unwrap());
+    (0..KEYS).for_each(|key| _ = input.push(key).unwrap());
     running.stop()?;
     let before = (0..KEYS).filter(|_| round > 0).map(|key| value(key, round - 1));
     assert!(sorted(large.take()).into_iter().eq(before));
@@ -64,7 +64,7 @@ fn a_record_that_one_worker_cannot_load_ends_the_start_of_every_worker() -> Outc
     let (input, keys) = job.input::<u32>("input");
     swap("large", keys.map(|key| (key, value(key, if key == 0 { 256 } else { 0 }))));
     let running = job.start()?;
-    (0..KEYS).try_for_each(|key| input.push(key))?;
+    (0..KEYS).try_for_each(|key| input.push(key).map(drop))?;
     running.stop()?;
 
     let job = Job::new(durable(&disk, 3));

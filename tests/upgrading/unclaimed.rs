@@ -17,7 +17,7 @@ fn run(
     let replaced: Vec<_> = names.iter().map(|name| swap(name, pairs.clone())).collect();
     declare(&job);
     let mut simulation = job.simulate(0)?;
-    (0..100).for_each(|key| input.try_push((key, value)).unwrap());
+    (0..100).for_each(|key| _ = input.try_push((key, value)).unwrap());
     simulation.checkpoint()?;
     simulation.settle()?;
     simulation.stop()?;

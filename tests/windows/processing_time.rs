@@ -22,14 +22,14 @@ impl Rig {
         build: impl FnOnce(Stream<Step>) -> WindowOutputs<K, u64, T>,
     ) -> Rig {
         let job = Job::new(durable(disk, workers).clock(clock.clone()));
-        let (input, steps) = job.input("steps");
+        let (input, steps) = job.volatile_input("steps");
         let results = build(steps).results().map(|it| (it.value, it.timing)).collect();
         Rig { clock: clock.clone(), input, results, simulation: job.simulate(0).unwrap() }
     }
 
     /// Pushes the steps, lets the seconds pass, and gives what came out.
     fn play(&mut self, steps: &[Step], seconds: u64) -> Vec<(u64, Timing)> {
-        steps.iter().for_each(|step| self.input.push(*step).unwrap());
+        steps.iter().for_each(|step| _ = self.input.push(*step).unwrap());
         self.simulation.settle().unwrap();
         for _ in 0..10 * seconds {
             self.clock.advance(millis(100));

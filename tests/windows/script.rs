@@ -77,7 +77,7 @@ pub fn run_interrupted<U: Send + 'static>(
     let (disk, mut results) = (SimDisk::new(random.u64(..)), Vec::new());
     loop {
         let job = Job::new(durable(&disk, random.usize(1..=3)));
-        let (input, steps) = job.input("steps");
+        let (input, steps) = job.volatile_input("steps");
         let output = build(keyed(steps)).collect();
         let mut simulation = job.simulate(random.u64(..)).unwrap();
         if rest.is_empty() {
@@ -98,7 +98,7 @@ pub fn run_interrupted<U: Send + 'static>(
             simulation.stop().unwrap();
         } else {
             // The crash must undo these, since the next run gets them again.
-            rest.iter().take(5).for_each(|step| input.push(*step).unwrap());
+            rest.iter().take(5).for_each(|step| _ = input.push(*step).unwrap());
             simulation.settle().unwrap();
         }
         disk.power_cut();

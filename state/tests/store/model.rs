@@ -135,6 +135,7 @@ pub fn summary(id: u64) -> Summary {
         fingerprint: "job".into(),
         states: vec![StateInfo { id: StateId(0), name, kind, settings, ..StateInfo::default() }],
         progress: vec![Progress { state: StateId(1), key: "a.csv".into(), value: vec![id as u8] }],
+        journal: swiftrill_state::JournalMark { position: id, bytes: 2 * id },
     }
 }
 
