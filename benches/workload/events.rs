@@ -11,6 +11,7 @@ fn mix(x: u64) -> u64 {
     x ^ (x >> 31)
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Event {
     pub key: u64,
     pub value: u64,

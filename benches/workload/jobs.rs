@@ -2,9 +2,10 @@
 
 use crate::events::{Event, Events, Tally, Totals};
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use swiftrill::*;
 
 pub struct Workload {
@@ -43,6 +44,17 @@ pub enum Storage {
     Within(usize),
 }
 
+impl Storage {
+    pub fn config(self, workers: usize, state: &Path) -> Config {
+        let config = Config::new().workers(workers);
+        match self {
+            Storage::Volatile => config,
+            Storage::Durable => config.state_dir(state),
+            Storage::Within(bytes) => config.state_dir(state).memory_budget(bytes),
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct Outcome {
     seconds: f64,
@@ -50,6 +62,22 @@ pub struct Outcome {
     results: u64,
     checksum: String,
     checkpoints: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    longest_step_us: Option<u128>,
+}
+
+impl Outcome {
+    pub fn new(took: Duration, report: &Report, totals: &Totals) -> Self {
+        let seconds = took.as_secs_f64();
+        Outcome {
+            seconds: (seconds * 1e4).round() / 1e4,
+            events_per_second: (report.records_read as f64 / seconds) as u64,
+            results: totals.results.load(Relaxed),
+            checksum: format!("{:016x}", totals.checksum.load(Relaxed)),
+            checkpoints: report.checkpoints,
+            longest_step_us: report.longest_step.map(|step| step.as_micros()),
+        }
+    }
 }
 
 /// In the build directory: the system's temporary one may be in memory, where a sync is free.
@@ -64,27 +92,17 @@ impl Workload {
         workers: usize,
         storage: Storage,
         events: Events,
+        times_steps: bool,
     ) -> Result<Outcome, BoxError> {
         let (state, totals) = (state_dir()?, Arc::<Totals>::default());
-        let config = Config::new().workers(workers);
-        let job = Job::new(match storage {
-            Storage::Volatile => config,
-            Storage::Durable => config.state_dir(state.path()),
-            Storage::Within(bytes) => config.state_dir(state.path()).memory_budget(bytes),
-        });
+        let config = storage.config(workers, state.path());
+        let job = Job::new(if times_steps { config.time_steps() } else { config });
         (self.build)(&job, events, Tally::new(&totals));
 
         // This counts the start-up and the last checkpoint too, which can only go against us.
         let start = Instant::now();
-        let checkpoints = job.run()?.checkpoints;
-        let seconds = start.elapsed().as_secs_f64();
-        Ok(Outcome {
-            seconds: (seconds * 1e4).round() / 1e4,
-            events_per_second: (events.count as f64 / seconds) as u64,
-            results: totals.results.load(Relaxed),
-            checksum: format!("{:016x}", totals.checksum.load(Relaxed)),
-            checkpoints,
-        })
+        let report = job.run()?;
+        Ok(Outcome::new(start.elapsed(), &report, &totals))
     }
 }
 
@@ -131,19 +149,25 @@ fn session(job: &Job, events: Events, tally: Tally) {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct CountSum {
+pub struct CountSum {
     count: u64,
     sum: u64,
+}
+
+impl CountSum {
+    /// Returns the new count.
+    #[inline]
+    pub fn add(&mut self, value: u64) -> u64 {
+        (self.count, self.sum) = (self.count + 1, self.sum + value);
+        self.count
+    }
 }
 
 fn running(job: &Job, events: Events, mut tally: Tally) {
     source(job, events)
         .key_by(|event| event.key)
         .process_fn("running", |event, totals: &mut ValueState<CountSum>, cx| {
-            let totals = totals.get_or_default();
-            totals.count += 1;
-            totals.sum += event.value;
-            cx.emit((event.key, totals.count));
+            cx.emit((event.key, totals.get_or_default().add(event.value)));
             Ok(())
         })
         .for_each(move |(key, count)| tally.add(key, count, 0));

@@ -36,6 +36,7 @@ impl Config {
             cores: Vec::new(),
             pin: true,
             spin: Duration::from_micros(50),
+            times_steps: false,
             state_dir: None,
             checkpoints: Default::default(),
             restart: None,
@@ -138,6 +139,13 @@ impl Config {
     /// a core to save the wake-up.
     pub fn spin_for(mut self, spin: Duration) -> Self {
         self.0.spin = spin;
+        self
+    }
+
+    /// Finds the [longest step](crate::Report::longest_step), which is the longest that the job
+    /// itself can have kept a record waiting. It costs a look at the clock for each step.
+    pub fn time_steps(mut self) -> Self {
+        self.0.times_steps = true;
         self
     }
 

@@ -6,7 +6,7 @@ use super::worker::Worker;
 use super::{Plan, Reading};
 use crate::checkpoint::{Message, Report};
 use crate::error::{Error, ErrorKind, Result};
-use crate::hub::{Hub, Status};
+use crate::hub::{Hub, Status, StatusWatch};
 use crate::wait::Parker;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -72,7 +72,10 @@ impl Driver {
         if self.seated.as_ref().is_none_or(|it| it.worker.should_exit()) {
             self.change_seats();
         }
-        let done = self.seated.as_mut()?.act(|worker| act(worker, &self.parker));
+        let done = self.seated.as_mut()?.act(|worker| {
+            worker.resume();
+            act(worker, &self.parker)
+        });
         done.inspect_err(|_| self.leave()).ok()
     }
 
@@ -131,11 +134,14 @@ impl Inline {
             loop {
                 let reading = if steps < READING_STEPS { Reading::All } else { Reading::Nothing };
                 if worker.flow(reading)? {
+                    worker.lap();
                     steps += usize::from(is_read());
                 } else if worker.is_held() && !worker.should_exit() {
                     park(worker, parker, || RESTART_GLANCE)?;
                 } else {
-                    return worker.tend().map(|_| !worker.should_exit() || is_read());
+                    worker.tend()?;
+                    worker.lap();
+                    return Ok(!worker.should_exit() || is_read());
                 }
             }
         });
@@ -205,6 +211,11 @@ impl Inline {
     /// As [`Running::status`].
     pub fn status(&self) -> Status {
         self.running.status()
+    }
+
+    /// As [`Running::watch`].
+    pub fn watch(&self) -> StatusWatch {
+        self.running.watch()
     }
 
     /// As [`Running::checkpoint`].

@@ -27,6 +27,7 @@ mod run;
 mod running;
 mod simulation;
 mod stage;
+mod stopwatch;
 mod supervisor;
 mod threads;
 mod worker;

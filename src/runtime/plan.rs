@@ -18,6 +18,7 @@ pub(crate) struct Settings {
     pub cores: Vec<usize>,
     pub pin: bool,
     pub spin: Duration,
+    pub times_steps: bool,
     pub state_dir: Option<PathBuf>,
     pub checkpoints: Policy,
     pub restart: Option<Restart>,

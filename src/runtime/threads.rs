@@ -87,5 +87,6 @@ pub(super) fn park(
         let is_idle = matches!(last_look, Ok(false)) && !worker.should_exit();
         if is_idle { worker.patience().min(longest()) } else { Duration::ZERO }
     });
+    worker.resume();
     last_look.map(drop)
 }

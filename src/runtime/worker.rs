@@ -2,6 +2,7 @@
 
 use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
+use super::stopwatch::Stopwatch;
 use super::{Agenda, Reading, Setup, Stateful, Step, StepContext, lock};
 use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Share, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
@@ -51,6 +52,7 @@ pub(super) struct Worker {
     /// There is none without a state directory.
     steward: Option<Steward>,
     agenda: Agenda,
+    stopwatch: Option<Stopwatch>,
     cut: Option<Cut>,
     /// That of the last checkpoint whose part it has completed.
     last_barrier: u64,
@@ -103,6 +105,7 @@ impl Worker {
                 wake_at: Timestamp::MAX,
                 reading: Reading::All,
             },
+            stopwatch: launch.plan.settings.times_steps.then(Stopwatch::new),
             cut: None,
             last_barrier: 0,
             is_reading: true,
@@ -119,6 +122,7 @@ impl Worker {
             Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
         }
         worker.send(Message::Ready);
+        worker.resume();
         Ok(worker)
     }
 
@@ -180,7 +184,21 @@ impl Worker {
     /// Does a little of all that there is to do, and says whether there was anything.
     #[inline]
     pub fn step(&mut self) -> Result<bool> {
-        Ok(self.flow(Reading::All)? | self.tend()?)
+        let worked = self.flow(Reading::All)? | self.tend()?;
+        self.lap();
+        Ok(worked)
+    }
+
+    /// Says that the time since its last step was not part of one.
+    #[inline]
+    pub fn resume(&mut self) {
+        self.stopwatch.iter_mut().for_each(Stopwatch::resume);
+    }
+
+    /// Says that a step has ended.
+    #[inline]
+    pub fn lap(&mut self) {
+        self.stopwatch.iter_mut().for_each(Stopwatch::lap);
     }
 
     /// Gives every operator a turn, sources first, and says whether any had work.
@@ -286,7 +304,8 @@ impl Worker {
         for saver in 0..self.savers.len() {
             self.send_log(saver, is_whole)?;
         }
-        if let Some(cut) = self.cut.take_if(|_| is_whole) {
+        if let Some(mut cut) = self.cut.take_if(|_| is_whole) {
+            cut.snapshot.longest_step = self.stopwatch.as_ref().map(|it| it.longest);
             self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
             self.last_barrier = cut.snapshot.barrier.id;
             self.send(Message::Snapshot(self.index, cut.snapshot));

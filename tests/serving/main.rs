@@ -1,4 +1,4 @@
-//! What a service needs around its job: dead letters, future-dated events, outputs and queries.
+//! A job inside a service: its inputs, journal, requests, outputs, queries and lifecycle.
 
 #[allow(dead_code)]
 #[path = "../engine/support.rs"]
@@ -6,10 +6,16 @@ mod support;
 
 mod dead_letters;
 mod future_dated;
+mod inline;
+mod journal;
+mod lifecycle;
 mod outputs;
+mod pushing;
 mod queried_state;
 mod queried_windows;
 mod queries;
+mod requests;
+mod rig;
 
 use futures_util::FutureExt;
 use swiftrill::Input;
