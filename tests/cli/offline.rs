@@ -53,7 +53,7 @@ impl Sandbox {
         let mut simulation = job.simulate(0).unwrap();
         for batch in batches {
             clock.advance(mins(1));
-            batch.into_iter().for_each(|record| input.try_push(record).unwrap());
+            batch.into_iter().for_each(|record| _ = input.try_push(record).unwrap());
             simulation.checkpoint().unwrap();
         }
         simulation.stop().unwrap();

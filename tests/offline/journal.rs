@@ -5,10 +5,11 @@ use crate::*;
 use std::path::Path;
 use swiftrill::*;
 
-/// Each of three runs pushes two events and stops. So checkpoint `n` covers `2 * n` of them.
+/// Each of four runs pushes two events into a file of its own, and stops. So checkpoint `n` covers
+/// `2 * n` of them, and the first file is pruned.
 fn written() -> SimDisk {
     let disk = SimDisk::new(0);
-    for run in 0..3_u64 {
+    for run in 0..4_u64 {
         let (mut rig, input) = Rig::new(durable(&disk, 1), |job| {
             let (input, numbers) = job.input::<u64>("numbers");
             numbers.key_by(|_| ()).sum("sum", |it| *it).for_each(drop);
@@ -37,7 +38,7 @@ fn the_events_between_two_checkpoints_are_those_that_one_covers() -> Outcome {
     let dir = open(&disk);
     assert_eq!(events(&dir, Some(1), Some(2))?, ["2 numbers 20", "3 numbers 30!"]);
     assert_eq!(events(&dir, None, None)?.len(), 6);
-    assert_eq!(events(&dir, Some(3), None)?.len(), 0);
+    assert_eq!(events(&dir, Some(4), None)?.len(), 0);
 
     dir.at(2)?.save("saved")?;
     let saved = StateDir::on(disk, "saved")?;
@@ -49,7 +50,7 @@ fn the_events_between_two_checkpoints_are_those_that_one_covers() -> Outcome {
 
 #[test]
 fn damage_to_the_journal_spoils_the_checkpoints_that_would_replay_it() -> Outcome {
-    for (file, whole) in [(0, &[1, 2, 3][..]), (1, &[2, 3]), (2, &[])] {
+    for (file, whole) in [(0, &[2, 3, 4][..]), (1, &[3, 4]), (2, &[])] {
         for is_removed in [false, true] {
             let (disk, journal) = (written(), Path::new("state/journal"));
             let path = journal.join(&sorted(disk.list(journal)?)[file]);
