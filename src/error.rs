@@ -68,6 +68,12 @@ impl Error {
         self
     }
 
+    pub(crate) fn within(mut self, place: &str) -> Self {
+        let separator = if self.0.context.is_empty() { "" } else { ", " };
+        self.0.context = format!("{place}{separator}{}", self.0.context);
+        self
+    }
+
     pub(crate) fn is_locked(&self) -> bool {
         let cause = self.cause().and_then(|cause| cause.downcast_ref());
         self.kind() == ErrorKind::Storage

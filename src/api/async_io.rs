@@ -54,7 +54,7 @@ impl<T: Stored + Clone> Stream<T> {
         let states =
             vec![StateSpec::kept(name, "requests", Layout::of::<T>().inside(KEPT_RECORDS))];
         let mut outcomes = self.then(&label, states, move |input, out, setup| {
-            let launcher = Launcher::new(&request, &options, &setup.host);
+            let launcher = Launcher::new(&request, &options, setup);
             Ok(staged(input, InFlight::new(launcher, options.clone(), setup)?, out))
         });
         outcomes.lineage.has_partitions = false;

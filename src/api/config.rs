@@ -43,6 +43,7 @@ impl Config {
             lock_patience: Duration::ZERO,
             is_exactly_once: true,
             is_batch: false,
+            is_offline: false,
             memory_bytes: None,
             fingerprint: String::new(),
             compacts_eagerly: false,

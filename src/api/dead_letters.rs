@@ -105,6 +105,6 @@ impl<T: Send + 'static> WithDeadLetters<T> {
         self,
         each: impl FnMut(&T) -> Result<(), E> + Clone + Send + 'static,
     ) -> Stream<DeadLetter<T, E>> {
-        self.attempt("try_for_each", each, |(), _| None::<()>).1
+        WithDeadLetters(self.0.for_callback()).attempt("try_for_each", each, |(), _| None::<()>).1
     }
 }

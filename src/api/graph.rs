@@ -1,5 +1,6 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
+use super::rerun::StandIns;
 use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Hub;
@@ -15,6 +16,7 @@ pub(super) struct Graph(Arc<Mutex<Parts>>);
 struct Parts {
     is_batch: bool,
     hub: Arc<Hub>,
+    stand_ins: Option<Arc<StandIns>>,
     nodes: Vec<Node>,
     chains: Vec<Chain>,
     tallies: Vec<Arc<dyn Tally>>,
@@ -82,6 +84,15 @@ impl Graph {
 
     pub fn hub(&self) -> Arc<Hub> {
         Arc::clone(&lock(&self.0).hub)
+    }
+
+    /// What takes the place of the job's sources and sinks, if it runs offline.
+    pub fn stand_ins(&self) -> Option<Arc<StandIns>> {
+        lock(&self.0).stand_ins.clone()
+    }
+
+    pub fn take_offline(&self, stand_ins: &Arc<StandIns>) {
+        lock(&self.0).stand_ins = Some(Arc::clone(stand_ins));
     }
 
     pub fn is(&self, other: &Graph) -> bool {

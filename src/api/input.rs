@@ -51,9 +51,10 @@ impl Job {
         });
         let (input, stream) =
             (Input::new(&ingress), Stream::new(graph.clone(), port.clone(), &name, lineage));
+        let cue = graph.stand_ins().map(|it| it.for_input(&name, &ingress, &pulse));
         stream.node(&format!("input `{name}`"), states, move |setup| {
             let pulse = *lock(&pulse);
-            intake::build(&ingress, idempotency.as_ref(), pulse, &port, setup)
+            intake::build((&ingress, cue.as_ref()), idempotency.as_ref(), pulse, &port, setup)
         });
         (input, stream)
     }
@@ -70,6 +71,7 @@ impl Job {
         options: impl Into<InputOptions<T>>,
     ) -> (Requester<T, R>, Stream<Request<T, R>>) {
         let (input, stream) = self.input(options.into().for_requests());
+        self.graph.stand_ins().inspect(|it| it.wrap_last(Request::<T, R>::unasked));
         (Requester::new(input), stream)
     }
 }

@@ -42,7 +42,8 @@ impl Job {
     /// An empty job.
     pub fn new(Config(settings): Config) -> Self {
         let graph = Graph::new(settings.is_batch);
-        let journal = Journal::new(&graph.hub(), settings.state_dir.is_some(), &settings.clock);
+        let is_stored = settings.state_dir.is_some() && !settings.is_offline;
+        let journal = Journal::new(&graph.hub(), is_stored, &settings.clock);
         Job { graph, journal: Arc::new(journal), settings }
     }
 
@@ -142,7 +143,7 @@ impl Job {
         Simulation::new(plan, mailbox, seed)
     }
 
-    fn plan(&self) -> Result<(Plan, mpsc::Receiver<Message>)> {
+    pub(super) fn plan(&self) -> Result<(Plan, mpsc::Receiver<Message>)> {
         let settings = self.settings.clone();
         if let Some(workers) = settings.workers.filter(|n| !(1..=KEY_GROUPS.into()).contains(n)) {
             self.graph

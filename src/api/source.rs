@@ -1,9 +1,9 @@
 //! Adding a source to a job.
 
 use super::lineage::Lineage;
-use super::{Job, Stream};
+use super::{Either, Job, Stream};
 use crate::checkpoint::StateSpec;
-use crate::connectors::{Reader, Source, Undecodable};
+use crate::connectors::{Rationed, Reader, Source, Undecodable};
 use crate::operators::source;
 use crate::runtime::{Port, lock};
 use std::sync::{Arc, Mutex};
@@ -36,9 +36,25 @@ impl Job {
         source: S,
         dead_letters: Option<Port<Undecodable>>,
     ) -> Stream<Record<S>> {
+        let lineage = Lineage::of_source(self.graph.chain(), source.is_live());
+        match self.graph.stand_ins().map(|it| it.for_source(name, &source)) {
+            None => self.read(name, source, lineage, dead_letters),
+            Some(Either::Left(substitute)) => self.read(name, substitute, lineage, dead_letters),
+            Some(Either::Right(rations)) => {
+                self.read(name, Rationed { source, rations }, lineage, dead_letters)
+            }
+        }
+    }
+
+    fn read<S: Source>(
+        &self,
+        name: &str,
+        source: S,
+        lineage: Lineage,
+        dead_letters: Option<Port<Undecodable>>,
+    ) -> Stream<Record<S>> {
         self.graph.claim(name);
         let (source, port) = (Arc::new(Mutex::new(source)), self.graph.port());
-        let lineage = Lineage::of_source(self.graph.chain(), lock(&source).is_live());
         let pulse = Arc::clone(&lineage.sources[0]);
         let stream = Stream::new(self.graph.clone(), port.clone(), name, lineage);
         let layout = Layout::of::<<S::Reader as Reader>::Position>().inside(source::KEPT_POSITION);

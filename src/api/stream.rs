@@ -262,8 +262,19 @@ impl<T: Send + 'static> Stream<T> {
     /// Calls `each` on the worker, as soon as a record is there.
     ///
     /// After a crash it is called again for the records since the last checkpoint. For output that
-    /// must appear once, use a [`sink`](Self::sink).
-    pub fn for_each(self, mut each: impl FnMut(T) + Clone + Send + 'static) {
+    /// must appear once, use a [`sink`](Self::sink). A [re-execution](crate::offline::Rerun) or a
+    /// backtest calls it only on request.
+    pub fn for_each(self, each: impl FnMut(T) + Clone + Send + 'static) {
+        self.for_callback().call(each);
+    }
+
+    /// The stream, or none of it in an offline run that calls no callbacks.
+    pub(super) fn for_callback(self) -> Self {
+        let is_muted = self.graph.stand_ins().is_some_and(|it| !it.calls_back);
+        if is_muted { self.filter(|_| false) } else { self }
+    }
+
+    fn call(self, mut each: impl FnMut(T) + Clone + Send + 'static) {
         drop(self.transform("for_each", move |record, _| {
             each(record);
             Ok(None::<()>)
@@ -275,7 +286,7 @@ impl<T: Send + 'static> Stream<T> {
         self,
         mut each: impl FnMut(T) -> Result<(), E> + Clone + Send + 'static,
     ) {
-        drop(self.transform("try_for_each", move |record, _| {
+        drop(self.for_callback().transform("try_for_each", move |record, _| {
             each(record).map(|()| None::<()>).map_err(Into::into)
         }));
     }
@@ -295,7 +306,7 @@ impl<T: Send + 'static> Stream<T> {
     pub fn collect(self) -> Collected<T> {
         let collected = Collected::new();
         let handle = collected.clone();
-        self.for_each(move |record| collected.push(record));
+        self.call(move |record| collected.push(record));
         handle
     }
 
@@ -304,8 +315,12 @@ impl<T: Send + 'static> Stream<T> {
         self.graph.claim(name);
         let sink = Arc::new(Mutex::new(sink));
         let states = vec![StateSpec::kept(name, StateInfo::RECEIPTS, Layout::of::<S::Receipt>())];
+        let tap = self.graph.stand_ins().map(|it| it.for_sink::<T>(name));
         drop(self.then(&format!("sink `{name}`"), states, move |input, out, setup| {
-            Ok(staged(input, Writing::open(&sink, setup)?, out))
+            Ok(match &tap {
+                Some(tap) => staged(input, tap.clone(), out),
+                None => staged(input, Writing::open(&sink, setup)?, out),
+            })
         }));
     }
 }

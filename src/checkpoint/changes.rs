@@ -2,7 +2,7 @@
 
 use super::StateSpec;
 use std::sync::Arc;
-use swiftrill_state::{CodecError, Layout};
+use swiftrill_state::{CodecError, Layout, StateInfo};
 
 /// Appends the new encoding of an encoded key or value.
 pub(crate) type Convert = dyn Fn(&[u8], &mut Vec<u8>) -> Result<(), CodecError> + Send + Sync;
@@ -54,6 +54,13 @@ impl Changes {
     /// The version of a state's values in this job.
     pub fn version(&self, state: &str) -> u32 {
         self.versions(state).map(|(version, _)| version).max().unwrap_or(0)
+    }
+
+    /// Whether they may convert or drop a stored state.
+    pub fn concern(&self, StateInfo { name, version, .. }: &StateInfo) -> bool {
+        *version < self.version(name)
+            || self.key_migrations(name).next().is_some()
+            || matches!(self.fate(name), Some(Change::Drop))
     }
 
     pub(super) fn migration(&self, state: &str, to: u32) -> Option<&Migration> {

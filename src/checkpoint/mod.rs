@@ -23,7 +23,7 @@ pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
 pub use journal::Ticket;
 pub(crate) use journal::{
     Applicants, Declared, Denied, Entrance, Finish, Inputs, Isolated, Issuer, Journal, Place,
-    Recovery, Replay, ReplayBookmark, Role, Scribe,
+    Recovery, Replay, ReplayBookmark, Role, Scribe, Spans,
 };
 pub use policy::CheckpointInfo;
 pub(crate) use policy::Policy;

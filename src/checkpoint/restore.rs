@@ -127,6 +127,14 @@ impl Restored {
         Ok(())
     }
 
+    /// Commits it to its store as the migrations have left it, with no run of the job.
+    pub fn commit_to(self, store: &mut Store) -> Result<()> {
+        self.migrated.iter().try_for_each(|migrated| store.append_all(migrated))?;
+        let (id, states) = (store.last_id() + 1, self.catalog.states().to_vec());
+        let summary = self.summary().cloned().unwrap_or_default();
+        Ok(store.commit(Summary { id, states, progress: self.progress, ..summary })?)
+    }
+
     pub(super) fn summary(&self) -> Option<&Summary> {
         self.checkpoint.as_deref().map(Checkpoint::summary)
     }

@@ -2,6 +2,7 @@
 
 mod background;
 mod collected;
+mod cue;
 #[cfg(feature = "files")]
 pub mod files;
 pub mod format;
@@ -11,13 +12,16 @@ mod iter;
 mod json;
 mod output;
 mod pushed;
+mod rationed;
 mod sink;
 mod source;
+mod steady;
 mod threaded;
 mod undecodable;
 
 pub(crate) use background::{Background, Stop};
 pub use collected::Collected;
+pub(crate) use cue::{Cue, Cued};
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
 pub(crate) use output::Outlet;
@@ -26,7 +30,9 @@ pub use pushed::{
     CallError, Input, InputOptions, Producer, PushError, Request, Requester, Responder,
 };
 pub(crate) use pushed::{Idempotency, Ingress, Lane, Queued};
+pub(crate) use rationed::{Ration, Rationed, Rations};
 pub use sink::{Sink, Writer};
 pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};
+pub(crate) use steady::{Count, Steady};
 pub use threaded::Threaded;
 pub use undecodable::Undecodable;

@@ -98,6 +98,13 @@ pub trait Source: Send + 'static {
     fn is_live(&self) -> bool {
         false
     }
+
+    /// Whether a partition that is opened at an earlier position yields the same records again,
+    /// and takes none from a running job. Only then does a [re-execution](crate::offline::Rerun)
+    /// open it. By default that holds unless the source is live.
+    fn is_replayable(&self) -> bool {
+        !self.is_live()
+    }
 }
 
 /// Finds the partitions that a [`Source`] gains while the job runs.
@@ -170,6 +177,7 @@ pub struct Emitter<'a, T> {
     records: &'a mut Vec<Stamped<T>>,
     /// There is none if an undecodable record fails the job.
     rejects: Option<&'a mut Vec<Undecodable>>,
+    size: usize,
 }
 
 impl<'a, T> Emitter<'a, T> {
@@ -177,7 +185,11 @@ impl<'a, T> Emitter<'a, T> {
         records: &'a mut Vec<Stamped<T>>,
         rejects: Option<&'a mut Vec<Undecodable>>,
     ) -> Self {
-        Emitter { records, rejects }
+        Emitter { records, rejects, size: BATCH_RECORDS }
+    }
+
+    pub(super) fn of_size(self, size: usize) -> Self {
+        Emitter { size, ..self }
     }
 
     pub(super) fn append(&mut self, records: &mut Vec<Stamped<T>>) {
@@ -188,7 +200,7 @@ impl<'a, T> Emitter<'a, T> {
     #[inline]
     pub fn room(&self) -> usize {
         let rejected = self.rejects.as_ref().map_or(0, |rejects| rejects.len());
-        BATCH_RECORDS.saturating_sub(self.records.len() + rejected)
+        self.size.saturating_sub(self.records.len() + rejected)
     }
 
     /// Emits one record.

@@ -12,7 +12,8 @@ thread_local! {
 }
 
 /// Whether the record in hand comes from a replay of the journal, so that the caller may have seen
-/// it before a crash. It is `false` outside a job's functions.
+/// it before a crash. It is `true` throughout a [re-execution](crate::offline::Rerun) and a
+/// backtest, and `false` outside a job's functions.
 ///
 /// An event that was journalled but not processed before the crash is replayed too. So skip only
 /// what may be lost, such as a notification that would be stale by now.

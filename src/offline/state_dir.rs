@@ -35,8 +35,8 @@ impl From<Timestamp> for At {
 /// A state directory, a backup or a savepoint, for reading. Each call looks at it anew.
 #[derive(Clone)]
 pub struct StateDir {
-    pub(super) archive: Archive,
-    pub(super) path: PathBuf,
+    pub(crate) archive: Archive,
+    pub(crate) path: PathBuf,
     pub(super) meter: Arc<dyn Fn(f64) + Send + Sync>,
 }
 
@@ -56,7 +56,10 @@ impl StateDir {
     ///
     /// The same.
     pub fn on(disk: impl Disk + 'static, path: impl AsRef<Path>) -> Result<Self> {
-        let (disk, path): (Arc<dyn Disk>, _) = (Arc::new(disk), path.as_ref());
+        Self::sharing(Arc::new(disk), path.as_ref())
+    }
+
+    pub(crate) fn sharing(disk: Arc<dyn Disk>, path: &Path) -> Result<Self> {
         let archive = Archive::new(Arc::clone(&disk), path);
         let is_found = match archive.ids() {
             Ok(_) => true,

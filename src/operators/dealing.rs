@@ -1,7 +1,7 @@
 //! Matches a source's partitions with those of the checkpoint, and deals them out as a run starts.
 
 use super::discovery::{self, Subscription};
-use crate::connectors::{Reader, Source};
+use crate::connectors::{Count, Reader, Source};
 use crate::error::{BoxError, Error};
 use crate::runtime::Setup;
 use serde::{Deserialize, Serialize};
@@ -12,12 +12,15 @@ use swiftrill_state::{Inside, Stored};
 
 /// What a checkpoint keeps for a partition.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Bookmark<P> {
+pub(crate) struct Bookmark<P> {
     pub position: P,
     pub has_ended: bool,
     /// Whether its source was waiting for more partitions, and so had not ended with the last.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub may_grow: bool,
+    /// Where a re-execution stops, since positions cannot be compared. An input's is its position.
+    #[serde(default, skip_serializing_if = "Count::is_zero")]
+    pub read: Count,
 }
 
 /// Where the position lies in a [`Bookmark`].
@@ -25,8 +28,8 @@ pub(crate) const KEPT_POSITION: &[Inside] = &[Inside::Field("position")];
 
 /// What one worker starts with.
 pub(super) struct Hand<P> {
-    /// Each partition's name, its position, and whether it has ended.
-    pub partitions: Vec<(String, Option<P>, bool)>,
+    /// Each partition's name, its position, whether it has ended, and what it has yielded.
+    pub partitions: Vec<(String, Option<P>, bool, Count)>,
     pub subscription: Option<Subscription>,
 }
 
@@ -64,11 +67,11 @@ pub(super) fn deal<S: Source<Reader: Reader<Position = P>>, P: Stored>(
         if owners.insert(name.clone(), owner).is_some() {
             return Err(format!("it has the partition `{name}` twice").into());
         }
-        let (position, has_ended) = match bookmarks.remove(&name) {
-            Some(Bookmark { position, has_ended, .. }) => (Some(position), has_ended),
-            None => (None, all_ended),
+        let (position, has_ended, read) = match bookmarks.remove(&name) {
+            Some(Bookmark { position, has_ended, read, .. }) => (Some(position), has_ended, read),
+            None => (None, all_ended, Count::default()),
         };
-        hands[owner].partitions.push((name, position, has_ended));
+        hands[owner].partitions.push((name, position, has_ended, read));
     }
     let discovery = source.discovery();
     bookmarks.retain(|_, mark| discovery.is_none() || !mark.has_ended);

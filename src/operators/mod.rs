@@ -39,6 +39,7 @@ pub(crate) mod sort;
 pub(crate) mod source;
 pub(crate) mod split;
 pub(crate) mod state;
+pub(crate) mod tap;
 pub(crate) mod top_n;
 pub(crate) mod trailing;
 pub(crate) mod transform;

@@ -1,10 +1,10 @@
 //! Reads this worker's partitions of a source in turn, and is where barriers enter the stream.
 
-use super::dealing::{Bookmark, after_the_end, deal};
+use super::dealing::{after_the_end, deal};
 use super::discovery::{News, Subscription};
 use super::heartbeat::{Heartbeat, Pulse};
 use crate::checkpoint::{Control, Phase, Snapshot};
-use crate::connectors::{Emitter, ReadStatus, Reader, Source, Undecodable};
+use crate::connectors::{Count, Emitter, ReadStatus, Reader, Source, Undecodable};
 use crate::error::{BoxError, Error};
 use crate::runtime::{
     Build, Host, Operator, Output, Outputs, PartitionLink, Port, Setup, Signal, Stamped, Stateful,
@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use swiftrill_state::StateId;
 
-pub(crate) use super::dealing::KEPT_POSITION;
+pub(crate) use super::dealing::{Bookmark, KEPT_POSITION};
 
 type Record<S> = <<S as Source>::Reader as Reader>::Record;
 
@@ -27,6 +27,7 @@ struct Partition<R> {
     has_ended: bool,
     /// The records that it had accepted when the barrier was requested, and has yet to emit.
     owed: usize,
+    read: Count,
 }
 
 pub(crate) fn build<S: Source>(
@@ -38,7 +39,7 @@ pub(crate) fn build<S: Source>(
     let (worker, source) = (setup.host.worker(), &mut *lock(shared));
     let hand = setup.shared(|| deal(source, setup), |all| std::mem::take(&mut all[worker]))?;
     let mut partitions = Vec::new();
-    for (name, position, has_ended) in hand.partitions {
+    for (name, position, has_ended, read) in hand.partitions {
         let mut reader = source.open(&name, position, &setup.host)?;
         if has_ended && source.is_live() {
             // It stays closed, and must refuse records from the moment that the job has started.
@@ -48,7 +49,7 @@ pub(crate) fn build<S: Source>(
                 return Err(after_the_end(setup).into());
             }
         }
-        partitions.push(Partition { name, reader, has_ended, owed: 0 });
+        partitions.push(Partition { name, reader, has_ended, owed: 0, read });
     }
     let mut out = (setup.output(port), dead_letters.map(|port| setup.output(port)));
     let may_grow = hand.subscription.is_some();
@@ -173,7 +174,8 @@ impl<S: Source> Reading<S> {
         for name in added {
             let reader = source.open(&name, None, &self.host)?;
             open.push_back(self.partitions.len());
-            self.partitions.push(Partition { name, reader, has_ended: false, owed: 0 });
+            let read = Count::default();
+            self.partitions.push(Partition { name, reader, has_ended: false, owed: 0, read });
         }
         self.links = link(&self.partitions, Some(self.host.worker()));
         (self.open, self.announced) = (open, 0);
@@ -204,6 +206,7 @@ impl<S: Source> Reading<S> {
                 return Err(error.into());
             }
             partition.owed = partition.owed.saturating_sub(count);
+            partition.read.add(self.fresh.len(), count - self.fresh.len());
             self.records_read += self.fresh.len() as u64;
             // Polling idle partitions must make no traffic, so one is announced once it yields.
             if index != self.announced && (count > 0 || status == ReadStatus::End) {
@@ -278,11 +281,12 @@ impl<S: Source> Stateful for Reading<S> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
         snapshot.counted.records_read += std::mem::take(&mut self.records_read);
         let mut positions = Vec::new();
-        for Partition { name, reader, has_ended, .. } in &self.partitions {
+        for Partition { name, reader, has_ended, read, .. } in &self.partitions {
             let bookmark = Bookmark {
                 position: reader.position(),
                 has_ended: *has_ended,
                 may_grow: self.may_grow,
+                read: *read,
             };
             snapshot.keep(self.state, name, &bookmark)?;
             positions.push((name.clone(), bookmark.position));

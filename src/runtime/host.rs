@@ -2,7 +2,7 @@
 
 use super::crew::Crew;
 use super::placement::Cpus;
-use crate::checkpoint::{Control, Origin};
+use crate::checkpoint::{Control, Origin, Restored};
 use crate::hub::Hub;
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
@@ -22,6 +22,19 @@ pub struct Host {
 }
 
 impl Host {
+    /// For a source that is read outside any job.
+    pub(crate) fn detached(clock: Arc<dyn Clock>) -> Self {
+        Host {
+            rank: 0,
+            crew: [0].into(),
+            clock,
+            origin: Restored::nothing(&[]).origin,
+            background: Cpus::default(),
+            control: Arc::new(Control::new(vec![Waker::noop().clone()], 0)),
+            hub: Arc::default(),
+        }
+    }
+
     /// This worker's number among [`workers`](Self::workers), from 0.
     pub fn worker(&self) -> usize {
         self.rank

@@ -25,6 +25,8 @@ pub(crate) struct Agenda {
     pub unfinished: usize,
     /// The earliest processing time at which one of them wants another step.
     pub(super) wake_at: Timestamp,
+    /// The earliest at which a timer is due. The others only want to look at the clock.
+    pub(super) ring_at: Timestamp,
     pub(super) reading: Reading,
 }
 
@@ -46,6 +48,12 @@ impl Agenda {
     /// Asks for a step at that processing time. The request lasts until the next step.
     pub fn wake_at(&mut self, time: Timestamp) {
         self.wake_at = self.wake_at.min(time);
+    }
+
+    /// The same for a timer, which a virtual clock must not pass over.
+    pub fn ring_at(&mut self, time: Timestamp) {
+        self.ring_at = self.ring_at.min(time);
+        self.wake_at(time);
     }
 }
 

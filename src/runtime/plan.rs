@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     pub lock_patience: Duration,
     pub is_exactly_once: bool,
     pub is_batch: bool,
+    /// Whether it is a re-execution or a backtest, whose clock stands still while it has work.
+    pub is_offline: bool,
     pub memory_bytes: Option<usize>,
     pub fingerprint: String,
     pub compacts_eagerly: bool,

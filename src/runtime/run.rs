@@ -56,8 +56,9 @@ impl Run {
         let mut clock = Resumed::after(restored.time(), &plan.settings.clock);
         plan.inputs.journal.begin_run(&plan.inputs, restored.time());
         let recover = |store| Recovery::open(store, &restored, &plan.inputs, &plan.changes, &clock);
+        let live_store = store.as_mut().filter(|_| !plan.settings.is_offline);
         let Recovery { scribe, replay, mark } =
-            store.as_mut().map(recover).transpose()?.unwrap_or_default();
+            live_store.map(recover).transpose()?.unwrap_or_default();
         if let Some(replay) = &replay {
             clock = Arc::clone(&replay.clock) as Arc<dyn Clock>;
         }

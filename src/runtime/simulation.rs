@@ -6,6 +6,7 @@ use super::running;
 use super::{Plan, worker::Worker};
 use crate::checkpoint::{Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
+use crate::time::Timestamp;
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
@@ -162,6 +163,22 @@ impl Simulation {
                 return Ok(());
             }
         }
+    }
+
+    /// As `settle`, with the turns in order. Returns the earliest time at which an operator wants
+    /// another step, and the earliest at which a timer is due.
+    pub(super) fn come_to_rest(&mut self) -> Result<(Timestamp, Timestamp)> {
+        let coordinator = self.plan.hub.wakers().len();
+        let mut worked = true;
+        while std::mem::take(&mut worked) || self.turn(coordinator)? {
+            for worker in 0..coordinator {
+                worked |= self.turn(worker)?;
+            }
+        }
+        let agendas = self.up.iter().flat_map(|(workers, _)| workers).map(|it| &it.agenda);
+        Ok(agendas.fold((Timestamp::MAX, Timestamp::MAX), |(wake_at, ring_at), it| {
+            (wake_at.min(it.wake_at), ring_at.min(it.ring_at))
+        }))
     }
 
     /// Runs the job until `future` is ready. This is how to wait for a ticket, a reply, a query or

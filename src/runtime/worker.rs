@@ -51,13 +51,14 @@ pub(super) struct Worker {
     savers: Vec<Saver>,
     /// There is none without a state directory.
     steward: Option<Steward>,
-    agenda: Agenda,
+    pub agenda: Agenda,
     stopwatch: Option<Stopwatch>,
     cut: Option<Cut>,
     /// That of the last checkpoint whose part it has completed.
     last_barrier: u64,
     is_reading: bool,
     is_durable: bool,
+    is_offline: bool,
     catalog: Arc<Catalog>,
     clock: Arc<dyn Clock>,
     control: Arc<Control>,
@@ -103,6 +104,7 @@ impl Worker {
             agenda: Agenda {
                 unfinished: wiring.unfinished,
                 wake_at: Timestamp::MAX,
+                ring_at: Timestamp::MAX,
                 reading: Reading::All,
             },
             stopwatch: launch.plan.settings.times_steps.then(Stopwatch::new),
@@ -110,6 +112,7 @@ impl Worker {
             last_barrier: 0,
             is_reading: true,
             is_durable: launch.restored.origin.is_durable,
+            is_offline: launch.plan.settings.is_offline,
             catalog: Arc::clone(&launch.restored.catalog),
             clock: Arc::clone(&launch.clock),
             control: Arc::clone(&launch.control),
@@ -216,7 +219,10 @@ impl Worker {
     }
 
     fn take_turns(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {
-        self.agenda.wake_at = Timestamp::MAX;
+        (self.agenda.wake_at, self.agenda.ring_at) = (Timestamp::MAX, Timestamp::MAX);
+        if self.is_offline {
+            turn.set_replaying(true);
+        }
         if self.is_paused() {
             return Ok(false);
         }

@@ -87,6 +87,10 @@ impl SimClock {
     pub fn advance(&self, by: Duration) {
         self.0.update(Ordering::Relaxed, Ordering::Relaxed, |now| now.saturating_add(ticks(by)));
     }
+
+    pub(crate) fn set(&self, now: Timestamp) {
+        self.0.store(now.as_nanos(), Ordering::Relaxed);
+    }
 }
 
 impl Clock for SimClock {

@@ -17,6 +17,7 @@ pub(crate) use ordering::{Place, Role};
 pub(crate) use recovery::Recovery;
 pub(crate) use replay::{Finish, Replay, ReplayBookmark};
 pub(crate) use scribe::Scribe;
+pub(crate) use spans::Spans;
 pub(crate) use ticket::Issuer;
 pub use ticket::Ticket;
 

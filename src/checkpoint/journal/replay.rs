@@ -89,7 +89,8 @@ impl Replay {
         changes: &Changes,
         clock: &Arc<dyn Clock>,
     ) -> Result<Option<Arc<Replay>>> {
-        let Some(mut spans) = Spans::survey(store, inputs, changes, &restored.dir)? else {
+        let open = || Ok(store.uncovered_journal()?);
+        let Some(mut spans) = Spans::survey(open, inputs, changes, &restored.dir)? else {
             return Ok(None);
         };
         let (mut trail, suspect) = store.open_trail()?;

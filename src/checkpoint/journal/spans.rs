@@ -9,7 +9,7 @@ use crate::time::Timestamp;
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
-use swiftrill_state::{JournalReader, Pushed, StateId, StateInfo, Store};
+use swiftrill_state::{JournalReader, Pushed, StateId, StateInfo};
 
 /// The job comes to rest after each span, which is how a failure is traced to one.
 const SPAN_ENTRIES: usize = 2048;
@@ -25,7 +25,7 @@ pub(crate) struct Replayed<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub number: u64,
     pub input: u32,
     pub arrived: Timestamp,
@@ -40,7 +40,7 @@ struct Route {
     conversion: Option<Conversion>,
 }
 
-pub(super) struct Spans {
+pub(crate) struct Spans {
     reader: JournalReader,
     /// By the reader's ids. There is none for an input that has been dropped, or has no entries.
     routes: Vec<Option<Route>>,
@@ -57,13 +57,12 @@ impl Spans {
     /// There are none if nothing is to be replayed. The journal is read twice: all is checked first,
     /// so that a job which cannot take these events is refused before it has taken any.
     pub fn survey(
-        store: &Store,
+        open: impl Fn() -> Result<JournalReader>,
         inputs: &Inputs,
         changes: &Changes,
         dir: &Path,
     ) -> Result<Option<Self>> {
-        let (mut reader, mut routes, mut is_planned) =
-            (store.uncovered_journal()?, Vec::new(), Vec::new());
+        let (mut reader, mut routes, mut is_planned) = (open()?, Vec::new(), Vec::new());
         while let Some(entry) = reader.next_entry()? {
             let id = entry.input.id.0 as usize;
             routes.resize_with(routes.len().max(id + 1), || None);
@@ -75,11 +74,16 @@ impl Spans {
         if routes.iter().all(Option::is_none) {
             return Ok(None);
         }
-        let (end, mut reader) = (reader.end(), store.uncovered_journal()?);
+        let (end, mut reader) = (reader.end(), open()?);
         reader.end_at(end);
         let roles = inputs.roles();
         let (entries, bytes, last) = Default::default();
         Ok(Some(Spans { reader, routes, roles, entries, len: 0, bytes, last }))
+    }
+
+    /// Whether any entry is for that input.
+    pub fn feeds(&self, input: u32) -> bool {
+        self.routes.iter().flatten().any(|route| route.input == input)
     }
 
     pub fn current(&self) -> &[Entry] {

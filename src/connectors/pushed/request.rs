@@ -39,7 +39,7 @@ impl<T, R> Request<T, R> {
         (Request { event, responder: Responder(Some(Arc::clone(&pending))) }, pending)
     }
 
-    pub(super) fn unasked(event: T) -> Self {
+    pub(crate) fn unasked(event: T) -> Self {
         Request { event, responder: Responder(None) }
     }
 

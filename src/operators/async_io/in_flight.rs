@@ -121,7 +121,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
 
     fn take_outcomes(&mut self, now: Timestamp, out: &mut Out<T, U>) -> Result<bool, BoxError> {
         let mut has_any = false;
-        while let Ok((number, outcome)) = self.launcher.outcomes.try_recv() {
+        while let Some((number, outcome)) = self.launcher.next_outcome() {
             has_any = true;
             // It may have timed out.
             let Some(request) = self.requests.get_mut(&number) else { continue };

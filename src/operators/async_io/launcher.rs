@@ -2,12 +2,14 @@
 
 use super::{AsyncIo, Task};
 use crate::error::BoxError;
-use crate::runtime::Host;
+use crate::runtime::Setup;
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, Abortable};
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, mpsc};
 use std::task::Waker;
+use std::time::{Duration, Instant};
 
 /// What became of an attempt: its result or its panic, or nothing if its task was dropped.
 pub(super) type Outcome<U> = Option<std::thread::Result<Result<U, BoxError>>>;
@@ -41,7 +43,11 @@ pub(crate) struct Launcher<U, F> {
     request: Arc<F>,
     spawn: Arc<dyn Fn(Task) + Send + Sync>,
     sender: mpsc::Sender<(u64, Outcome<U>)>,
-    pub(super) outcomes: mpsc::Receiver<(u64, Outcome<U>)>,
+    outcomes: mpsc::Receiver<(u64, Outcome<U>)>,
+    /// Offline: how long to wait for the attempts of a step, which then take no processing time.
+    patience: Option<Duration>,
+    awaited: BTreeSet<u64>,
+    arrived: BTreeMap<u64, Outcome<U>>,
     worker: Waker,
 }
 
@@ -61,16 +67,36 @@ where
 }
 
 impl<U: Send + 'static, F> Launcher<U, F> {
-    pub fn new(request: &Arc<F>, options: &AsyncIo, host: &Host) -> Self {
+    pub fn new(request: &Arc<F>, options: &AsyncIo, setup: &Setup<'_>) -> Self {
         let (sender, outcomes) = mpsc::channel();
         let (request, spawn) = (Arc::clone(request), Arc::clone(&options.spawn));
-        Launcher { request, spawn, sender, outcomes, worker: host.waker() }
+        let patience = setup.settings.is_offline.then_some(options.timeout);
+        let (awaited, arrived, worker) = (BTreeSet::new(), BTreeMap::new(), setup.host.waker());
+        Launcher { request, spawn, sender, outcomes, patience, awaited, arrived, worker }
     }
 
-    pub(super) fn launch<T: Send + 'static>(&self, request: u64, record: T) -> Attempt
+    /// Offline they come in the order of their requests, so that timing changes nothing.
+    pub(super) fn next_outcome(&mut self) -> Option<(u64, Outcome<U>)> {
+        let Some(patience) = self.patience else { return self.outcomes.try_recv().ok() };
+        let mut began = None;
+        while !self.awaited.is_empty() {
+            let left = patience.saturating_sub(began.get_or_insert_with(Instant::now).elapsed());
+            match self.outcomes.recv_timeout(left) {
+                Ok((request, outcome)) if self.awaited.remove(&request) => {
+                    self.arrived.insert(request, outcome);
+                }
+                Ok(_too_late) => {}
+                Err(_) => self.awaited.clear(),
+            }
+        }
+        self.arrived.pop_first()
+    }
+
+    pub(super) fn launch<T: Send + 'static>(&mut self, request: u64, record: T) -> Attempt
     where
         F: Requester<T, U>,
     {
+        self.awaited.extend(self.patience.map(|_| request));
         let (to, worker) = (self.sender.clone(), self.worker.clone());
         let report = Report { request, outcome: None, to, worker };
         let (function, (attempt, cancelled)) = (Arc::clone(&self.request), AbortHandle::new_pair());

@@ -10,7 +10,7 @@ mod seen;
 use super::dealing::{Bookmark, after_the_end};
 use super::heartbeat::{Heartbeat, Pulse};
 use crate::checkpoint::{Barrier, Phase, Replay, ReplayBookmark, Role, Snapshot};
-use crate::connectors::{Idempotency, Ingress, ReadStatus};
+use crate::connectors::{Count, Cue, Idempotency, Ingress, ReadStatus};
 use crate::error::BoxError;
 use crate::runtime::{
     Build, Host, Operator, Outputs, PartitionLink, Port, Setup, Signal, Stateful, Step, StepContext,
@@ -29,6 +29,8 @@ struct Intake<T> {
     /// There is none on the other workers.
     feed: Option<Feed<T>>,
     replay: Option<(Arc<Replay>, ReplayBookmark)>,
+    /// Offline it takes the place of the queues.
+    cue: Option<Arc<Cue<T>>>,
     outlet: Outlet<T>,
     links: Arc<[PartitionLink]>,
     heartbeat: Heartbeat,
@@ -46,7 +48,7 @@ struct Intake<T> {
 }
 
 pub(crate) fn build<T: Send + 'static>(
-    ingress: &Arc<Ingress<T>>,
+    (ingress, cue): (&Arc<Ingress<T>>, Option<&Arc<Cue<T>>>),
     idempotency: Option<&Idempotency<T>>,
     pulse: Pulse,
     port: &Port<T>,
@@ -93,6 +95,7 @@ pub(crate) fn build<T: Send + 'static>(
     Ok(Box::new(Intake {
         feed,
         replay: replay.map(|replay| (Arc::clone(replay), ReplayBookmark::default())),
+        cue: cue.cloned(),
         outlet,
         heartbeat: Heartbeat::new(pulse, links.len(), setup)?,
         links,
@@ -135,6 +138,15 @@ impl<T: 'static> Intake<T> {
     fn read(&mut self, barrier: Option<Barrier>, is_loading: bool) -> Result<bool, BoxError> {
         let Some(feed) = self.feed.as_mut().filter(|_| !self.has_ended) else { return Ok(true) };
         let (Host { control, hub, .. }, outlet) = (&self.host, &mut self.outlet);
+        if let Some(cue) = &self.cue {
+            let status = cue.take(|it, at| outlet.emit(it, at).map(|()| outlet.room > 0))?;
+            self.has_ended = status == ReadStatus::End;
+            match status {
+                ReadStatus::End => outlet.signal(Signal::PartitionEnded),
+                _ => outlet.has_worked |= self.heartbeat.polled(0, status, &mut outlet.out),
+            }
+            return Ok(status != ReadStatus::More);
+        }
         let is_draining = control.phase() == Phase::Draining;
         if !feed.ingress.is_ended()
             && (is_draining || hub.is_awaited() && !feed.ingress.has_handles())
@@ -226,8 +238,8 @@ impl<T: 'static> Stateful for Intake<T> {
         let records_read = std::mem::take(&mut self.outlet.records_read);
         snapshot.counted.records_read += records_read;
         self.position += records_read;
-        let bookmark =
-            Bookmark { position: self.position, has_ended: self.has_ended, may_grow: false };
+        let Intake { position, has_ended, .. } = *self;
+        let bookmark = Bookmark { position, has_ended, may_grow: false, read: Count::default() };
         snapshot.keep(self.state, PARTITION, &bookmark)
     }
 }

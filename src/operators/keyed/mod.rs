@@ -248,7 +248,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         if let Some(earliest) =
             self.queues[BY_CLOCK].earliest().into_iter().chain(self.next_cold(BY_CLOCK)).min()
         {
-            cx.agenda.wake_at(earliest);
+            cx.agenda.ring_at(earliest);
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
         Ok(false)

@@ -90,6 +90,23 @@ impl Started {
     }
 }
 
+/// Where the history of checkpoint `later` leaves that of `earlier`, going by its `starts`: the first
+/// id after that start, and the checkpoint that it went back to unless it came from elsewhere.
+pub(super) fn parting(
+    starts: &[Started],
+    earlier: u64,
+    mut later: u64,
+) -> Option<(u64, Option<u64>)> {
+    for start in starts.iter().rev().take_while(|start| earlier < start.first) {
+        match start.checkpoint.filter(|_| start.dir.is_none()) {
+            _ if later < start.first => {}
+            Some(target) if earlier <= target => later = target,
+            target => return Some((start.first, target)),
+        }
+    }
+    None
+}
+
 impl Store {
     /// Makes `start`, unless this directory has before. `ids` are its checkpoints.
     pub(super) fn start(&mut self, start: &Start, ids: &[u64]) -> Result<()> {

@@ -7,6 +7,7 @@ use crate::log::{Extent, LogReader};
 use crate::store::directory::Directory;
 use crate::store::history::{History, skip_bytes, total_bytes};
 use crate::store::manifest::Manifest;
+use crate::store::start::parting;
 use crate::store::{Archive, StateInfo, Summary};
 
 const WAY_OUT: &str =
@@ -39,6 +40,12 @@ impl Outline {
     /// The checkpoint that it built on, which after a start may be one of another directory.
     pub fn previous(&self) -> Option<u64> {
         self.manifest.previous
+    }
+
+    /// If it does not follow from the `earlier` checkpoint, or for 0 from empty state: the first id
+    /// after the start that parts them, and the checkpoint that it went back to if it was a rewind.
+    pub fn parted_from(&self, earlier: u64) -> Option<(u64, Option<u64>)> {
+        parting(&self.manifest.starts, earlier, self.summary().id)
     }
 
     /// The size of its manifest and its log.
