@@ -1,5 +1,6 @@
 //! The `swiftrill` command, through the built binary.
 
+mod incident;
 mod offline;
 mod recovery;
 mod results;
