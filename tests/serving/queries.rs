@@ -9,7 +9,9 @@ use swiftrill::*;
 
 const LONG: Duration = secs(60);
 
-fn totals(job: &Job) -> (Input<u64>, Stream<(u64, u64)>, Query<u64, u64>) {
+type Totals = Stream<(u64, u64)>;
+
+fn totals(job: &Job) -> (Input<u64>, Totals, Query<u64, u64>) {
     let (input, keys) = job.volatile_input::<u64>("keys");
     let totals = keys.key_by(|key| *key).sum("totals", |_| 1u64);
     let query = totals.query();
