@@ -12,8 +12,9 @@ const MOST_BYTES: usize = 1 << 30;
 impl<T: Send + 'static> Stream<T> {
     /// Hands the records to the host, through a queue of `capacity` records.
     ///
-    /// A full queue holds the job back, checkpoints included, and nothing is lost. Once the job is
-    /// told to stop or drain, the queue takes all that is left, so it can be read afterwards.
+    /// A full queue holds the job back, checkpoints included, and nothing is lost. While the job
+    /// replays its journal, and once it is told to stop or drain, the queue takes all that comes,
+    /// so it can be read afterwards.
     pub fn output(self, capacity: usize) -> Output<T> {
         self.deliver(capacity, false)
     }

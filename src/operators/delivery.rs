@@ -16,6 +16,8 @@ pub(crate) struct Delivery<T> {
     /// It has found no room, and nothing passes it.
     refused: Option<T>,
     gives_up_at: Option<Timestamp>,
+    /// Whether a replay may exceed the capacity. Restarts in a row must not pile theirs up.
+    takes_replay: bool,
     host: Host,
 }
 
@@ -25,13 +27,15 @@ impl<T> Delivery<T> {
             outlet: Arc::clone(outlet),
             refused: None,
             gives_up_at: None,
+            takes_replay: !outlet.has_surplus(),
             host: host.clone(),
         }
     }
 
     fn deliver(&mut self, mut records: impl Iterator<Item = T>) {
-        // A host that is stopping the job may read only when that call has returned.
-        let may_wait = !self.host.hub.is_ending();
+        // A host that waits for the job to be ready, or to stop, may read only after that.
+        let Host { hub, control, .. } = &self.host;
+        let may_wait = !(hub.is_ending() || self.takes_replay && control.is_replaying());
         let mut has_delivered = false;
         self.refused = records
             .try_for_each(|record| {

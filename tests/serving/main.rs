@@ -6,6 +6,7 @@ mod support;
 
 mod dead_letters;
 mod future_dated;
+mod lifetime;
 mod outputs;
 mod queried_state;
 mod queried_windows;

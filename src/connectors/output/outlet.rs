@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub(crate) struct Outlet<T> {
     queue: ArrayQueue<T>,
-    /// What came past the capacity while the job was ending. It follows all that is in `queue`.
+    /// What came past the capacity while it could not wait. It follows all that is in `queue`.
     surplus: SegQueue<T>,
     drops_oldest: bool,
     dropped: AtomicU64,
@@ -46,20 +46,21 @@ impl<T> Outlet<T> {
             }
             return Ok(());
         }
-        // A job never stops ending, so no record that may wait can overtake the surplus.
-        if !may_wait && !self.surplus.is_empty() {
-            self.surplus.push(record);
-            return Ok(());
-        }
-        self.queue.push(record).or_else(|record| {
+        let push = |record| if self.has_surplus() { Err(record) } else { self.queue.push(record) };
+        push(record).or_else(|record| {
             if !may_wait {
                 self.surplus.push(record);
                 return Ok(());
             }
             // The reader makes room and then looks at the flag, so one of the two sees the other.
             self.is_worker_waiting.store(true, SeqCst);
-            self.queue.push(record)
+            push(record)
         })
+    }
+
+    #[inline]
+    pub fn has_surplus(&self) -> bool {
+        !self.surplus.is_empty()
     }
 
     pub(super) fn pop(&self) -> Option<T> {
@@ -67,7 +68,7 @@ impl<T> Outlet<T> {
             self.has_been_read.store(true, Relaxed);
         }
         // In this order, since the queue may fill between the two looks.
-        let has_surplus = !self.surplus.is_empty();
+        let has_surplus = self.has_surplus();
         self.queue.pop().or_else(|| has_surplus.then(|| self.surplus.pop())?)
     }
 
@@ -75,6 +76,7 @@ impl<T> Outlet<T> {
     pub(super) fn should_wake_workers(&self) -> bool {
         self.is_worker_waiting.load(SeqCst)
             && self.queue.len() <= self.queue.capacity() / 2
+            && !self.has_surplus()
             && self.is_worker_waiting.swap(false, SeqCst)
     }
 
