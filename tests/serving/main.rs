@@ -9,6 +9,7 @@ mod future_dated;
 mod inline;
 mod journal;
 mod lifecycle;
+mod lifetime;
 mod outputs;
 mod pushing;
 mod queried_state;
