@@ -7,22 +7,25 @@ use std::sync::Arc;
 use swiftrill_state::{Archive, Disk};
 
 /// How many names a message lists.
-const MOST_NAMES: usize = 40;
+const MOST_NAMES: usize = 12;
+const MOST_STATES: usize = 100;
+/// How many entries of a directory are searched for checkpoints.
+const MOST_SEARCHED: usize = 500;
 
 fn not_found(message: String) -> Error {
     Error::new(ErrorKind::NotFound, message)
 }
 
-fn listed(mut names: Vec<String>) -> String {
-    let more = names.len().saturating_sub(MOST_NAMES);
-    names.truncate(MOST_NAMES);
+fn listed(mut names: Vec<String>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    names.truncate(most);
     names.extend((more > 0).then(|| format!("and {more} more")));
     if names.is_empty() { "nothing".into() } else { names.join(", ") }
 }
 
 pub(super) fn state(name: &str, states: &[&StoredState]) -> Error {
     let named = states.iter().filter(|it| !it.name().starts_with('.'));
-    let names = listed(named.map(|it| format!("{it:?}")).collect());
+    let names = listed(named.map(|it| format!("{it:?}")).collect(), MOST_STATES);
     not_found(format!("there is no state {name:?}; the states are {names}"))
 }
 
@@ -32,7 +35,10 @@ pub(super) fn checkpoint(dir: &Path, wanted: &str, ids: &[u64]) -> Error {
         [first, .., last] => format!("{first} to {last}"),
         _ => run[0].to_string(),
     });
-    not_found(format!("{dir:?} has no checkpoint {wanted}; it has {}", listed(runs.collect())))
+    not_found(format!(
+        "{dir:?} has no checkpoint {wanted}; it has {}",
+        listed(runs.collect(), usize::MAX)
+    ))
 }
 
 /// Fails if there is no way forward from one checkpoint to the other.
@@ -56,13 +62,13 @@ pub(super) fn directory(disk: &Arc<dyn Disk>, path: &Path) -> Error {
         false => format!("{path:?} is not a directory; {shown:?} holds"),
     };
     let has_state = |dir: &Path| Archive::new(Arc::clone(disk), dir).ids().is_ok();
-    let within = names.iter().take(10 * MOST_NAMES).map(|name| dir.join(name));
+    let within = names.iter().take(MOST_SEARCHED).map(|name| dir.join(name));
     let candidates = within.chain([shown.into()]).filter(|it| has_state(it));
     let candidates: Vec<_> = candidates.map(|it| format!("{it:?}")).collect();
     let hint = match candidates.is_empty() {
         true => String::new(),
-        false => format!("; there are checkpoints in {}", listed(candidates)),
+        false => format!("; there are checkpoints in {}", listed(candidates, MOST_NAMES)),
     };
-    let names = listed(names.iter().map(|name| format!("{name:?}")).collect());
+    let names = listed(names.iter().map(|name| format!("{name:?}")).collect(), MOST_NAMES);
     not_found(format!("{problem} {names}{hint}"))
 }

@@ -6,7 +6,7 @@ use super::{Console, Outcome, ranges, tame};
 use indicatif::HumanBytes;
 use std::cmp::Reverse;
 use swiftrill::Timestamp;
-use swiftrill::offline::{Overview, Position, StateSize};
+use swiftrill::offline::{Datum, Overview, Position, StateSize};
 
 const COLUMNS: &[&str] =
     &["ID", "TIME", "WATERMARK", "JOURNAL", "ADDED", "SIZE", "NOTE", "POSITIONS", "STATES"];
@@ -106,7 +106,7 @@ fn cells(
 fn positions(overview: &Overview) -> String {
     let all = Vec::from_iter(overview.positions());
     let of_source = |own: &[Position<'_>]| {
-        let positions = Vec::from_iter(own.iter().map(|it| it.position.to_string()));
+        let positions = Vec::from_iter(own.iter().map(|it| brief(it.position)));
         format!("{}: {}", own[0].source, positions.join(" "))
     };
     let text = Vec::from_iter(all.chunk_by(|a, b| a.source == b.source).map(of_source)).join("; ");
@@ -114,6 +114,13 @@ fn positions(overview: &Overview) -> String {
         Some((end, _)) => tame(&text[..end]) + "...",
         None => tame(&text),
     }
+}
+
+/// Leaves out the names and checksums that a position has around its offsets.
+fn brief(position: Datum<'_>) -> String {
+    let inner = || position.field("position").or_else(|| position.field("offset")).map(brief);
+    let items = position.items().map(|items| Vec::from_iter(items.map(brief)).join(","));
+    items.or_else(inner).unwrap_or_else(|| position.to_string())
 }
 
 /// The largest come first.

@@ -120,6 +120,10 @@ impl Filter {
         for text in &self.key {
             // A state may have had other keys in between, and a string may look like anything.
             let mut readings = vec![Key::Text(text.clone())];
+            if text.trim() != text {
+                keys.append(&mut readings);
+                continue;
+            }
             readings.extend(read(text, &Shape::Any, MAX_DEPTH));
             for state in states.clone() {
                 readings.extend(read(text, state.key_shape(), MAX_DEPTH));
