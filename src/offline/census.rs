@@ -1,12 +1,13 @@
-//! How large states and keys are. A size is that of the encoded key and values, without the log's
+//! How large states and keys are. A size is that of the encoded key, elements and values, without the log's
 //! framing and history.
 
-use super::assemble::Entries;
 use super::walk::Walk;
 use super::{Checkpoint, Datum, Overview, Select, StateDir, StoredState};
 use crate::error::Result;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
+use swiftrill_state::Lifetime;
 
 /// The size of one state in one checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,19 +38,6 @@ impl KeySize<'_> {
     }
 }
 
-/// Tells the size of the key in each part where it has entries.
-#[inline]
-fn weigh(key: &[u8], entries: &Entries, mut each: impl FnMut(u32, u64)) {
-    let mut entries = entries.iter().peekable();
-    while let Some((place, value)) = entries.next() {
-        let mut bytes = key.len() + value.len();
-        while let Some((_, value)) = entries.next_if(|(next, _)| next.part == place.part) {
-            bytes += value.len();
-        }
-        each(place.part, bytes as u64);
-    }
-}
-
 impl StateDir {
     /// The [checkpoints](Self::checkpoints), each with the sizes of its states. It reads the whole
     /// history once.
@@ -62,14 +50,24 @@ impl StateDir {
         let walk = Walk::new(series.iter().collect(), &Select::all(), false, &*self.meter)?;
         // What each step adds to the keys and the bytes of each part.
         let mut growth = vec![vec![(0_i64, 0_i64); walk.parts()]; series.len()];
-        walk.turns(|turn| {
-            for (entries, sign) in [(turn.before, -1), (turn.after, 1)] {
-                weigh(turn.key, entries, |part, size| {
-                    let (keys, bytes) = &mut growth[turn.step][part as usize];
-                    (*keys, *bytes) = (*keys + sign, *bytes + sign * size as i64);
-                });
+        walk.lifetimes(|key, records| {
+            let mut add = |steps: Range<usize>, more_keys: i64, more_bytes: usize| {
+                for (step, sign) in [(steps.start, 1), (steps.end, -1)] {
+                    if let Some(parts) = growth.get_mut(step) {
+                        let (keys, bytes) = &mut parts[records[0].part as usize];
+                        (*keys, *bytes) =
+                            (*keys + sign * more_keys, *bytes + sign * more_bytes as i64);
+                    }
+                }
+            };
+            let mut counted_to = 0;
+            for Lifetime { steps, bytes, .. } in records {
+                add(steps.clone(), 0, *bytes);
+                if steps.end > counted_to {
+                    add(steps.start.max(counted_to)..steps.end, 1, key.len());
+                    counted_to = steps.end;
+                }
             }
-            Ok(())
         })?;
         let mut totals = vec![(0, 0); walk.parts()];
         let sum_up = |(step, checkpoint): (usize, &Checkpoint)| {
@@ -96,19 +94,16 @@ impl Checkpoint {
         let walk = self.walk(select)?;
         // The smallest is on top.
         let mut largest = BinaryHeap::<(Reverse<u64>, u32, Vec<u8>)>::new();
-        walk.turns(|turn| {
-            weigh(turn.key, turn.after, |part, bytes| {
-                let beats = |it: &(_, _, Vec<u8>)| {
-                    (Reverse(bytes), part, turn.key) < (it.0, it.1, &it.2[..])
-                };
-                if largest.len() < count || largest.peek().is_some_and(beats) {
-                    largest.push((Reverse(bytes), part, turn.key.into()));
-                }
-                if largest.len() > count {
-                    largest.pop();
-                }
-            });
-            Ok(())
+        walk.lifetimes(|key, records| {
+            let bytes = key.len() + records.iter().map(|it| it.bytes).sum::<usize>();
+            let (bytes, part) = (Reverse(bytes as u64), records[0].part);
+            let beats = |it: &(_, _, Vec<u8>)| (bytes, part, key) < (it.0, it.1, &it.2[..]);
+            if largest.len() < count || largest.peek().is_some_and(beats) {
+                largest.push((bytes, part, key.into()));
+            }
+            if largest.len() > count {
+                largest.pop();
+            }
         })?;
         let size = |(Reverse(bytes), part, key)| KeySize { state: walk.state(0, part), bytes, key };
         Ok(largest.into_sorted_vec().into_iter().map(size).collect())

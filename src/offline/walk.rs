@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
-use swiftrill_state::{Datum, Meter, Route, Step, Sweep};
+use swiftrill_state::{Datum, Lifetime, Meter, Route, Shape, Step, Sweep};
 
 /// About how much of a walk's time goes to reading and sorting.
 const READING_SHARE: f64 = 0.25;
@@ -25,10 +25,10 @@ pub(super) struct Walk<'a> {
 
 /// One key's entries in one unit, before and after a step that may have changed them.
 pub(super) struct Turn<'a> {
-    pub step: usize,
-    pub key: &'a [u8],
-    pub before: &'a Entries,
-    pub after: &'a Entries,
+    step: usize,
+    key: &'a [u8],
+    before: &'a Entries,
+    after: &'a Entries,
 }
 
 /// A change as bytes.
@@ -130,9 +130,26 @@ impl<'a> Walk<'a> {
             after.fill(visit.live, |part| self.state(step, part), &self.shown).map_err(Failure)?;
             each(Turn { step, key, before, after }).map_err(Failure)
         });
+        self.pass(group);
+        swept.map_err(|Failure(error)| error)
+    }
+
+    /// Shows, for each key and each selected part, when each of its records was there.
+    pub fn lifetimes(&self, mut each: impl FnMut(&[u8], &[Lifetime])) -> Result<()> {
+        for group in Sweep::GROUPS {
+            let of_key = |key: &[u8], all: &[Lifetime]| {
+                let parts = all.chunk_by(|a, b| a.part == b.part);
+                parts.filter(|own| self.shown[own[0].part as usize]).for_each(|own| each(key, own));
+            };
+            self.sweep.lifetimes(group, of_key).map_err(storage)?;
+            self.pass(group);
+        }
+        Ok(())
+    }
+
+    fn pass(&self, group: u16) {
         let share = f64::from(group + 1) / f64::from(Sweep::GROUPS.end);
         (self.meter)(READING_SHARE + share * (1.0 - READING_SHARE));
-        swept.map_err(|Failure(error)| error)
     }
 
     /// The entries after a turn.
@@ -159,7 +176,7 @@ impl<'a> Walk<'a> {
             {
                 let is_here = |it: &(Place, _)| it.0 == place;
                 let values = [old.next_if(is_here), new.next_if(is_here)].map(|it| Some(it?.1));
-                let [old, new] = values.map(|it| Some(Datum::new(it?, &super::Shape::Any)));
+                let [old, new] = values.map(|it| Some(Datum::new(it?, &Shape::Any)));
                 if old != new {
                     each(Difference { step, key, place, values })?;
                 }

@@ -30,7 +30,8 @@ pub use schema::{Inside, Layout, Schema, Shape};
 pub use spill::{Alarms, Scan, Scratch, Spawn};
 pub use store::{Archive, Hold, Listed, Options, Retention, Start};
 pub use store::{
-    Buckets, Damage, Draft, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict, Visit,
+    Buckets, Damage, Draft, Lifetime, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict,
+    Visit,
 };
 pub use store::{
     Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,

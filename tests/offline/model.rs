@@ -256,7 +256,11 @@ fn dumps_equal_the_model_and_changes_lead_from_one_to_another() -> Outcome {
         for (overview, sizes) in dir.sizes()? {
             let (id, expected) = (overview.id(), models[&overview.id()].dump());
             assert_eq!(dump(&dir.at(id)?, &Select::all()), expected, "at {id} with seed {seed}");
+            let all = dir.at(id)?;
+            let all = all.largest(&Select::all(), usize::MAX)?;
             for size in sizes {
+                let own = all.iter().filter(|it| it.state.name() == size.state);
+                assert_eq!(size.bytes, own.map(|it| it.bytes).sum::<u64>(), "with seed {seed}");
                 let keys = expected.keys().filter(|it| it.0 == size.state).map(|it| &it.1);
                 assert_eq!(size.keys, BTreeSet::from_iter(keys).len() as u64, "with seed {seed}");
             }

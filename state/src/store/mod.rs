@@ -41,7 +41,8 @@ pub use journal::{
     TrailMark,
 };
 pub use offline::{
-    Buckets, Damage, Draft, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict, Visit,
+    Buckets, Damage, Draft, Lifetime, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict,
+    Visit,
 };
 pub use retention::Retention;
 pub use start::{Options, Start};

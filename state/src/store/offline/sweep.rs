@@ -1,7 +1,7 @@
 //! Follows each key through a series of checkpoints, one key group at a time.
 //!
-//! Every record is read once and sorted once, so the time is linear in the history, however many
-//! checkpoints it has. Keys come in an order that depends only on their bytes.
+//! Every record is read once and sorted once, however many checkpoints share it.
+//! Keys come in an order that depends only on their bytes.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ const PLACE_BITS: u32 = 40;
 /// The records of a series of checkpoints, sorted and ready to be gone through.
 pub struct Sweep {
     steps: Vec<Step>,
-    records: Distributed,
+    pub(super) records: Distributed,
 }
 
 /// A put that nothing has yet replaced or deleted.
@@ -35,7 +35,7 @@ pub struct Live<'a> {
     pub(super) record: &'a [u8],
     pub(super) order: Order,
     /// Deletes pass through this type too.
-    is_put: bool,
+    pub(super) is_put: bool,
 }
 
 /// An epoch, and a record's place in its group from 1. The drop that begins an epoch has 0.
@@ -54,11 +54,11 @@ pub struct Visit<'v, 'a> {
     pub live: &'v [Live<'a>],
 }
 
-struct Event<'a> {
-    key: &'a [u8],
+pub(super) struct Event<'a> {
+    pub(super) key: &'a [u8],
     unit: u32,
-    step: u32,
-    change: Live<'a>,
+    pub(super) step: u32,
+    pub(super) change: Live<'a>,
 }
 
 impl Sweep {
@@ -90,6 +90,17 @@ impl Sweep {
         group: u16,
         mut each: impl FnMut(Visit<'_, 'a>) -> Result<(), E>,
     ) -> Result<(), E> {
+        let mut live = Vec::new();
+        self.units(group, |events| self.follow(events, &mut live, &mut each))
+    }
+
+    /// Yields what happens to each key of a group in each of its units, in order.
+    #[inline]
+    pub(super) fn units<'a, E: From<Error>>(
+        &'a self,
+        group: u16,
+        mut each: impl FnMut(&mut [Event<'a>]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let (mut records, mut ranks, mut epoch) = (Vec::new(), Vec::new(), 0);
         for stretch in self.records.buckets.read(group.into()) {
             let mut rest = stretch?;
@@ -106,7 +117,7 @@ impl Sweep {
         }
         ranks.sort_unstable();
 
-        let (mut events, mut live) = (Vec::new(), Vec::new());
+        let mut events = Vec::new();
         for alike in ranks.chunk_by(|a, b| a >> PLACE_BITS == b >> PLACE_BITS) {
             events.clear();
             for place in alike.iter().map(|rank| (rank & ((1 << PLACE_BITS) - 1)) as usize) {
@@ -114,9 +125,9 @@ impl Sweep {
                 self.add_events(record, (epoch, place + 1), &mut events);
             }
             events.sort_unstable_by_key(|it| (it.key, it.unit, it.change.order));
-            for unit in events.chunk_by(|a, b| (a.unit, a.key) == (b.unit, b.key)) {
-                self.follow(unit, &mut live, &mut each)?;
-            }
+            events
+                .chunk_by_mut(|a, b| (a.unit, a.key) == (b.unit, b.key))
+                .try_for_each(&mut each)?;
         }
         self.records.buckets.release(group.into());
         Ok(())
