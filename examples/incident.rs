@@ -42,7 +42,7 @@ fn build(job: &Job, dir: &Path, is_fixed: bool) -> Input<Payment> {
 }
 
 #[derive(Parser)]
-pub enum Command {
+pub(crate) enum Command {
     /// Plays four minutes of production, with the bug
     Live { dir: PathBuf },
     /// Runs the job again from one checkpoint to another
@@ -102,8 +102,7 @@ fn live(dir: &Path) -> Result<String, BoxError> {
         }
         simulation.checkpoint()?;
     }
-    let report = simulation.stop()?;
-    Ok(format!("{} payments in {} checkpoints", report.records_read, report.checkpoints))
+    Ok(format!("{} payments", simulation.stop()?.records_read))
 }
 
 fn main() -> Result<(), BoxError> {

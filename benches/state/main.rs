@@ -5,6 +5,7 @@
 #[expect(dead_code, reason = "only the workloads watch for a peak")]
 mod memory;
 mod offline;
+mod rerun;
 
 use clap::{Parser, Subcommand};
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,8 @@ enum Measure {
     Hot,
     /// The time and memory of the offline commands, beside `cat`. It needs `--features cli`.
     Offline,
+    /// The rates of a re-execution and a backtest, beside the live job's
+    Rerun,
     /// Memory and disk while keys are overwritten at full speed
     Soak {
         #[arg(long, default_value_t = 600)]
@@ -185,6 +188,7 @@ fn main() -> Result<(), BoxError> {
         Measure::Checkpoint => checkpoint(config, dir.path(), keys),
         Measure::Hot => hot(config, keys),
         Measure::Offline => offline::measure(config, dir.path(), keys),
+        Measure::Rerun => rerun::measure(config, keys),
         Measure::Soak { seconds } => soak(&config, dir.path(), keys, secs(seconds)),
     }
 }

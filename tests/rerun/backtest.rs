@@ -13,7 +13,7 @@ fn dated<const N: usize>(numbers: [u64; N]) -> [(Timestamp, u64); N] {
 fn substitutes_are_merged_by_time_after_the_sources_that_have_none() {
     let build = |job: &Job| {
         let asked = job.requests::<u64, ()>("asked").1.map(|request| *request);
-        let pushed = job.volatile_input("pushed").1.rebalance().global();
+        let pushed = job.volatile_input("pushed").1.global();
         let read = job.iter("read", [777]).union(job.iter("table", [100, 101]));
         asked.union(pushed).union(read).collect()
     };

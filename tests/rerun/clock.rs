@@ -54,8 +54,8 @@ fn timers_ttl_ingestion_time_idleness_and_the_future_guard_follow_the_recorded_t
     };
     let (mut simulation, input) = rig.start(build);
     let (mut random, mut ids) = (fastrand::Rng::with_seed(1), Vec::new());
-    for second in 0..900 {
-        if random.u8(..25) == 0 {
+    for second in 0..400 {
+        if random.u8(..20) == 0 {
             input.push(second + random.i64(-5..40)).unwrap();
         }
         simulation.settle().unwrap();

@@ -26,7 +26,11 @@ fn a_sink_is_asked_for_by_its_name_and_type() {
     fails(run("sums out"), ErrorKind::InvalidJob, "the sink `sums out` takes (u64, u64), not u8");
     fails(run("sum"), ErrorKind::InvalidJob, r#"it has no sink `sum`, only ["sums out"]"#);
     let refusing = rig.rerun().sink("sums out", |_: (u64, u64)| Err("enough".into()));
-    fails(refusing.run(build), ErrorKind::Operator, "sink `sums out` failed: enough");
+    fails(
+        refusing.run(build),
+        ErrorKind::Operator,
+        "checkpoint 1, by event 1, sink `sums out` failed: enough",
+    );
 }
 
 #[test]

@@ -4,19 +4,28 @@ use crate::event::{Event, MAX_DELAY};
 use crate::numbers::Numbers;
 use crate::rig::{Book, Rig};
 use crate::stages::{Events, IN_ANY_ORDER, IN_KEY_ORDER, ON_ONE_PARTITION, Site, Stage};
-use crate::support::{at, seeds, ticks};
+use crate::support::{Outcome, at, seeds, ticks};
 use fastrand::Rng;
-use swiftrill::offline::{Backtest, StateDir};
+use swiftrill::offline::{Backtest, Datum, Select, StateDir};
 use swiftrill::*;
 
 const COUNT: u64 = 700;
 
+/// How many expired entries these still hold depends on the steps in which the watermark has moved.
+const LAZY: [&str; 4] = ["trailing", "deduplicate", "interval join", "as-of join"];
+
 type Line = (u16, u64);
+
+/// Whether its job has one partition with late events, into stages that mind their order. The others
+/// have no late events, and stages in a row.
+fn is_unruly(seed: u64) -> bool {
+    seed.is_multiple_of(2)
+}
 
 /// The job of a seed, and its input if it has one.
 fn build(job: &Job, seed: u64, book: &Book<Line>) -> Option<Input<u64>> {
     let mut random = Rng::with_seed(seed);
-    let (is_unruly, mut input) = (random.bool(), None);
+    let (is_unruly, mut input) = (is_unruly(seed), None);
     let partitions = if is_unruly { 1 } else { random.u64(1..4) };
     let numbers = match random.u8(..4) {
         0 | 1 => {
@@ -67,6 +76,10 @@ fn record(rig: &Rig, seed: u64, book: &Book<Line>, random: &mut Rng) -> Vec<(u64
         let job = Job::new(rig.config.clone().workers(random.usize(1..5)));
         let input = build(&job, seed, book);
         let mut simulation = job.simulate(random.u64(..)).unwrap();
+        if input.is_some() && checkpoints.is_empty() {
+            // The journal is kept from the oldest checkpoint on.
+            checkpoints.push((simulation.checkpoint().unwrap(), 0));
+        }
         while random.u8(..5) > 0 && simulation.report().is_none() {
             for _ in 0..random.u8(..12) {
                 rig.clock.advance(ticks(random.i64(0..2_000_000)));
@@ -97,9 +110,14 @@ fn record(rig: &Rig, seed: u64, book: &Book<Line>, random: &mut Rng) -> Vec<(u64
     }
 }
 
-fn sorted(mut lines: Vec<Line>) -> Vec<Line> {
+fn sorted<T: Ord>(mut lines: Vec<T>) -> Vec<T> {
     lines.sort_unstable();
     lines
+}
+
+fn bag(list: Option<Datum<'_>>) -> Outcome<Vec<String>> {
+    let items: Vec<serde_json::Value> = serde_json::from_str(&list.ok_or("no entry")?.to_string())?;
+    Ok(sorted(items.iter().map(ToString::to_string).collect()))
 }
 
 #[test]
@@ -120,7 +138,16 @@ fn a_determined_job_reaches_the_same_state_and_output_with_any_workers() {
             let (lines, unopened) = (rerun.collect::<Line>("lines"), Book::new());
             let story = format!("seed {seed}, from {from:?} to {to}");
             let (comparison, _) = rerun.run(|job| build(job, seed, &unopened)).expect(&story);
-            assert!(comparison.is_equal(), "{story}: {comparison}");
+            // Where streams have met, records wait in the order in which they happened to come.
+            let checked = comparison.differences(&Select::all(), |change| {
+                if LAZY.iter().any(|stage| change.state.name().starts_with(stage)) {
+                    return Ok(());
+                }
+                assert!(!is_unruly(seed), "{story}: {change}");
+                assert_eq!(bag(change.old)?, bag(change.new)?, "{story}: {change}");
+                Ok(())
+            });
+            checked.expect(&story);
             let expected = committed[from.map_or(0, |(_, start)| start)..end].to_vec();
             assert_eq!(sorted(lines.take()), sorted(expected), "{story}");
             assert_eq!(unopened.committed(), None);

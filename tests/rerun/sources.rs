@@ -3,6 +3,7 @@
 use crate::numbers::{Cursor, Numbers};
 use crate::rig::{Rig, fails, is_equal, sum_up, summing};
 use crate::support::Outcome;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use swiftrill::*;
 
@@ -144,16 +145,11 @@ fn an_input_ends_where_it_had_ended_and_repeats_are_passed_over() {
     assert_eq!(is_equal(rig.rerun().from(half), build).2.take(), [1]);
 }
 
-#[cfg(feature = "files")]
-#[test]
-fn a_file_is_read_up_to_the_checkpoint_with_its_dead_letters() {
-    let (rig, dir) = (Rig::new(), tempfile::tempdir().unwrap());
-    let path = dir.path().join("numbers.jsonl");
-    let line = |number| if number % 97 == 5 { "x\n".into() } else { format!("{number}\n") };
-    std::fs::write(&path, String::from_iter((0..40_000).map(line))).unwrap();
+/// Two checkpoints in the midst of a source that reads on a thread, which is then run again.
+fn check_midway<S: Source<Reader: Reader<Record = u64>>>(source: impl Fn() -> S) {
+    let rig = Rig::new();
     let build = |job: &Job| {
-        let source = files::JsonLines::from_files([&path]);
-        let (numbers, dead_letters) = job.source_with_dead_letters("numbers", source);
+        let (numbers, dead_letters) = job.source_with_dead_letters("numbers", source());
         dead_letters.key_by(|_| ()).sum("bad", |_| 1).for_each(drop);
         sum_up(numbers).collect()
     };
@@ -169,4 +165,56 @@ fn a_file_is_read_up_to_the_checkpoint_with_its_dead_letters() {
     assert!(!simulation.stop().unwrap().finished);
     is_equal(rig.rerun().to(ids[0]), build);
     is_equal(rig.with(|it| it.workers(3)).rerun().from(ids[0]).to(ids[1]), build);
+}
+
+/// The next of endless numbers, of which some are rejected. Each reader has larger batches.
+#[derive(Clone)]
+struct Patchy(u64, Arc<AtomicU64>);
+
+impl Source for Patchy {
+    type Reader = Threaded<Patchy>;
+
+    fn partitions(&mut self, _: &Host, _: &[String]) -> Outcome<Vec<String>> {
+        Ok(vec!["only".into()])
+    }
+
+    fn open(&mut self, _: &str, at: Option<u64>, host: &Host) -> Outcome<Self::Reader> {
+        let batch = self.1.fetch_add(131, Ordering::Relaxed);
+        Threaded::spawn(Patchy(at.unwrap_or(0), Arc::new(batch.into())), host)
+    }
+}
+
+impl Reader for Patchy {
+    type Record = u64;
+    type Position = u64;
+
+    fn read(&mut self, out: &mut Emitter<'_, u64>) -> Outcome<ReadStatus> {
+        for _ in 0..self.1.load(Ordering::Relaxed) {
+            self.0 += 1;
+            match self.0 % 7 {
+                0 => out.reject(Undecodable::new(self.0, "unlucky", []))?,
+                _ => out.emit(self.0),
+            }
+        }
+        Ok(ReadStatus::More)
+    }
+
+    fn position(&self) -> u64 {
+        self.0
+    }
+}
+
+#[test]
+fn records_and_dead_letters_are_both_cut_where_the_checkpoint_was() {
+    let patchy = Patchy(0, Arc::new(300.into()));
+    check_midway(|| patchy.clone());
+}
+
+#[cfg(feature = "files")]
+#[test]
+fn a_file_is_read_up_to_the_checkpoint() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("numbers.jsonl");
+    std::fs::write(&path, String::from_iter((0..100_000).map(|it| format!("{it}\n")))).unwrap();
+    check_midway(|| files::JsonLines::from_files([&path]));
 }

@@ -239,6 +239,8 @@ fn play_leg(
         ended.for_each(|inlet| (inlet.close)());
         player.rest().map(drop)
     };
-    play()
-        .map_err(|error: Error| error.within(&format!("on the way to checkpoint {}", stop.0.id())))
+    play().map_err(|error: Error| {
+        let event = journal.last.map(|number| format!(", by event {number}")).unwrap_or_default();
+        error.within(&format!("on the way to checkpoint {}{event}", stop.0.id()))
+    })
 }

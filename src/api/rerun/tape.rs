@@ -42,6 +42,8 @@ pub(super) struct JournalTape {
     inlets: Vec<Option<usize>>,
     /// For now it ends before this entry.
     pub end: u64,
+    /// The last entry that it has let through.
+    pub last: Option<u64>,
 }
 
 impl JournalTape {
@@ -61,7 +63,7 @@ impl JournalTape {
         let spans = if entries.is_empty() { None } else { survey()? };
         let journalled = (0..inlets.len()).filter(|it| inlets[*it].put_stored.is_some());
         let inlets = journalled.map(|inlet| is_wanted(inlet).then_some(inlet)).collect();
-        Ok(JournalTape { spans, place: 0, inlets, end: entries.end })
+        Ok(JournalTape { spans, place: 0, inlets, end: entries.end, last: None })
     }
 
     pub fn feeds(&self, inlet: usize) -> bool {
@@ -100,7 +102,7 @@ impl Tape for JournalTape {
         let entry = &spans.current()[self.place];
         let Inlet { name, put_stored, .. } =
             &inlets[self.inlets[entry.input as usize].expect("it is wanted")];
-        self.place += 1;
+        (self.place, self.last) = (self.place + 1, Some(entry.number));
         let put = put_stored.as_ref().expect("it is journalled");
         let decoded =
             Error::contain("the journal", || Ok(put(spans.show(entry).pushed, entry.arrived)))?;
