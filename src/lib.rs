@@ -80,7 +80,7 @@ pub use operators::window::{
     WindowContext, WindowRecords, WindowResult, Windows,
 };
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
-pub use runtime::{Host, Inline, Restart, Running, Workers};
+pub use runtime::{Host, Inline, LongestStep, Restart, Running, Workers};
 pub use swiftrill_state::{
     Appender, Disk, DiskLock, Error as StorageError, Key, ListState, MapState, Mapping, OsDisk,
     Stored, ValueState,

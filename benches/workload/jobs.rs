@@ -67,7 +67,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(took: Duration, report: &Report, totals: &Totals) -> Self {
+    pub fn new(
+        took: Duration,
+        report: &Report,
+        totals: &Totals,
+        longest: Option<&LongestStep>,
+    ) -> Self {
         let seconds = took.as_secs_f64();
         Outcome {
             seconds: (seconds * 1e4).round() / 1e4,
@@ -75,7 +80,7 @@ impl Outcome {
             results: totals.results.load(Relaxed),
             checksum: format!("{:016x}", totals.checksum.load(Relaxed)),
             checkpoints: report.checkpoints,
-            longest_step_us: report.longest_step.map(|step| step.as_micros()),
+            longest_step_us: longest.map(|step| step.take().as_micros()),
         }
     }
 }
@@ -96,13 +101,14 @@ impl Workload {
     ) -> Result<Outcome, BoxError> {
         let (state, totals) = (state_dir()?, Arc::<Totals>::default());
         let config = storage.config(workers, state.path());
-        let job = Job::new(if times_steps { config.time_steps() } else { config });
+        let longest = times_steps.then(LongestStep::default);
+        let job = Job::new(longest.iter().fold(config, Config::time_steps));
         (self.build)(&job, events, Tally::new(&totals));
 
         // This counts the start-up and the last checkpoint too, which can only go against us.
         let start = Instant::now();
         let report = job.run()?;
-        Ok(Outcome::new(start.elapsed(), &report, &totals))
+        Ok(Outcome::new(start.elapsed(), &report, &totals, longest.as_ref()))
     }
 }
 

@@ -42,6 +42,7 @@ pub struct Percentiles {
     p999_us: f64,
     p9999_us: f64,
     max_us: f64,
+    longest_warm_up_step_us: u128,
 }
 
 /// Keeps every latency, and hands them over when its worker drops it.
@@ -77,17 +78,21 @@ impl Schedule {
     }
 
     /// An event's `time` is when it was due, or 0 in the warm-up. `idle` is called while waiting
-    /// with the nanoseconds that are left.
+    /// with the nanoseconds that are left. Returns the longest step of the warm-up.
     fn offer<S>(
         &self,
-        (events, origin): (Events, Instant),
+        (events, origin, longest): (Events, Instant, &LongestStep),
         sender: &mut S,
         mut push: impl FnMut(&mut S, Event) -> Result<(), BoxError>,
         mut idle: impl FnMut(&mut S, u64) -> Result<(), BoxError>,
-    ) -> Result<(), BoxError> {
+    ) -> Result<Duration, BoxError> {
+        let mut in_warm_up = Duration::ZERO;
         (0..FILL_EVENTS).try_for_each(|i| push(sender, Event { time: 0, ..events.event(i) }))?;
         let start = since(origin) + PAUSE_NANOS;
         for n in 0..self.count() - FILL_EVENTS {
+            if n == WARM_SECONDS * self.rate {
+                in_warm_up = longest.take();
+            }
             let due = start + n * 1_000_000_000 / self.rate;
             let time = if n >= WARM_SECONDS * self.rate { due } else { 0 };
             let event = Event { time, ..events.event(FILL_EVENTS + n) };
@@ -96,12 +101,13 @@ impl Schedule {
             }
             push(sender, event)?;
         }
-        Ok(())
+        Ok(in_warm_up)
     }
 
     pub fn run(self, storage: Storage, events: Events) -> Result<(Outcome, Percentiles), BoxError> {
         let (state, totals, origin) = (state_dir()?, Arc::<Totals>::default(), Instant::now());
-        let config = storage.config(1, state.path()).time_steps();
+        let longest = LongestStep::default();
+        let config = storage.config(1, state.path()).time_steps(&longest);
         let job = Job::new(if self.park { config } else { config.spin_for(Duration::MAX) });
         let options = if self.journal { InputOptions::new } else { InputOptions::volatile };
         let (input, stream) = job.input::<Event>(options("events"));
@@ -122,7 +128,7 @@ impl Schedule {
                 tally.add(key, count, 0);
             });
 
-        let report = if self.inline {
+        let (in_warm_up, report) = if self.inline {
             let mut inline = job.inline()?;
             let push = |job: &mut Inline, event| Ok(job.push(&input, event).map(drop)?);
             // A push does its share of the checkpoints, so only the pause needs polls.
@@ -130,20 +136,36 @@ impl Schedule {
                 ..1_000_000 => Ok(()),
                 _ => Ok(job.poll().map(drop)?),
             };
-            self.offer((events, origin), &mut inline, push, idle)?;
-            inline.stop()?
+            (self.offer((events, origin, &longest), &mut inline, push, idle)?, inline.stop()?)
         } else {
             let running = job.start()?;
             let push = |producer: &mut Producer<_>, event| Ok(producer.push(event).map(drop)?);
-            let idle = |_: &mut _, _| Ok(std::hint::spin_loop());
-            self.offer((events, origin), &mut input.producer(), push, idle)?;
-            running.stop()?
+            let idle = |_: &mut _, _| {
+                std::hint::spin_loop();
+                Ok(())
+            };
+            (
+                self.offer((events, origin, &longest), &mut input.producer(), push, idle)?,
+                running.stop()?,
+            )
         };
-        let outcome = Outcome::new(origin.elapsed(), &report, &totals);
+        let outcome = Outcome::new(origin.elapsed(), &report, &totals, Some(&longest));
         let mut nanos: Vec<u64> = recorded.iter().flatten().collect();
         nanos.sort_unstable();
         let at = |share: f64| nanos[((nanos.len() - 1) as f64 * share) as usize] as f64 / 1e3;
         let [p50_us, p99_us, p999_us, p9999_us, max_us] = [0.5, 0.99, 0.999, 0.9999, 1.0].map(at);
-        Ok((outcome, Percentiles { schedule: self, p50_us, p99_us, p999_us, p9999_us, max_us }))
+        let longest_warm_up_step_us = in_warm_up.as_micros();
+        Ok((
+            outcome,
+            Percentiles {
+                schedule: self,
+                p50_us,
+                p99_us,
+                p999_us,
+                p9999_us,
+                max_us,
+                longest_warm_up_step_us,
+            },
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! How a job is run.
 
-use crate::runtime::{Restart, Settings};
+use crate::runtime::{LongestStep, Restart, Settings};
 use crate::time::{Clock, SystemClock};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ impl Config {
             cores: Vec::new(),
             pin: true,
             spin: Duration::from_micros(50),
-            times_steps: false,
+            longest_step: None,
             state_dir: None,
             checkpoints: Default::default(),
             restart: None,
@@ -142,10 +142,9 @@ impl Config {
         self
     }
 
-    /// Finds the [longest step](crate::Report::longest_step), which is the longest that the job
-    /// itself can have kept a record waiting. It costs a look at the clock for each step.
-    pub fn time_steps(mut self) -> Self {
-        self.0.times_steps = true;
+    /// Times the workers' steps, for a look at the clock in each.
+    pub fn time_steps(mut self, longest: &LongestStep) -> Self {
+        self.0.longest_step = Some(longest.clone());
         self
     }
 

@@ -1,10 +1,10 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
-use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, StateSpec, Tally};
+use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Hub;
 use crate::operators::heartbeat::Pulse;
-use crate::runtime::{Build, ChainId, Node, Plan, Port, Settings, Setup, Workers, lock};
+use crate::runtime::{ChainId, Node, Plan, Port, Settings, Workers, lock};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, mpsc};
 
@@ -184,16 +184,10 @@ impl Graph {
         lock(&self.0).names.insert(name.into())
     }
 
-    pub fn add(
-        &self,
-        label: &str,
-        chain: ChainId,
-        states: Vec<StateSpec>,
-        factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
-    ) {
+    pub fn add(&self, node: Node) {
         let mut parts = lock(&self.0);
-        if parts.is_open_for(label) {
-            parts.nodes.push(Node::new(label, chain, states, factory));
+        if parts.is_open_for(&node.label) {
+            parts.nodes.push(node);
         }
     }
 

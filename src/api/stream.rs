@@ -13,7 +13,7 @@ use crate::operators::sink::Writing;
 use crate::operators::transform::Transform;
 use crate::operators::window::{Firings, Windows};
 use crate::runtime::{
-    Build, ChainId, Exchange, Gate, Input, Outbox, Output, Port, Setup, Stage, staged,
+    Build, ChainId, Exchange, Gate, Input, Node, Outbox, Output, Port, Setup, Stage, staged,
 };
 use crate::time::Timestamp;
 use std::fmt::Debug;
@@ -106,7 +106,7 @@ impl<T> Stream<T> {
         states: Vec<StateSpec>,
         factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
     ) {
-        self.graph.add(label, self.lineage.chain, states, factory);
+        self.graph.add(Node::new(label, self.lineage.chain, states, factory));
     }
 
     pub(super) fn label(&self, operator: &str) -> String {
@@ -149,12 +149,15 @@ impl<T: Send + 'static> Stream<T> {
         let exchange = Exchange { id: self.graph.id(), from: self.lineage.chain, to: chain };
         let mut next = self.beside(to.clone());
         (next.lineage.chain, next.lineage.has_partitions) = (chain, false);
+        let port = to.clone();
         self.node(label, Vec::new(), move |setup| {
-            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(exchange)?))
+            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(exchange, &port)?))
         });
-        next.node(label, Vec::new(), move |setup| {
+        let mut gate = Node::new(label, chain, Vec::new(), move |setup| {
             Ok(Box::new(Gate::of_exchange(setup.inlets(exchange)?, setup.output(&to), setup)?))
         });
+        gate.gate_of = Some(exchange);
+        self.graph.add(gate);
         next
     }
 

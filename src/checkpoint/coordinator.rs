@@ -295,7 +295,6 @@ impl Coordinator {
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
             self.totals.late_records += snapshot.counted.late_records;
-            self.report.longest_step = self.report.longest_step.max(snapshot.longest_step);
             progress.extend(snapshot.progress);
             notices.extend(snapshot.notices);
             confirmations.extend(snapshot.confirmations);

@@ -1,7 +1,6 @@
 //! What a job hands back when it ends.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 use swiftrill_state::{Stored, decode_value};
 
 /// How a job went.
@@ -22,9 +21,6 @@ pub struct Report {
     pub finished: bool,
     /// How often the job has [restarted](crate::Config::restart) within this process.
     pub restarts: u64,
-    /// The CPU time of the longest step of any worker, if steps were
-    /// [timed](crate::Config::time_steps).
-    pub longest_step: Option<Duration>,
     pub(super) accumulators: BTreeMap<String, Vec<u8>>,
 }
 

@@ -3,7 +3,6 @@
 use super::Barrier;
 use crate::error::{BoxError, Result};
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
 use swiftrill_state::{Block, Progress, StateId, encode_value};
 
 /// Counters over a job's whole life, restores included.
@@ -24,7 +23,6 @@ pub(crate) struct Snapshot {
     pub barrier: Barrier,
     /// What was counted since the previous barrier.
     pub counted: Totals,
-    pub longest_step: Option<Duration>,
     /// Sink output. The coordinator makes it durable, since that blocks.
     pub outputs: Vec<Box<dyn FnOnce() -> Result<Prepared> + Send>>,
     /// Tells sources how far the checkpoint has got, once it and its output are committed.
@@ -41,7 +39,6 @@ impl Snapshot {
         Snapshot {
             barrier,
             counted: Totals::default(),
-            longest_step: None,
             outputs: vec![],
             notices: vec![],
             confirmations: vec![],

@@ -269,6 +269,10 @@ impl<S: Source> Operator for Reading<S> {
         Ok(Step::worked_if(worked))
     }
 
+    fn is_entrance(&self) -> bool {
+        true
+    }
+
     fn state(&mut self) -> Option<&mut dyn Stateful> {
         Some(self)
     }

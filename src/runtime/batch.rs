@@ -95,19 +95,22 @@ impl Signal {
     }
 }
 
-pub(crate) struct Batch<T> {
+/// It is boxed since it changes hands many times, and often has one record.
+pub(crate) type Batch<T> = Box<Contents<T>>;
+
+pub(crate) struct Contents<T> {
     pub records: Vec<Stamped<T>>,
     pub marks: Vec<Mark>,
     pub signal: Option<Signal>,
 }
 
-impl<T> Default for Batch<T> {
+impl<T> Default for Contents<T> {
     fn default() -> Self {
-        Batch { records: Vec::new(), marks: Vec::new(), signal: None }
+        Contents { records: Vec::new(), marks: Vec::new(), signal: None }
     }
 }
 
-impl<T> Batch<T> {
+impl<T> Contents<T> {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.marks.is_empty() && self.signal.is_none()
     }
@@ -123,6 +126,7 @@ impl<T> Batch<T> {
     }
 
     /// Empties the batch for reuse, and gives back the memory of one that grew unusually large.
+    #[inline]
     pub fn reset(&mut self) {
         self.records.clear();
         self.records.shrink_to(8 * BATCH_RECORDS);

@@ -3,7 +3,7 @@
 //! The bound is soft: an operator asks for room before it takes input, and may then emit any
 //! amount. So nothing has to stop halfway through a record.
 
-use super::{BATCH_RECORDS, Batch, Mark, Signal, Stamped};
+use super::{BATCH_RECORDS, Batch, Signal, Stamped};
 use crate::checkpoint::Finish;
 use crate::time::Timestamp;
 use std::cell::RefCell;
@@ -44,6 +44,10 @@ pub(crate) trait Outputs: 'static {
 /// The writing end of a stream: one edge for each consumer, which may be none.
 pub(crate) struct Output<T> {
     batch: Batch<T>,
+    to: Consumers<T>,
+}
+
+struct Consumers<T> {
     edges: Vec<Edge<T>>,
     /// Present whenever there are several edges.
     copy: Option<fn(&T) -> T>,
@@ -57,7 +61,7 @@ impl<T> Output<T> {
         copy: Option<fn(&T) -> T>,
         finish: Option<Finish>,
     ) -> Self {
-        Output { batch: Batch::default(), edges, copy, finish }
+        Output { batch: Batch::default(), to: Consumers { edges, copy, finish } }
     }
 
     #[inline(always)]
@@ -72,39 +76,52 @@ impl<T> Output<T> {
     }
 
     /// Sends a whole batch on without copying it, and returns an empty one in exchange.
-    pub fn forward(&mut self, batch: Batch<T>) -> Batch<T> {
-        self.seal();
-        self.send(batch)
+    #[inline]
+    pub fn forward(&mut self, mut batch: Batch<T>) -> Batch<T> {
+        self.swap(&mut batch);
+        batch
     }
 
+    /// The same, in place.
+    #[inline]
+    pub(super) fn swap(&mut self, batch: &mut Batch<T>) {
+        self.seal();
+        self.to.send(batch);
+    }
+
+    #[inline]
     fn seal(&mut self) {
         if !self.batch.is_empty() {
-            let batch = std::mem::take(&mut self.batch);
-            self.batch = self.send(batch);
+            self.to.send(&mut self.batch);
         }
     }
+}
 
-    fn send(&mut self, mut batch: Batch<T>) -> Batch<T> {
+impl<T> Consumers<T> {
+    /// Leaves an empty batch in its place.
+    #[inline]
+    fn send(&self, batch: &mut Batch<T>) {
         let Some((last, others)) = self.edges.split_last() else {
             if let (Some(Signal::Fence(fence)), Some(finish)) = (&batch.signal, &self.finish) {
                 finish.pass(*fence);
             }
-            batch.reset();
-            return batch;
+            return batch.reset();
         };
-        for edge in others {
-            let copy = self.copy.expect("a stream that fans out can be cloned");
-            let mut queue = edge.borrow_mut();
-            let mut twin = queue.spare.pop().unwrap_or_default();
-            let copied = |it: &Stamped<T>| Stamped { time: it.time, value: copy(&it.value) };
-            twin.records.extend(batch.records.iter().map(copied));
-            twin.marks.extend_from_slice(&batch.marks);
-            twin.signal.clone_from(&batch.signal);
-            queue.waiting.push_back(twin);
-        }
-        let mut queue = last.borrow_mut();
-        queue.waiting.push_back(batch);
-        queue.spare.pop().unwrap_or_default()
+        others.iter().for_each(|edge| self.send_copy(batch, edge));
+        let queue = &mut *last.borrow_mut();
+        queue.waiting.push_back(std::mem::replace(batch, queue.spare.pop().unwrap_or_default()));
+    }
+
+    #[inline(never)]
+    fn send_copy(&self, batch: &Batch<T>, edge: &Edge<T>) {
+        let copy = self.copy.expect("a stream that fans out can be cloned");
+        let mut queue = edge.borrow_mut();
+        let mut twin = queue.spare.pop().unwrap_or_default();
+        let copied = |it: &Stamped<T>| Stamped { time: it.time, value: copy(&it.value) };
+        twin.records.extend(batch.records.iter().map(copied));
+        twin.marks.extend_from_slice(&batch.marks);
+        twin.signal.clone_from(&batch.signal);
+        queue.waiting.push_back(twin);
     }
 }
 
@@ -114,7 +131,7 @@ impl<T: 'static> Outputs for Output<T> {
         if self.batch.records.len() >= BATCH_RECORDS {
             self.seal();
         }
-        self.edges.iter().all(|edge| {
+        self.to.edges.iter().all(|edge| {
             let waiting = &edge.borrow().waiting;
             waiting.len() < EDGE_BATCHES
                 && waiting.back().is_none_or(|last| last.records.len() < FLOOD_RECORDS)
@@ -204,37 +221,45 @@ pub(crate) struct Input<T> {
     edge: Edge<T>,
     /// The rest of the batch that is being read piece by piece.
     records: vec::IntoIter<Stamped<T>>,
-    marks: VecDeque<Mark>,
-    signal: Option<Signal>,
+    /// Its marks and its signal, and no records.
+    rest: Batch<T>,
+    next_mark: usize,
     batch_len: usize,
 }
 
 impl<T> Input<T> {
     pub(super) fn new(edge: Edge<T>) -> Self {
-        let (records, marks, signal, batch_len) = Default::default();
-        Input { edge, records, marks, signal, batch_len }
+        let (records, rest, next_mark, batch_len) = Default::default();
+        Input { edge, records, rest, next_mark, batch_len }
     }
 
+    #[inline]
     pub fn pop_batch(&mut self) -> Option<Batch<T>> {
         self.edge.borrow_mut().waiting.pop_front()
     }
 
+    #[inline]
     pub fn recycle(&mut self, mut batch: Batch<T>) {
         batch.reset();
         self.edge.borrow_mut().spare.push(batch);
     }
 
     /// A mark or a signal is consumed by this call, and records by [`records`](Self::records).
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Option<Next> {
         loop {
             let left = self.records.len();
             let taken = self.batch_len - left;
-            match self.marks.front() {
+            match self.rest.marks.get(self.next_mark) {
                 Some(mark) if mark.after > taken => return Some(Next::Records(mark.after - taken)),
-                Some(_) => return self.marks.pop_front().map(|mark| Next::Mark(mark.watermark)),
+                Some(mark) => {
+                    self.next_mark += 1;
+                    return Some(Next::Mark(mark.watermark));
+                }
                 None if left > 0 => return Some(Next::Records(left)),
-                None if self.signal.is_some() => return self.signal.take().map(Next::Signal),
+                None if self.rest.signal.is_some() => {
+                    return self.rest.signal.take().map(Next::Signal);
+                }
                 None => {
                     let batch = self.pop_batch()?;
                     self.begin(batch);
@@ -243,13 +268,15 @@ impl<T> Input<T> {
         }
     }
 
-    fn begin(&mut self, batch: Batch<T>) {
-        (self.signal, self.batch_len) = (batch.signal, batch.records.len());
-        let spent = std::mem::replace(&mut self.records, batch.records.into_iter());
+    #[inline]
+    fn begin(&mut self, mut batch: Batch<T>) {
+        let records = std::mem::take(&mut batch.records);
+        (self.next_mark, self.batch_len) = (0, records.len());
+        let spent = std::mem::replace(&mut self.records, records.into_iter());
+        let mut last = std::mem::replace(&mut self.rest, batch);
         // Collecting an adapter over a vector's iterator gets that vector's buffer back.
-        let records = spent.filter(|_| false).collect();
-        let marks = std::mem::replace(&mut self.marks, batch.marks.into()).into();
-        self.recycle(Batch { records, marks, signal: None });
+        last.records = spent.filter(|_| false).collect();
+        self.recycle(last);
     }
 
     /// The rest of this batch's records, past watermarks too.

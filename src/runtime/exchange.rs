@@ -2,7 +2,7 @@
 //! and another that carries the emptied batches back.
 
 use super::gate::Channel;
-use super::{BATCH_RECORDS, Batch, Outputs, Signal, Stamped};
+use super::{BATCH_RECORDS, Batch, Output, Outputs, Signal, Stamped};
 use crate::time::Timestamp;
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 use std::collections::VecDeque;
@@ -18,7 +18,7 @@ const CLAIM_AHEAD_BYTES: usize = 2048;
 
 /// The ends of an exchange's rings, until each worker takes its own.
 pub(super) struct Mesh<T> {
-    pub outboxes: Vec<Option<Outbox<T>>>,
+    pub lanes: Vec<Vec<Lane<T>>>,
     pub inlets: Vec<Vec<Inlet<T>>>,
 }
 
@@ -27,7 +27,7 @@ impl<T> Mesh<T> {
     pub fn new(senders: &[usize], receivers: &[usize], wakers: &[Waker]) -> Self {
         let capacity = (INBOUND_BATCHES / senders.len()).max(MIN_RING_BATCHES);
         let mut inlets: Vec<Vec<Inlet<T>>> = receivers.iter().map(|_| Vec::new()).collect();
-        let mut outboxes = Vec::new();
+        let mut all_lanes = Vec::new();
         for &sender in senders {
             let mut lanes = Vec::new();
             for (&receiver, inlets) in receivers.iter().zip(&mut inlets) {
@@ -48,15 +48,14 @@ impl<T> Mesh<T> {
                     receiver: remote(receiver),
                 });
             }
-            let (watermark, is_blocked, has_work) = (Timestamp::MIN, false, false);
-            outboxes.push(Some(Outbox { lanes, watermark, is_blocked, has_work }));
+            all_lanes.push(lanes);
         }
-        Mesh { outboxes, inlets }
+        Mesh { lanes: all_lanes, inlets }
     }
 }
 
 /// One worker's way to one receiver.
-struct Lane<T> {
+pub(super) struct Lane<T> {
     filling: Batch<T>,
     /// The last watermark put into this lane.
     marked: Timestamp,
@@ -116,9 +115,15 @@ pub(crate) struct Outbox<T> {
     is_blocked: bool,
     /// Spares an idle step the walk over the lanes.
     has_work: bool,
+    /// Where one worker is the only sender and receiver, this stands in for the ring and the gate.
+    shortcut: Option<Output<T>>,
 }
 
 impl<T> Outbox<T> {
+    pub(super) fn new(lanes: Vec<Lane<T>>, shortcut: Option<Output<T>>) -> Self {
+        Outbox { lanes, watermark: Timestamp::MIN, is_blocked: false, has_work: false, shortcut }
+    }
+
     #[inline]
     pub fn workers(&self) -> usize {
         self.lanes.len()
@@ -137,7 +142,7 @@ impl<T> Outbox<T> {
 impl<T: 'static> Outputs for Outbox<T> {
     #[inline]
     fn has_room(&mut self) -> bool {
-        !self.is_blocked
+        self.shortcut.as_mut().map_or(!self.is_blocked, Output::has_room)
     }
 
     #[inline]
@@ -151,14 +156,31 @@ impl<T: 'static> Outputs for Outbox<T> {
         for lane in &mut self.lanes {
             lane.catch_up(self.watermark);
             lane.filling.signal = Some(signal.clone());
-            lane.seal();
+            match &mut self.shortcut {
+                Some(out) => out.swap(&mut lane.filling),
+                None => lane.seal(),
+            }
         }
     }
 
+    #[inline]
     fn flush(&mut self, is_streaming: bool) -> bool {
-        if !self.has_work {
-            return false;
+        match (&mut self.shortcut, &mut self.lanes[..]) {
+            _ if !self.has_work => false,
+            (Some(out), [lane]) => {
+                lane.catch_up(self.watermark);
+                if !lane.filling.is_empty() {
+                    out.swap(&mut lane.filling);
+                }
+                std::mem::take(&mut self.has_work)
+            }
+            _ => self.flush_lanes(is_streaming),
         }
+    }
+}
+
+impl<T> Outbox<T> {
+    fn flush_lanes(&mut self, is_streaming: bool) -> bool {
         // While input streams in, a lane gets the few steps that it needs to fill a batch.
         let patience = if is_streaming { 2 * self.lanes.len().max(8) } else { 0 };
         let (mut sent, mut holding, mut blocked) = (false, false, false);

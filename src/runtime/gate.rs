@@ -184,4 +184,8 @@ impl<C: Channel> Operator for Gate<C> {
         self.out.flush(false);
         Ok(Step::worked_if(admitted > 0))
     }
+
+    fn is_entrance(&self) -> bool {
+        self.meeting.is_some()
+    }
 }

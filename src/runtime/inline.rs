@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 
 /// After this many steps a call reads no more input, so that a busy source cannot keep it.
 const READING_STEPS: usize = 64;
+/// Several times what a push changes, and little enough that pushes keep their pace.
+const SAVED_PER_PUSH: usize = 4;
 /// While the job has no worker, it may be about to restart.
 const RESTART_GLANCE: Duration = Duration::from_millis(10);
 /// How long after a barrier is due the host looks for it.
@@ -87,7 +89,10 @@ impl Driver {
 
     fn leave(&mut self) {
         // An operator's destructor is user code.
-        let _ = Error::contain("a worker", || Ok(drop(self.seated.take())));
+        let _ = Error::contain("a worker", || {
+            self.seated = None;
+            Ok(())
+        });
     }
 
     /// Takes a step, or else waits up to `longest` for work. Says whether there is a worker.
@@ -134,12 +139,15 @@ impl Inline {
             loop {
                 let reading = if steps < READING_STEPS { Reading::All } else { Reading::Nothing };
                 if worker.flow(reading)? {
-                    worker.lap();
+                    // The first has its lap together with the next, which usually finds nothing.
+                    if steps > 0 {
+                        worker.lap();
+                    }
                     steps += usize::from(is_read());
                 } else if worker.is_held() && !worker.should_exit() {
                     park(worker, parker, || RESTART_GLANCE)?;
                 } else {
-                    worker.tend()?;
+                    worker.tend(SAVED_PER_PUSH)?;
                     worker.lap();
                     return Ok(!worker.should_exit() || is_read());
                 }

@@ -20,6 +20,7 @@ pub(super) struct Instance {
     /// Its place among the worker's savers.
     pub saver: usize,
     pub share: Share,
+    pub is_entrance: bool,
     /// Whether the barrier of the checkpoint in flight has passed it.
     pub is_past_barrier: bool,
 }

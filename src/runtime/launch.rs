@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
-use swiftrill_state::{Memory, Scratch, Spawn, StateId};
+use swiftrill_state::{Memory, Pager, Scratch, Spawn, StateId};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Owner {
@@ -41,13 +41,25 @@ pub(super) struct Launch {
 }
 
 impl Launch {
+    /// Whether one worker is its only sender and its only receiver, so that it needs no gate.
+    fn is_local(&self, Exchange { from, to, .. }: Exchange) -> bool {
+        self.crews[from].len() == 1 && self.crews[from] == self.crews[to]
+    }
+
+    fn spawn(&self, name: &'static str) -> Option<Spawn> {
+        self.background
+            .clone()
+            .map(|cpus| -> Spawn { Box::new(move |work| cpus.spawn(name, work)) })
+    }
+
+    pub fn pager(&self) -> Option<Pager> {
+        self.spawn("swiftrill-pages").map(Pager::for_this_thread)
+    }
+
     /// A worker's share of the budget, if there is a directory to spill to.
     pub fn memory(&self, worker: usize) -> Option<Memory> {
         let (state_dir, disk) = (&self.plan.settings.state_dir, self.plan.settings.disk());
-        let spawn = self
-            .background
-            .clone()
-            .map(|cpus| -> Spawn { Box::new(move |work| cpus.spawn("swiftrill-spill", work)) });
+        let spawn = self.spawn("swiftrill-spill");
         let scratch =
             Scratch { disk, path: state_dir.as_ref()?.join(format!(".spill-{worker}")), spawn };
         Some(Memory::new(self.budget.worker_bytes(self.control.wakers.len()), scratch))
@@ -87,6 +99,9 @@ impl<'a> Setup<'a> {
         memory: Option<&'a Rc<Memory>>,
     ) -> Option<Self> {
         let Launch { plan, restored, .. } = launch;
+        if plan.nodes[node].gate_of.is_some_and(|exchange| launch.is_local(exchange)) {
+            return None;
+        }
         let crew = Arc::clone(&launch.crews[plan.nodes[node].chain]);
         let host = Host {
             rank: crew.binary_search(&worker).ok()?,
@@ -178,9 +193,14 @@ impl<'a> Setup<'a> {
         Ok(borrow(shared.downcast_mut().expect("an owner shares one type")))
     }
 
-    /// This worker's sending end of an exchange.
-    pub fn outbox<T: Send + 'static>(&self, exchange: Exchange) -> Result<Outbox<T>, BoxError> {
-        self.mesh(exchange, |mesh, rank| mesh.outboxes[rank].take().expect("it has one sender"))
+    /// This worker's sending end of an exchange, whose receivers' gates write to `port`.
+    pub fn outbox<T: Send + 'static>(
+        &mut self,
+        exchange: Exchange,
+        port: &Port<T>,
+    ) -> Result<Outbox<T>, BoxError> {
+        let lanes = self.mesh(exchange, |mesh, rank| std::mem::take(&mut mesh.lanes[rank]))?;
+        Ok(Outbox::new(lanes, self.launch.is_local(exchange).then(|| self.output(port))))
     }
 
     /// This worker's receiving ends of an exchange.

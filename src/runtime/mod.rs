@@ -49,6 +49,7 @@ pub use running::Running;
 pub(crate) use running::Staffing;
 pub use simulation::Simulation;
 pub(crate) use stage::{Stage, Verdict, staged};
+pub use stopwatch::LongestStep;
 pub(crate) use worker::owner_of;
 
 pub(crate) use crate::wait::{lock, try_lock};

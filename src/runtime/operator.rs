@@ -60,6 +60,11 @@ pub(crate) trait Operator {
     /// Does a bounded amount of work, without blocking.
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError>;
 
+    /// Whether records come to it from other threads, so that a spinning worker polls it most.
+    fn is_entrance(&self) -> bool {
+        false
+    }
+
     fn state(&mut self) -> Option<&mut dyn Stateful> {
         None
     }

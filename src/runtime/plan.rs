@@ -1,6 +1,6 @@
 //! A job as factories of operators.
 
-use super::{ChainId, Operator, Restart, Setup, Workers, lock};
+use super::{ChainId, LongestStep, Operator, Restart, Setup, Workers, lock};
 use crate::checkpoint::{Changes, Inputs, Message, Policy, StateSpec, Tally};
 use crate::error::BoxError;
 use crate::hub::Hub;
@@ -18,7 +18,7 @@ pub(crate) struct Settings {
     pub cores: Vec<usize>,
     pub pin: bool,
     pub spin: Duration,
-    pub times_steps: bool,
+    pub longest_step: Option<LongestStep>,
     pub state_dir: Option<PathBuf>,
     pub checkpoints: Policy,
     pub restart: Option<Restart>,
@@ -37,9 +37,10 @@ type Factory = dyn FnMut(&mut Setup<'_>) -> Build + Send;
 
 pub(crate) struct Node {
     /// Names the operator in an error.
-    pub(super) label: Arc<str>,
+    pub label: Arc<str>,
     pub(super) chain: ChainId,
     pub states: Vec<StateSpec>,
+    pub gate_of: Option<Exchange>,
     pub(super) factory: Mutex<Box<Factory>>,
 }
 
@@ -50,7 +51,13 @@ impl Node {
         states: Vec<StateSpec>,
         factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
     ) -> Self {
-        Node { label: label.into(), chain, states, factory: Mutex::new(Box::new(factory)) }
+        Node {
+            label: label.into(),
+            chain,
+            states,
+            gate_of: None,
+            factory: Mutex::new(Box::new(factory)),
+        }
     }
 }
 

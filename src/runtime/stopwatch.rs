@@ -4,21 +4,46 @@
 //! The CPU clock costs a system call. So steps are timed by the wall clock, and one that looks like
 //! a record is credited with the time that the thread has lost since a recent look at both.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How stale that look may get. Time lost in other steps since then is credited too.
 const FRESH: Duration = Duration::from_micros(200);
 
+/// The CPU time of the longest step of any worker, which is the longest that a job itself can have
+/// kept a record waiting. It includes the job's functions.
+///
+/// ```
+/// use swiftrill::{Config, Job, LongestStep};
+///
+/// let longest = LongestStep::default();
+/// let job = Job::new(Config::new().time_steps(&longest));
+/// job.iter("numbers", 0..100_000).for_each(drop);
+/// job.run()?;
+/// println!("no step took over {:?}", longest.take());
+/// # Ok::<(), swiftrill::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct LongestStep(Arc<AtomicU64>);
+
+impl LongestStep {
+    /// That since the last call.
+    pub fn take(&self) -> Duration {
+        Duration::from_nanos(self.0.swap(0, Relaxed))
+    }
+}
+
 pub(super) struct Stopwatch {
-    pub longest: Duration,
+    longest: LongestStep,
     began: Instant,
     looked: (Instant, Duration),
 }
 
 impl Stopwatch {
-    pub fn new() -> Self {
+    pub fn new(longest: LongestStep) -> Self {
         let began = Instant::now();
-        Stopwatch { longest: Duration::ZERO, began, looked: (began, cpu_time()) }
+        Stopwatch { longest, began, looked: (began, cpu_time()) }
     }
 
     /// Begins a step that does not follow straight on the last.
@@ -36,10 +61,12 @@ impl Stopwatch {
         let (began, (looked_at, spent_then)) = (self.began, self.looked);
         self.began = Instant::now();
         let wall = self.began - began;
-        if wall > self.longest || self.began - looked_at > FRESH {
+        if wall > Duration::from_nanos(self.longest.0.load(Relaxed))
+            || self.began - looked_at > FRESH
+        {
             let since = self.began - looked_at;
             let lost = since.saturating_sub(self.look().saturating_sub(spent_then));
-            self.longest = self.longest.max(wall.saturating_sub(lost));
+            self.longest.0.fetch_max(wall.saturating_sub(lost).as_nanos() as u64, Relaxed);
         }
     }
 

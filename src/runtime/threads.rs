@@ -8,6 +8,9 @@ use crate::wait::Parker;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+/// How often a spinning worker polls its entrances for each whole step.
+const GLANCES: usize = 32;
+
 /// The right to be one worker of one run, which does not end until all are given up.
 pub(crate) struct Seat {
     pub(super) launch: Arc<Launch>,
@@ -69,7 +72,12 @@ fn run(worker: &mut Worker, parker: &Parker, idling: Idling) -> Result<()> {
         } else if idling.yields {
             std::thread::yield_now();
         } else {
-            std::hint::spin_loop();
+            for _ in 0..GLANCES {
+                if worker.glance()? {
+                    idle_since = None;
+                    break;
+                }
+            }
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver};
+use swiftrill_state::{Block, KEY_GROUPS, Pager, SaveFailure, Saver};
 
 /// With a timer pending, a worker looks at the clock this often, in case that jumps.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
@@ -65,6 +65,7 @@ pub(super) struct Worker {
     /// Paces the checkpoints.
     wall_clock: Arc<dyn Clock>,
     messages: mpsc::Sender<Message>,
+    _pager: Option<Pager>,
 }
 
 impl Worker {
@@ -89,6 +90,7 @@ impl Worker {
             instances.push(Instance {
                 label,
                 node: place,
+                is_entrance: operator.is_entrance(),
                 operator,
                 saver,
                 share,
@@ -105,7 +107,7 @@ impl Worker {
                 wake_at: Timestamp::MAX,
                 reading: Reading::All,
             },
-            stopwatch: launch.plan.settings.times_steps.then(Stopwatch::new),
+            stopwatch: launch.plan.settings.longest_step.clone().map(Stopwatch::new),
             cut: None,
             last_barrier: 0,
             is_reading: true,
@@ -116,6 +118,7 @@ impl Worker {
             hub: Arc::clone(&launch.plan.hub),
             wall_clock: Arc::clone(&launch.plan.settings.clock),
             messages: launch.plan.messages.clone(),
+            _pager: launch.pager(),
         };
         worker.restore(launch)?;
         for Instance { label, operator, .. } in &mut worker.instances {
@@ -184,9 +187,20 @@ impl Worker {
     /// Does a little of all that there is to do, and says whether there was anything.
     #[inline]
     pub fn step(&mut self) -> Result<bool> {
-        let worked = self.flow(Reading::All)? | self.tend()?;
+        let worked = self.flow(Reading::All)? | self.tend(SAVED_PER_STEP)?;
         self.lap();
         Ok(worked)
+    }
+
+    /// After a step with no work: polls only where records come in, and takes the rest of a step if
+    /// any have.
+    #[inline]
+    pub fn glance(&mut self) -> Result<bool> {
+        self.turn::<true>(Reading::All).inspect(|worked| {
+            if *worked {
+                self.lap()
+            }
+        })
     }
 
     /// Says that the time since its last step was not part of one.
@@ -204,18 +218,23 @@ impl Worker {
     /// Gives every operator a turn, sources first, and says whether any had work.
     #[inline]
     pub fn flow(&mut self, reading: Reading) -> Result<bool> {
+        self.turn::<false>(reading)
+    }
+
+    #[inline]
+    fn turn<const IS_GLANCE: bool>(&mut self, reading: Reading) -> Result<bool> {
         let turn = Turn::begin();
         // Before the turn ends, and with it the requests that the failure has dropped.
-        self.take_turns(reading, &turn).inspect_err(|error| self.hub.fail(error))
+        self.take_turns::<IS_GLANCE>(reading, &turn).inspect_err(|error| self.hub.fail(error))
     }
 
-    /// Does a slice of the work that no record waits for.
+    /// Does a slice of the work that no record waits for, in which it logs about `entries`.
     #[inline]
-    pub fn tend(&mut self) -> Result<bool> {
-        Ok(!self.is_paused() && self.advance_cut()? | self.tend_memory()?)
+    pub fn tend(&mut self, entries: usize) -> Result<bool> {
+        Ok(!self.is_paused() && self.advance_cut(entries)? | self.tend_memory()?)
     }
 
-    fn take_turns(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {
+    fn take_turns<const IS_GLANCE: bool>(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {
         self.agenda.wake_at = Timestamp::MAX;
         if self.is_paused() {
             return Ok(false);
@@ -226,8 +245,11 @@ impl Worker {
         let mut worked = false;
         let hold = self.hold();
         for index in 0..self.instances.len() {
-            let Instance { label, operator, saver, share, is_past_barrier, .. } =
+            let Instance { label, operator, saver, share, is_entrance, is_past_barrier, .. } =
                 &mut self.instances[index];
+            if IS_GLANCE && !worked && !*is_entrance {
+                continue;
+            }
             if hold.is_some_and(|all| all || *is_past_barrier) && operator.state().is_some() {
                 continue;
             }
@@ -287,7 +309,7 @@ impl Worker {
     }
 
     /// Logs a little more of the checkpoint, and reports it when it is whole.
-    fn advance_cut(&mut self) -> Result<bool> {
+    fn advance_cut(&mut self, entries: usize) -> Result<bool> {
         let Some(cut) = &mut self.cut else { return Ok(false) };
         let was_saving = !cut.saving.is_empty();
         if let Some(&index) = cut.saving.last() {
@@ -295,7 +317,7 @@ impl Worker {
             let (state, saver) = (operator.state().expect("it began"), &mut self.savers[*saver]);
             // Until the checkpoint is complete, an entry that has changed again cannot be spilled.
             let is_short = self.steward.as_ref().is_some_and(|it| it.memory.is_short());
-            let limit = if is_short { 16 * SAVED_PER_STEP } else { SAVED_PER_STEP };
+            let limit = if is_short { 16 * SAVED_PER_STEP } else { entries };
             if Error::contain(label, || Ok(state.save_some(limit, saver)))? {
                 cut.saving.pop();
             }
@@ -304,8 +326,7 @@ impl Worker {
         for saver in 0..self.savers.len() {
             self.send_log(saver, is_whole)?;
         }
-        if let Some(mut cut) = self.cut.take_if(|_| is_whole) {
-            cut.snapshot.longest_step = self.stopwatch.as_ref().map(|it| it.longest);
+        if let Some(cut) = self.cut.take_if(|_| is_whole) {
             self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
             self.last_barrier = cut.snapshot.barrier.id;
             self.send(Message::Snapshot(self.index, cut.snapshot));

@@ -7,6 +7,7 @@ mod cells;
 mod disk;
 mod encoding;
 mod error;
+mod helper;
 mod log;
 mod memory;
 mod schema;
@@ -21,13 +22,14 @@ pub use encoding::{
     encode_value, group_of, group_of_encoded, heap_bytes, rewrite_value,
 };
 pub use error::{Error, Result};
+pub use helper::Spawn;
 pub use log::{
     Address, Block, BlockRef, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId,
     UNKEYED_GROUP,
 };
 pub use memory::{Memory, Usage};
 pub use schema::{Inside, Layout, Schema};
-pub use spill::{Alarms, Scan, Scratch, Spawn};
+pub use spill::{Alarms, Scan, Scratch};
 pub use store::{Archive, Hold, Listed, Options, Retention, Start};
 pub use store::{
     Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,
@@ -37,6 +39,6 @@ pub use store::{
     TrailMark,
 };
 pub use table::{
-    Alarmed, EntryId, EntryWriter, KeyMap, Probe, Prober, Relief, Save, SaveFailure, Saver, Table,
-    prefetch_for_write,
+    Alarmed, EntryId, EntryWriter, KeyMap, Pager, Probe, Prober, Relief, Save, SaveFailure, Saver,
+    Table, prefetch_for_write,
 };

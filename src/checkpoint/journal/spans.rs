@@ -125,14 +125,14 @@ impl Spans {
             let (number, start) = (entry.number, self.bytes.len());
             let content = match (entry.pushed, conversion) {
                 (Pushed::Watermark(watermark), _) => Err(watermark),
-                (Pushed::Event(event), None) => Ok(self.bytes.extend_from_slice(event)),
+                (Pushed::Event(event), None) => Ok(event),
                 (Pushed::Event(event), Some(conversion)) => {
                     let label = format!("the migration of `{}`", conversion.name);
                     let converted = Error::contain(&label, || Ok(conversion.event(event)?));
-                    let event = converted.map_err(|error| error.in_event(number, ""))?;
-                    Ok(self.bytes.extend_from_slice(event))
+                    Ok(converted.map_err(|error| error.in_event(number, ""))?)
                 }
             };
+            self.bytes.extend_from_slice(content.unwrap_or_default());
             let (last_input, last_epoch) = self.last;
             let is_parted = Role::parts(&self.roles, last_input, *input);
             self.last = (*input, if is_parted { number + 1 } else { last_epoch });
@@ -141,7 +141,7 @@ impl Spans {
                 input: *input,
                 arrived: Timestamp::from_nanos(entry.arrived),
                 epoch: self.last.1,
-                content: content.map(|()| start..self.bytes.len()),
+                content: content.map(|_| start..self.bytes.len()),
             });
             return Ok(true);
         }

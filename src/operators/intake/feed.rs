@@ -79,7 +79,9 @@ impl<T: 'static> Feed<T> {
             has_more |= read_lane(lane, share, || ring.pop().ok().map(Ok), outlet, arrived)?;
         }
         let (Ingress { queue, lane, .. }, share) = (&*self.ingress, outlet.room.max(1));
-        has_more |= read_lane(lane, share, || Some(queue.pop()?.content), outlet, arrived)?;
+        // Unlike a pop, this look needs no fence.
+        let pop = || Some((!queue.is_empty()).then(|| queue.pop())??.content);
+        has_more |= read_lane(lane, share, pop, outlet, arrived)?;
         Ok(if has_more { Fill::More } else { Fill::Dry })
     }
 

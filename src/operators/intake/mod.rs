@@ -209,6 +209,10 @@ impl<T: 'static> Operator for Intake<T> {
         Ok(Step::worked_if(self.outlet.has_worked))
     }
 
+    fn is_entrance(&self) -> bool {
+        true
+    }
+
     fn state(&mut self) -> Option<&mut dyn Stateful> {
         Some(self)
     }

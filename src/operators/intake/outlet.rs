@@ -55,7 +55,10 @@ impl<T: 'static> Outlet<T> {
         }
         let record = match content {
             Ok(record) => record,
-            Err(watermark) => return Ok(self.signal(Signal::Watermark(watermark))),
+            Err(watermark) => {
+                self.signal(Signal::Watermark(watermark));
+                return Ok(());
+            }
         };
         if let Some(seen) = &mut self.seen
             && !seen.admit(&record, arrived)?

@@ -16,7 +16,7 @@ mod writer;
 pub use frame::Alarms;
 pub(crate) use frame::Entry;
 pub(crate) use lookup::Lookups;
-pub use writer::{Scratch, Spawn};
+pub use writer::Scratch;
 
 use crate::error::Result;
 use crate::table::{prefetch, random_access_vec};

@@ -2,13 +2,10 @@
 
 use crate::disk::{Disk, Mapping};
 use crate::error::{Error, Result};
+use crate::helper::{Helper, Spawn};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
-
-/// Starts a thread.
-pub type Spawn = Box<dyn Fn(Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>>>;
 
 /// Where one worker's scratch files go.
 pub struct Scratch {
@@ -20,31 +17,25 @@ pub struct Scratch {
     pub spawn: Option<Spawn>,
 }
 
-type Job = Box<dyn FnOnce() + Send>;
 type Written = io::Result<Box<dyn Mapping>>;
 
 pub(super) struct Writer {
     pub scratch: Scratch,
-    thread: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
+    helper: Helper,
     written: Option<mpsc::Receiver<Written>>,
 }
 
 impl Writer {
-    pub fn new(scratch: Scratch) -> Self {
-        Writer { scratch, thread: None, written: None }
+    pub fn new(mut scratch: Scratch) -> Self {
+        Writer { helper: Helper::new(scratch.spawn.take()), scratch, written: None }
     }
 
     /// The write before must have been finished.
     pub fn begin(&mut self, bytes: Arc<Vec<u8>>) -> Result<()> {
-        let Scratch { disk, path, spawn } = &self.scratch;
-        if let Some(spawn) = spawn.as_ref().filter(|_| self.thread.is_none()) {
-            let (jobs, queue) = mpsc::channel::<Job>();
-            let thread = spawn(Box::new(|| queue.into_iter().for_each(|job| job())));
-            self.thread = Some((jobs, thread.map_err(Error::io("start a thread for", path))?));
-        }
+        let Scratch { disk, path, .. } = &self.scratch;
         let (disk, path, (done, written)) = (Arc::clone(disk), path.clone(), mpsc::channel());
         self.written = Some(written);
-        self.run(Box::new(move || {
+        let started = self.helper.run(move || {
             // Reading it here spares the worker the page faults.
             let map = disk
                 .scratch(&path, &bytes)
@@ -52,8 +43,8 @@ impl Writer {
             drop(bytes);
             // The job may have failed meanwhile.
             let _ = done.send(map);
-        }));
-        Ok(())
+        });
+        started.map_err(Error::io("start a thread for", &self.scratch.path))
     }
 
     /// Waits for the write under way. That is how a slow disk holds the worker back.
@@ -65,23 +56,7 @@ impl Writer {
 
     /// Unmapping a file frees its pages, which takes too long for a worker.
     pub fn free(&mut self, map: Box<dyn Mapping>) {
-        self.run(Box::new(|| drop(map)));
-    }
-
-    fn run(&self, job: Job) {
-        match &self.thread {
-            Some((jobs, _)) => drop(jobs.send(job)),
-            None => job(),
-        }
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        if let Some((jobs, thread)) = self.thread.take() {
-            drop(jobs);
-            // If it has panicked, `finish` has said so or nobody needs its file.
-            let _ = thread.join();
-        }
+        // With no thread it is dropped here.
+        let _ = self.helper.run(|| drop(map));
     }
 }

@@ -41,6 +41,8 @@ impl Merge {
     }
 
     pub(super) fn proceed(&self, cancel: &AtomicBool) -> Result<()> {
+        // Where the CPUs are all busy, this keeps the pauses of the other threads short.
+        std::thread::yield_now();
         match cancel.load(Ordering::Relaxed) {
             true => Err(Error::Cancelled { dir: self.dir.path().to_owned() }),
             false => Ok(()),

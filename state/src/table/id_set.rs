@@ -46,11 +46,16 @@ impl IdSet {
         }
     }
 
-    /// Takes the ids among the highest 64 that the set has room for.
+    /// Takes the ids among the highest 64 that the set has room for, or the `most` highest of them.
     #[inline]
-    pub fn pop_word(&mut self) -> Option<impl Iterator<Item = u32> + Clone + use<>> {
+    pub fn pop_some(&mut self, most: usize) -> Option<impl Iterator<Item = u32> + Clone + use<>> {
         let mut word = self.words.pop()?;
         let base = self.words.len() as u32 * 64;
+        if word.count_ones() as usize > most {
+            let left = (0..most).fold(word, |left, _| left ^ (1 << left.ilog2()));
+            self.words.push(left);
+            word ^= left;
+        }
         Some(std::iter::from_fn(move || {
             let bit = word.checked_ilog2()?;
             word ^= 1 << bit;

@@ -4,7 +4,8 @@
 //! bucket `n` into `2n` and `2n + 1`: it proceeds in order, a few buckets for each insert, touches
 //! new pages one after another, and never looks at a key.
 
-use super::memory::{prefetch, random_access_vec};
+use super::memory::{HUGE_PAGE_BYTES, Pages, prefetch, random_access_vec};
+use super::pager::{Touching, free, touch_ahead};
 use crate::Usage;
 use std::num::NonZeroU32;
 use wide::i32x8;
@@ -12,6 +13,8 @@ use wide::i32x8;
 const SLOTS: usize = 7;
 /// The average that starts growth. Fuller buckets overflow too often.
 const MAX_PER_BUCKET: usize = 4;
+/// The same while the pages to grow into are not ready.
+const MAX_PER_BUCKET_WHILE_WAITING: usize = 5;
 const SPLITS_PER_INSERT: usize = 8;
 /// Room for overflow from the last bucket, which does not wrap around.
 const SPARE_BUCKETS: usize = 16;
@@ -114,6 +117,8 @@ pub(super) struct Index {
     previous: Buckets,
     /// How many hash values, counted from the top, `previous` serves.
     unmoved: u32,
+    /// The room for the next buckets, which is made ready a little before it is needed.
+    next: Option<(Vec<Bucket>, Option<Touching>)>,
     len: usize,
 }
 
@@ -124,11 +129,15 @@ impl Index {
 
     /// An index that is about to grow counts as grown, so that a table at its limit stops short.
     pub fn usage(&self) -> Usage {
-        let (buckets, capacity) = (1 << self.current.bits, MAX_PER_BUCKET << self.current.bits);
-        let is_nearly_full = self.len > capacity - capacity / 16;
+        let (buckets, is_nearly_full) = (1 << self.current.bits, self.is_nearly_full());
         let bytes = size_of::<Bucket>() * if is_nearly_full { 3 * buckets } else { buckets };
         let vacant = if self.is_sparse() { bytes - bytes / 4 } else { 0 };
         Usage { used: bytes - vacant + size_of_val(&self.previous.buckets[..]), vacant }
+    }
+
+    #[inline(always)]
+    fn is_nearly_full(&self) -> bool {
+        self.len >= ((MAX_PER_BUCKET * 15) << self.current.bits).div_ceil(16)
     }
 
     fn is_sparse(&self) -> bool {
@@ -182,7 +191,7 @@ impl Index {
 
     #[inline]
     pub fn insert(&mut self, hash: NonZeroU32, id: u32) {
-        if self.unmoved != 0 || self.len >= MAX_PER_BUCKET << self.current.bits {
+        if self.unmoved != 0 || self.is_nearly_full() {
             self.grow_some();
         }
         self.len += 1;
@@ -202,8 +211,8 @@ impl Index {
     fn grow_some(&mut self) {
         let mut first = 0;
         if self.unmoved == 0 {
+            let Some(buckets) = self.take_next() else { return };
             let bits = self.current.bits + 1;
-            let buckets = random_access_vec((1 << bits) + SPARE_BUCKETS.min(1 << (bits - 1)));
             self.previous = std::mem::replace(&mut self.current, Buckets { buckets, bits });
         } else if let Some(hash) = NonZeroU32::new(self.unmoved.wrapping_neg()) {
             first = self.previous.home(hash);
@@ -215,8 +224,23 @@ impl Index {
         }
         self.unmoved = (((total - end) as u64) << (32 - self.previous.bits)) as u32;
         if self.unmoved == 0 {
-            self.previous = Buckets::default();
+            free(std::mem::take(&mut self.previous).buckets);
         }
+    }
+
+    /// The room to grow into, once it is time.
+    fn take_next(&mut self) -> Option<Vec<Bucket>> {
+        let bits = self.current.bits;
+        let (_, touching) = self.next.get_or_insert_with(|| {
+            let mut room = random_access_vec((2 << bits) + SPARE_BUCKETS.min(1 << bits));
+            let pages = room.spare_capacity_mut();
+            let is_large = size_of_val(pages) >= HUGE_PAGE_BYTES;
+            let touching = is_large.then(|| touch_ahead(Pages::of(pages)));
+            (room, touching)
+        });
+        let is_ready = touching.as_ref().is_none_or(Touching::is_done);
+        let most = if is_ready { MAX_PER_BUCKET } else { MAX_PER_BUCKET_WHILE_WAITING };
+        self.next.take_if(|_| self.len >= most << bits).map(|(room, _)| room)
     }
 
     /// Forgets every entry, over several calls, and says when it is done. `cleared` counts the

@@ -3,6 +3,11 @@
 
 use std::mem::MaybeUninit;
 
+pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// No Linux has larger base pages than this.
+#[cfg(target_os = "linux")]
+const BASE_PAGE_BYTES: usize = 64 << 10;
+
 /// Starts loading the cache lines of `value`, or the first four of a larger one.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {
@@ -56,6 +61,33 @@ pub(super) fn release_spare<T>(items: &mut Vec<T>) {
     advise(items.spare_capacity_mut(), Advice::Release);
 }
 
+/// The addresses of memory that will soon be written. It may be freed before then.
+pub(super) struct Pages(std::ops::Range<usize>);
+
+impl Pages {
+    pub fn of<T>(memory: &[MaybeUninit<T>]) -> Self {
+        let range = memory.as_ptr_range();
+        Pages(range.start.addr()..range.end.addr())
+    }
+
+    /// Takes their page faults, from Linux 5.14 on.
+    pub fn populate(self) {
+        // One at a time, since the call holds a lock that the worker's allocations may need.
+        #[cfg(target_os = "linux")]
+        for start in
+            (self.0.start.next_multiple_of(BASE_PAGE_BYTES)..self.0.end).step_by(HUGE_PAGE_BYTES)
+        {
+            let (first, advice) =
+                (std::ptr::without_provenance_mut(start), rustix::mm::Advice::LinuxPopulateWrite);
+            // SAFETY: This advice changes no byte and no mapping, whatever the range holds by now,
+            // and fails where that cannot be written.
+            let _ = unsafe {
+                rustix::mm::madvise(first, HUGE_PAGE_BYTES.min(self.0.end - start), advice)
+            };
+        }
+    }
+}
+
 enum Advice {
     HugePages,
     Release,
@@ -64,9 +96,8 @@ enum Advice {
 #[cfg(target_os = "linux")]
 fn advise<T>(memory: &mut [MaybeUninit<T>], advice: Advice) {
     let (page_bytes, advice) = match advice {
-        Advice::HugePages => (2 << 20, rustix::mm::Advice::LinuxHugepage),
-        // No Linux has larger base pages than this.
-        Advice::Release => (64 << 10, rustix::mm::Advice::LinuxDontNeed),
+        Advice::HugePages => (HUGE_PAGE_BYTES, rustix::mm::Advice::LinuxHugepage),
+        Advice::Release => (BASE_PAGE_BYTES, rustix::mm::Advice::LinuxDontNeed),
     };
     let first = memory.as_mut_ptr().cast::<std::ffi::c_void>();
     let skipped = first.addr().wrapping_neg() % page_bytes;

@@ -9,6 +9,7 @@ mod id_set;
 mod index;
 mod key_map;
 mod memory;
+mod pager;
 mod saver;
 mod slab;
 mod tier;
@@ -17,6 +18,7 @@ mod weights;
 pub use key_map::{EntryId, KeyMap, Probe, Prober};
 pub use memory::prefetch_for_write;
 pub(crate) use memory::{prefetch, random_access_vec};
+pub use pager::Pager;
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
 pub use eviction::Relief;
@@ -199,7 +201,7 @@ impl<K: Key, C: Save> Table<K, C> {
     pub fn save_some(&mut self, limit: usize, saver: &mut Saver) -> bool {
         let mut work = 0;
         while work < limit
-            && let Some(ids) = self.unsaved.pop_word()
+            && let Some(ids) = self.unsaved.pop_some(limit)
         {
             work += 1;
             ids.clone().for_each(|id| self.entries.prefetch_id(id));

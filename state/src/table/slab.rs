@@ -3,9 +3,12 @@
 //! Each chunk is twice the size of the one before, so growing never moves an entry and a small
 //! slab stays small.
 
-use super::memory::{prefetch, random_access_vec, release_spare};
+use super::memory::{HUGE_PAGE_BYTES, Pages, prefetch, random_access_vec, release_spare};
+use super::pager::touch_ahead;
 
 const FIRST_CHUNK_SLOTS: u64 = 4;
+
+const STRIDES_AHEAD: u32 = 4;
 
 /// How many inserts ahead a vacant slot is prefetched.
 const REUSE_LOOKAHEAD: usize = 8;
@@ -17,6 +20,8 @@ pub(super) struct Slab<T> {
     /// Vacant slots that are too high to move an entry to.
     passed_over: Vec<u32>,
     end: u32,
+    /// The pages of the slots below this have been asked for.
+    touched: u32,
 }
 
 /// The chunk that holds `id`, and the place in it.
@@ -29,7 +34,7 @@ fn locate(id: u32) -> (usize, usize) {
 
 impl<T> Slab<T> {
     pub fn new() -> Self {
-        Slab { chunks: Vec::new(), vacant: Vec::new(), passed_over: Vec::new(), end: 0 }
+        Slab { chunks: Vec::new(), vacant: Vec::new(), passed_over: Vec::new(), end: 0, touched: 0 }
     }
 
     /// One past the highest id in use.
@@ -78,11 +83,40 @@ impl<T> Slab<T> {
         let id = self.end;
         self.end = id.checked_add(1).expect("a table holds under 2^32 keys");
         let (chunk, _) = locate(id);
-        if chunk == self.chunks.len() {
-            self.chunks.push(random_access_vec((FIRST_CHUNK_SLOTS as usize) << chunk));
+        self.chunk_mut(chunk).push(Some(value));
+        if id >= Self::STRIDE && id.is_multiple_of(Self::STRIDE) {
+            self.touch_ahead(id);
         }
-        self.chunks[chunk].push(Some(value));
         id
+    }
+
+    /// The slots of a megabyte or so.
+    const STRIDE: u32 =
+        (HUGE_PAGE_BYTES / 2 / (size_of::<Option<T>>() + 1) + 1).next_power_of_two() as u32;
+
+    #[inline]
+    fn chunk_mut(&mut self, chunk: usize) -> &mut Vec<Option<T>> {
+        while chunk >= self.chunks.len() {
+            self.chunks.push(random_access_vec((FIRST_CHUNK_SLOTS as usize) << self.chunks.len()));
+        }
+        &mut self.chunks[chunk]
+    }
+
+    /// Keeps the touched memory some strides ahead of `id`, but under twice what is in use.
+    #[cold]
+    fn touch_ahead(&mut self, id: u32) {
+        let until = id.saturating_add(id.min(STRIDES_AHEAD * Self::STRIDE));
+        let mut from = self.touched.max(id + 1);
+        while from < until {
+            let (chunk, place) = locate(from);
+            let chunk = self.chunk_mut(chunk);
+            let start = place - chunk.len();
+            let spare = &chunk.spare_capacity_mut()[start..];
+            let count = spare.len().min((until - from) as usize);
+            touch_ahead(Pages::of(&spare[..count]));
+            from += count as u32;
+        }
+        self.touched = from;
     }
 
     /// Drops the entry at `id`, which must be there.
@@ -114,6 +148,7 @@ impl<T> Slab<T> {
         self.vacant.append(&mut std::mem::take(&mut self.passed_over));
         self.vacant.retain(|id| *id < self.end);
         self.vacant.shrink_to_fit();
+        self.touched = self.end;
         while self.chunks.pop_if(|chunk| chunk.is_empty()).is_some() {}
         self.chunks.last_mut().into_iter().for_each(release_spare);
     }
