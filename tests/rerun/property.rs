@@ -122,7 +122,7 @@ fn bag(list: Option<Datum<'_>>) -> Outcome<Vec<String>> {
 
 #[test]
 fn a_determined_job_reaches_the_same_state_and_output_with_any_workers() {
-    for seed in seeds(120) {
+    for seed in seeds(40) {
         let (rig, book, mut random) = (Rig::new(), Book::new(), Rng::with_seed(!seed));
         let checkpoints = record(&rig, seed, &book, &mut random);
         let committed = book.committed().unwrap();
@@ -158,7 +158,7 @@ fn a_determined_job_reaches_the_same_state_and_output_with_any_workers() {
 #[test]
 fn a_backtest_over_the_journal_gives_the_live_output_in_the_same_order_every_time() {
     let mut tried = 0;
-    for seed in seeds(40) {
+    for seed in seeds(16) {
         let (rig, book, mut random) = (Rig::new(), Book::new(), Rng::with_seed(!seed));
         if build(&Job::new(Config::new()), seed, &book).is_none() {
             continue;

@@ -14,6 +14,7 @@ use std::any::type_name;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -87,11 +88,11 @@ impl Backtest {
             let readers = names.iter().map(|name| source.open(name, None, host));
             let readers = readers.collect::<Result<Vec<_>, _>>()?;
             // A source may own what its readers need, such as a connection.
-            let source = Arc::new(std::sync::Mutex::new(source));
+            let source = Rc::new(source);
             let refill = |reader| -> Refill<T> {
                 let (mut read, source) = (read_partition(reader, time_of.clone()), source.clone());
                 Box::new(move |batch| {
-                    let _outlives_reader = &source;
+                    let _kept_alive = &source;
                     read(batch)
                 })
             };
