@@ -17,6 +17,7 @@ mod journal;
 mod ledger;
 mod manifest;
 mod merge;
+mod offline;
 mod open;
 mod retention;
 mod sieve;
@@ -38,6 +39,10 @@ pub use hold::Hold;
 pub use journal::{
     JournalEntry, JournalMark, JournalReader, JournalWriter, MAX_EVENT_BYTES, Pushed, Trail,
     TrailMark,
+};
+pub use offline::{
+    Buckets, Damage, Draft, Lifetime, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict,
+    Visit,
 };
 pub use retention::Retention;
 pub use start::{Options, Start};

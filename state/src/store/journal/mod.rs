@@ -47,7 +47,7 @@ impl Shelf {
 }
 
 impl Directory {
-    fn journal(&self) -> Directory {
+    pub(super) fn journal(&self) -> Directory {
         self.other(&self.path().join(JOURNAL_DIR))
     }
 
@@ -72,6 +72,15 @@ impl Archive {
     /// [`Error::Damaged`] if it no longer reaches back that far or is damaged, or [`Error::Io`].
     pub fn journal(&self, from: u64) -> Result<JournalReader> {
         JournalReader::open(self.0.journal(), Some(from))
+    }
+
+    /// The journal as far back as it is retained.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] or [`Error::Io`].
+    pub fn retained_journal(&self) -> Result<JournalReader> {
+        JournalReader::open(self.0.journal(), None)
     }
 }
 

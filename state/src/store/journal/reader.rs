@@ -121,6 +121,17 @@ impl JournalReader {
         self.end = end.clamp(self.position, self.end);
     }
 
+    /// Checks the next block and passes over its entries. Returns its size, or `None` at the end.
+    pub(crate) fn skip_block(&mut self) -> Result<Option<u64>> {
+        let (start, segments) = (self.rest.entries.end, self.segments.len());
+        if self.next_entry()?.is_none() {
+            return Ok(None);
+        }
+        self.position = self.rest.numbers.end.min(self.end);
+        let start = if self.segments.len() == segments { start } else { 0 };
+        Ok(Some((self.rest.entries.end - start) as u64))
+    }
+
     /// The next entry, or `None` at the end.
     ///
     /// # Errors
