@@ -1,6 +1,7 @@
 //! The one error type of the engine.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// Any error of user code, such as a source, a sink or a process function.
@@ -19,6 +20,8 @@ struct Details {
     context: String,
     /// The journalled event that is to blame, and what else is known of it.
     event: Option<(u64, String)>,
+    /// The directory of that event, unless it is the job's own.
+    foreign: Option<PathBuf>,
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -51,7 +54,13 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, context: impl Into<String>) -> Self {
-        Error(Box::new(Details { kind, context: context.into(), event: None, cause: None }))
+        Error(Box::new(Details {
+            kind,
+            context: context.into(),
+            event: None,
+            foreign: None,
+            cause: None,
+        }))
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
@@ -66,6 +75,16 @@ impl Error {
     pub(crate) fn in_event(mut self, number: u64, about: &str) -> Self {
         self.0.event = Some((number, about.into()));
         self
+    }
+
+    pub(crate) fn in_journal_of(mut self, foreign: Option<PathBuf>) -> Self {
+        self.0.foreign = foreign;
+        self
+    }
+
+    /// Whether it names an event, of whichever journal.
+    pub(crate) fn is_poison(&self) -> bool {
+        self.0.event.is_some()
     }
 
     pub(crate) fn is_locked(&self) -> bool {
@@ -101,9 +120,10 @@ impl Error {
     }
 
     /// The number of the journalled event on which a replay has failed. It is what
-    /// [`Config::set_aside`](crate::Config::set_aside) takes.
+    /// [`Config::set_aside`](crate::Config::set_aside) takes, so there is none for an event of another
+    /// directory that the job has started from.
     pub fn event(&self) -> Option<u64> {
-        self.0.event.as_ref().map(|(number, _)| *number)
+        self.0.event.as_ref().filter(|_| self.0.foreign.is_none()).map(|(number, _)| *number)
     }
 
     /// The error behind this one: what user code returned, or a [`StorageError`](crate::StorageError).
@@ -133,9 +153,14 @@ impl fmt::Display for Error {
         let Some((number, about)) = &self.0.event else { return f.write_str(&message) };
         write!(
             f,
-            "cannot replay event {number}{about}: {message}; mend the job, or go on without the \
-             event by `Config::set_aside({number})` or `swiftrill set-aside DIR {number}`"
-        )
+            "cannot replay event {number}{about}: {message}; mend the job, or go on without the event by "
+        )?;
+        match &self.0.foreign {
+            Some(dir) => write!(f, "`swiftrill set-aside {} {number}`", dir.display()),
+            None => {
+                write!(f, "`Config::set_aside({number})` or `swiftrill set-aside DIR {number}`")
+            }
+        }
     }
 }
 

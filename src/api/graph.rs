@@ -1,6 +1,6 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
-use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, Tally};
+use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Hub;
 use crate::operators::heartbeat::Pulse;

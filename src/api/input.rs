@@ -51,7 +51,7 @@ impl Job {
         });
         let (input, stream) =
             (Input::new(&ingress), Stream::new(graph.clone(), port.clone(), &name, lineage));
-        stream.node(&format!("input `{name}`"), states, move |setup| {
+        stream.node(&format!("source `{name}`"), states, move |setup| {
             let pulse = *lock(&pulse);
             intake::build(&ingress, idempotency.as_ref(), pulse, &port, setup)
         });

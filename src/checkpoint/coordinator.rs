@@ -22,6 +22,8 @@ pub(crate) type Reply<T = ()> = mpsc::Sender<T>;
 pub(crate) enum Message {
     /// A worker has restored its state.
     Ready,
+    /// The journal has been replayed.
+    Replayed,
     /// All of a worker's sources have ended, and its loops and requests are done.
     Exhausted,
     /// Log that a worker has written after completing its part of the checkpoint `after`.
@@ -80,6 +82,7 @@ pub(crate) struct Coordinator {
     report: Report,
     workers_starting: usize,
     workers_reading: usize,
+    is_live: bool,
     stopping: bool,
     draining: bool,
     last_barrier: u64,
@@ -121,6 +124,7 @@ impl Coordinator {
             report: Report { restored: restored.summary().map(|it| it.id), ..Report::default() },
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
+            is_live: false,
             stopping: false,
             draining: false,
             requests: Vec::new(),
@@ -143,6 +147,11 @@ impl Coordinator {
         self.workers_starting == 0
     }
 
+    /// Whether the run has also replayed its journal, and so takes new input.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
     pub fn has_committed(&self) -> bool {
         self.report.checkpoints > 0
     }
@@ -161,6 +170,7 @@ impl Coordinator {
                     self.start()?;
                 }
             }
+            Message::Replayed => self.go_live(),
             Message::Exhausted => self.workers_reading -= 1,
             Message::Block { block, after } => match &mut self.in_flight {
                 Some(in_flight) if after == self.last_barrier => {
@@ -204,19 +214,29 @@ impl Coordinator {
             store.catch_up()?;
             self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
         }
-        self.schedule_next();
-        if self.schedule.journal.as_ref().is_ok_and(|scribe| scribe.is_provisional()) {
-            self.control.set_next_barrier(Timestamp::MIN);
+        match self.control.is_replaying() {
+            true => _ = self.schedule.inputs.hub().set_status(Status::Replaying),
+            false => self.go_live(),
         }
-        let status = if self.control.is_replaying() { Status::Replaying } else { Status::Ready };
-        self.schedule.inputs.hub().set_status(status);
         self.control.enter(Phase::Running);
         Ok(())
     }
 
+    /// No barrier goes out before this: it would wait for the whole replay, and might time out.
+    fn go_live(&mut self) {
+        self.is_live = true;
+        self.schedule_next();
+        if self.schedule.journal.as_ref().is_ok_and(|scribe| !scribe.begin()) {
+            self.control.set_next_barrier(Timestamp::MIN);
+        }
+        self.control.set_replaying(false);
+        self.schedule.inputs.hub().set_status(Status::Ready);
+        self.control.wake_all();
+    }
+
     /// Sends a barrier if one is due. Returns how long it can wait if no message comes.
     pub fn poll(&mut self) -> Result<Duration> {
-        if self.workers_starting > 0 || self.in_flight.is_some() || self.done {
+        if !self.is_live || self.in_flight.is_some() || self.done {
             return self.deadline.left();
         }
         let wait = match self.store {

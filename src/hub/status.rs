@@ -42,6 +42,11 @@ impl Status {
         matches!(self, Status::Ready)
     }
 
+    pub(crate) fn poison(&self) -> Option<&Error> {
+        let Status::Degraded(error) = self else { return None };
+        error.is_poison().then_some(error)
+    }
+
     /// Whether it is [`Stopped`](Self::Stopped) or [`Failed`](Self::Failed), and so final.
     pub fn has_ended(&self) -> bool {
         matches!(self, Status::Stopped | Status::Failed(_))
@@ -156,9 +161,13 @@ impl StatusWatch {
     ///
     /// # Errors
     ///
-    /// If it has ended first: its error, if it has one.
+    /// If it has ended first: its error, if it has one. Also if its replay has failed on [an
+    /// event](Error::event), since it may then be restarting in vain until that is set aside.
     pub async fn ready(&self) -> Result<()> {
-        if self.until(Status::is_ready).await.is_ready() { Ok(()) } else { Err(self.0.error()) }
+        match self.until(|status| status.is_ready() || status.poison().is_some()).await {
+            Status::Ready => Ok(()),
+            status => Err(status.poison().cloned().unwrap_or_else(|| self.0.error())),
+        }
     }
 
     /// The blocking form of [`ready`](Self::ready).

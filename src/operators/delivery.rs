@@ -35,7 +35,9 @@ impl<T> Delivery<T> {
     fn deliver(&mut self, mut records: impl Iterator<Item = T>) {
         // A host that waits for the job to be ready, or to stop, may read only after that.
         let Host { hub, control, .. } = &self.host;
-        let may_wait = !(hub.is_ending() || self.takes_replay && control.is_replaying());
+        let awaits_ready =
+            self.takes_replay && control.is_replaying() && !self.outlet.has_been_read();
+        let may_wait = !(hub.is_ending() || awaits_ready);
         let mut has_delivered = false;
         self.refused = records
             .try_for_each(|record| {

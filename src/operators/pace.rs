@@ -32,6 +32,8 @@ pub(crate) struct Pace {
     records: usize,
     /// This worker's watermark after each of its last rounds.
     history: VecDeque<Timestamp>,
+    /// Where fences make workers wait for each other, it must not do so as well.
+    is_on: bool,
     /// The worker being waited for, and the round that it must reach.
     awaited: Option<(usize, u64)>,
     last_barrier: u64,
@@ -43,10 +45,10 @@ impl Pace {
         (0..workers).map(|_| Post::default()).collect()
     }
 
-    pub fn new(posts: Arc<[Post]>, host: &Host) -> Self {
+    pub fn new(posts: Arc<[Post]>, host: &Host, is_on: bool) -> Self {
         let (worker, control) = (host.worker(), Arc::clone(&host.control));
         let history = VecDeque::new();
-        Pace { posts, worker, records: 0, history, awaited: None, last_barrier: 0, control }
+        Pace { posts, worker, records: 0, history, is_on, awaited: None, last_barrier: 0, control }
     }
 
     #[inline]
@@ -67,7 +69,7 @@ impl Pace {
     #[inline]
     pub fn count(&mut self, records: usize, watermark: Timestamp) {
         self.records += records;
-        if self.records >= ROUND_RECORDS {
+        if self.records >= ROUND_RECORDS && self.is_on {
             self.end_round(watermark);
         }
     }

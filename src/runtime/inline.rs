@@ -4,7 +4,7 @@ use super::running::{DROP_PATIENCE, Ending, GLANCE, Running, Staffing};
 use super::threads::{Seat, Seated, park};
 use super::worker::Worker;
 use super::{Plan, Reading};
-use crate::checkpoint::{Message, Report};
+use crate::checkpoint::{Inputs, Message, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::{Hub, Status, StatusWatch};
 use crate::wait::Parker;
@@ -14,7 +14,9 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-/// After this many steps a call reads no more input, so that a busy source cannot keep it.
+/// A record that is still unread after this many steps is held back by something outside.
+const MOST_STEPS_TO_READ: usize = 1 << 16;
+/// This many steps after its record a call reads no more input, so that a busy source cannot keep it.
 const READING_STEPS: usize = 64;
 /// Several times what a push changes, and little enough that pushes keep their pace.
 const SAVED_PER_PUSH: usize = 4;
@@ -111,19 +113,22 @@ impl Driver {
 impl Inline {
     pub(crate) fn start(plan: Plan, mailbox: mpsc::Receiver<Message>) -> Result<Inline> {
         let (parker, (host, seats), hub) = (Arc::default(), mpsc::channel(), Arc::clone(&plan.hub));
+        let Inputs { journal, .. } = &*plan.inputs;
+        let is_journalled = journal.is_stored && plan.inputs.journalled().next().is_some();
+        let issuer = Arc::clone(&journal.issuer);
         let running = Running::spawn(plan, mailbox, Staffing::Inline(Arc::clone(&parker), host))?;
         hub.adopt_thread();
         let mut inline = Inline { driver: Driver { seated: None, seats, parker, hub }, running };
         loop {
             match inline.status() {
                 Status::Failed(error) => return Err(error),
-                Status::Ready | Status::Stopped => return Ok(inline),
-                Status::Replaying => {
-                    let step = |worker: &mut Worker, _: &_| Ok(worker.step()? || worker.is_held());
-                    // A replay that stands still may wait for the host to read an output.
-                    if inline.driver.act(step) == Some(false) {
-                        return Ok(inline);
-                    }
+                Status::Degraded(error) if error.is_poison() => return Err(error),
+                Status::Stopped => return Ok(inline),
+                // After a start from elsewhere, tickets wait for the first checkpoint.
+                Status::Ready
+                    if !is_journalled || !issuer.needs_workers.load(Ordering::Acquire) =>
+                {
+                    return Ok(inline);
                 }
                 _ => inline.driver.work_or_wait(|| BARRIER_GLANCE),
             }
@@ -135,16 +140,19 @@ impl Inline {
     #[inline]
     pub(crate) fn flow(&mut self, is_read: impl Fn() -> bool) -> Result<()> {
         let flowed = self.driver.act(|worker, parker| {
-            let mut steps = 0;
+            let (mut steps, mut read_at) = (0, MOST_STEPS_TO_READ);
             loop {
-                let reading = if steps < READING_STEPS { Reading::All } else { Reading::Nothing };
+                let reading =
+                    if steps < read_at + READING_STEPS { Reading::All } else { Reading::Nothing };
                 if worker.flow(reading)? {
                     // The first has its lap together with the next, which usually finds nothing.
                     if steps > 0 {
                         worker.lap();
                     }
-                    steps += usize::from(is_read());
+                    steps += 1;
+                    read_at = if is_read() { read_at.min(steps) } else { read_at };
                 } else if worker.is_held() && !worker.should_exit() {
+                    worker.hub.check_deadline()?;
                     park(worker, parker, || RESTART_GLANCE)?;
                 } else {
                     worker.tend(SAVED_PER_PUSH)?;

@@ -128,7 +128,11 @@ impl<'a> Setup<'a> {
         let edges: Vec<Edge<T>> = (0..consumers).map(|_| new_edge()).collect();
         self.leave(port.id, edges.clone());
         let finish = self.replay().filter(|_| consumers == 0);
-        Output::new(edges, copy, finish.map(|replay| replay.finish(&self.launch.control)))
+        Output::new(
+            edges,
+            copy,
+            finish.map(|replay| replay.finish(&self.launch.control, &self.launch.plan.messages)),
+        )
     }
 
     pub fn replay(&self) -> Option<&Arc<Replay>> {

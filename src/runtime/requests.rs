@@ -85,10 +85,7 @@ impl Desk {
 }
 
 pub(super) fn ended_first() -> Error {
-    Error::new(
-        ErrorKind::Ended,
-        "the job ended before it could take the checkpoint, or is restarting",
-    )
+    Error::new(ErrorKind::Ended, "the job ended before it could take the checkpoint")
 }
 
 impl Running {
@@ -98,8 +95,8 @@ impl Running {
     /// # Errors
     ///
     /// If the job has no state directory, if the checkpoint [times
-    /// out](crate::Config::checkpoint_timeout), or if the job has ended. [`stop`](Self::stop) then
-    /// tells why.
+    /// out](crate::Config::checkpoint_timeout), or if the job has ended or is between two runs.
+    /// Its [status](Self::status) then tells why.
     pub fn checkpoint(&self) -> Result<u64> {
         self.ask(Message::Checkpoint)
     }

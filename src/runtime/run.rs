@@ -8,7 +8,7 @@ use super::loader::Loader;
 use super::placement::Cpus;
 use super::{Plan, Settings};
 use crate::checkpoint::{
-    Control, Coordinator, Declared, Recovery, Replay, Report, Restored, Schedule, Scribe,
+    Control, Coordinator, Inputs, Recovery, Replay, Report, Restored, Schedule, Scribe,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Status;
@@ -29,6 +29,9 @@ pub(super) struct Ending {
     pub outcome: Result<Report>,
     /// Whether a replay has failed, and another would tell at which event.
     pub can_isolate: bool,
+    /// Present if it ended in its replay. It has then left the pushes in their queues, so that a
+    /// job that keeps failing there pushes back, and its journal does not grow.
+    unwritten: Option<Arc<Scribe>>,
 }
 
 impl Run {
@@ -98,10 +101,7 @@ impl Run {
         let inputs = &self.plan.inputs;
         self.plan.hub.time_checkpoints_by(None);
         self.scribe.iter().for_each(|scribe| scribe.crash(inputs, cause));
-        for Declared { entrance, .. } in &inputs.declared {
-            entrance.void(cause, false);
-            drop(entrance.purge());
-        }
+        drop(inputs.purge(false, cause));
     }
 
     /// Closes the state directory, once the workers are gone. The inputs are then ready for another
@@ -109,21 +109,41 @@ impl Run {
     pub fn end(self, outcome: Result<Report>) -> Ending {
         let Run { coordinator, scribe, replay, plan, .. } = self;
         plan.hub.time_checkpoints_by(None);
-        if !coordinator.has_started() {
-            return Ending { outcome, can_isolate: false };
-        }
-        let (mut outcome, can_isolate) = match replay {
+        let (outcome, can_isolate) = match replay.filter(|_| coordinator.has_started()) {
             Some(replay) => replay.end_run(outcome),
             None => (outcome, false),
         };
+        let mut ending = Ending { outcome, can_isolate, unwritten: None };
+        if !coordinator.has_started() {
+            return ending;
+        }
         let ended = || Error::new(ErrorKind::Ended, "the job has ended");
-        let cause = outcome.as_ref().err().cloned().unwrap_or_else(ended);
-        let (written, purged) = scribe.map(|it| it.end_run(&plan.inputs, &cause)).unzip();
-        outcome = outcome.and_then(|report| written.unwrap_or(Ok(())).map(|()| report));
-        plan.inputs.declared.iter().for_each(|it| it.entrance.void(&cause, false));
+        let cause = ending.outcome.as_ref().err().cloned().unwrap_or_else(ended);
+        let mut purged = plan.inputs.purge(false, &cause);
+        match scribe {
+            Some(scribe) if coordinator.is_live() => {
+                let (written, queued) = scribe.end_run(&plan.inputs, &cause);
+                ending.outcome = ending.outcome.and_then(|report| written.map(|()| report));
+                purged.extend(queued);
+            }
+            scribe => ending.unwritten = scribe,
+        }
         // Before the requests that were queued are dropped, so that their senders are told why.
-        outcome.as_ref().err().inspect(|error| plan.hub.fail(error));
+        ending.outcome.as_ref().err().inspect(|error| plan.hub.fail(error));
         drop(purged);
-        Ending { outcome, can_isolate }
+        ending
+    }
+}
+
+impl Ending {
+    pub fn failed(error: Error) -> Self {
+        Ending { outcome: Err(error), can_isolate: false, unwritten: None }
+    }
+
+    /// Makes it the job's last run.
+    pub fn conclude(self, inputs: &Inputs) -> Result<Report> {
+        inputs.shut(self.outcome.as_ref().err());
+        let written = self.unwritten.map_or(Ok(false), |scribe| scribe.write());
+        self.outcome.and_then(|report| written.map(|_| report))
     }
 }

@@ -1,8 +1,8 @@
 //! Runs a job's real workers and coordinator on the calling thread, in a seeded order.
 
 use super::requests::{Desk, ended_first};
-use super::run::{Ending, Run};
-use super::running;
+use super::run::Run;
+use super::running::Ending;
 use super::{Plan, worker::Worker};
 use crate::checkpoint::{Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
@@ -131,12 +131,24 @@ impl Simulation {
         let (workers, run) = self.up.take().expect("it has just had a turn");
         outcome.as_ref().err().inspect(|error| self.plan.hub.fail(error));
         drop(workers);
-        let Ending { mut outcome, can_isolate } = run.end(outcome);
-        self.has_isolated = can_isolate && !self.has_isolated && !self.plan.hub.is_ending();
+        let ending = run.end(outcome);
+        self.has_isolated = ending.can_isolate && !self.has_isolated && !self.plan.hub.is_ending();
+        let mut outcome = match &ending.outcome {
+            Err(error) if self.has_isolated || self.is_revivable => {
+                self.plan.hub.fail(error);
+                Err(error.clone())
+            }
+            _ => return self.conclude(ending.conclude(&self.plan.inputs)),
+        };
+        drop(ending);
         if self.has_isolated {
             let Err(error) = self.revive() else { return Ok(true) };
             outcome = Err(error);
         }
+        self.conclude(outcome)
+    }
+
+    fn conclude(&mut self, outcome: Result<Report>) -> Result<bool> {
         if outcome.is_ok() || !self.is_revivable {
             self.plan.inputs.end(outcome.clone().map(drop));
         }
@@ -202,20 +214,20 @@ impl Simulation {
 
     /// As [`Running::stop`](crate::Running::stop).
     pub fn stop(self) -> Result<Report> {
-        self.run_to_end(running::Ending::Stop)
+        self.run_to_end(Ending::Stop)
     }
 
     /// As [`Running::drain`](crate::Running::drain).
     pub fn drain(self) -> Result<Report> {
-        self.run_to_end(running::Ending::Drain)
+        self.run_to_end(Ending::Drain)
     }
 
     /// As [`Running::wait`](crate::Running::wait).
     pub fn wait(self) -> Result<Report> {
-        self.run_to_end(running::Ending::Wait)
+        self.run_to_end(Ending::Wait)
     }
 
-    fn run_to_end(mut self, ending: running::Ending) -> Result<Report> {
+    fn run_to_end(mut self, ending: Ending) -> Result<Report> {
         self.desk.announce(ending);
         loop {
             match self.report() {
@@ -244,7 +256,7 @@ fn coordinate(
         let compacted = compaction.run(&AtomicBool::new(false)).map_err(Error::from);
         let _ = plan.messages.send(Message::Compacted(compacted));
     }
-    let scribe = scribe.as_ref().filter(|_| coordinator.has_started());
+    let scribe = scribe.as_ref().filter(|_| coordinator.is_live());
     let has_written = scribe.map_or(Ok(false), |scribe| scribe.write())?;
     let had_message =
         mailbox.try_recv().ok().map(|it| coordinator.handle(it)).transpose()?.is_some();

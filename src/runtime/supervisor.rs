@@ -58,19 +58,22 @@ impl Supervisor {
     fn run_until_done(&mut self) -> Result<Report> {
         let (mut restarts, mut attempts, mut has_isolated) = (0, 0, false);
         loop {
-            let Ending { outcome, can_isolate } = match self.open() {
+            let ending = match self.open() {
                 Ok((run, launch)) => self.conduct(run, launch, &mut attempts),
-                Err(error) => Ending { outcome: Err(error), can_isolate: false },
+                Err(error) => Ending::failed(error),
             };
-            let error = match outcome {
-                Ok(report) => return Ok(report.with_restarts(restarts)),
-                Err(error) => error,
+            let Err(error) = ending.outcome.clone() else {
+                return Ok(ending.conclude(&self.plan.inputs)?.with_restarts(restarts));
             };
             self.plan.hub.fail(&error);
-            has_isolated = can_isolate && !has_isolated;
+            has_isolated = ending.can_isolate && !has_isolated && !self.plan.hub.is_ending();
             let delay =
                 if has_isolated { Some(Duration::ZERO) } else { self.delay(&error, attempts) };
-            self.pause(delay.ok_or_else(|| error.clone())?, &error)?;
+            match delay.map(|delay| self.pause(delay, &error)) {
+                Some(Ok(())) => drop(ending),
+                Some(Err(cause)) => return ending.conclude(&self.plan.inputs).map_err(|_| cause),
+                None => return ending.conclude(&self.plan.inputs),
+            }
             (restarts, attempts) = (restarts + 1, attempts.saturating_add((!has_isolated).into()));
         }
     }
@@ -170,11 +173,12 @@ impl Supervisor {
     }
 
     fn coordinate(&mut self, run: &mut Run, threads: &mut Threads) -> Result<Report> {
-        let mut is_starting = true;
         loop {
-            if run.coordinator.has_started() && std::mem::take(&mut is_starting) {
+            if let Some(started) = self.started.take_if(|_| run.coordinator.has_started()) {
+                let _ = started.send(());
+            }
+            if run.coordinator.is_live() && threads.scribe.is_none() {
                 threads.scribe = self.start_scribe(run)?;
-                self.started.take().into_iter().for_each(|started| _ = started.send(()));
             }
             if let Some(report) = run.coordinator.outcome() {
                 return Ok(report);

@@ -61,7 +61,7 @@ pub(super) struct Worker {
     catalog: Arc<Catalog>,
     clock: Arc<dyn Clock>,
     control: Arc<Control>,
-    hub: Arc<Hub>,
+    pub hub: Arc<Hub>,
     /// Paces the checkpoints.
     wall_clock: Arc<dyn Clock>,
     messages: mpsc::Sender<Message>,
@@ -157,10 +157,10 @@ impl Worker {
         self.control.phase() == Phase::Exiting || self.hub.is_cancelled()
     }
 
-    /// Whether it can do nothing until the coordinator or the disk has moved on.
+    /// Whether new input must wait for the coordinator, the disk or a replay.
     #[inline]
     pub fn is_held(&self) -> bool {
-        self.is_paused() || self.hold().is_some()
+        self.is_paused() || self.hold().is_some() || self.control.is_replaying()
     }
 
     #[inline]
@@ -231,7 +231,8 @@ impl Worker {
     /// Does a slice of the work that no record waits for, in which it logs about `entries`.
     #[inline]
     pub fn tend(&mut self, entries: usize) -> Result<bool> {
-        Ok(!self.is_paused() && self.advance_cut(entries)? | self.tend_memory()?)
+        let mut tend = || Ok(!self.is_paused() && self.advance_cut(entries)? | self.tend_memory()?);
+        tend().inspect_err(|error| self.hub.fail(error))
     }
 
     fn take_turns<const IS_GLANCE: bool>(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {

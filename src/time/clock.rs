@@ -11,22 +11,48 @@ pub trait Clock: Send + Sync + 'static {
     fn now(&self) -> Timestamp;
 }
 
-/// The wall time at which it was made, plus the monotonic time since.
-#[derive(Clone, Debug)]
+/// The wall time at which it was made, plus the monotonic time since. When the system's clock gets
+/// more than a second ahead of that, as after a suspend or a step, it jumps forward too. Otherwise
+/// every event would from then on seem to come from the future.
+#[derive(Debug)]
 pub struct SystemClock {
-    wall: Timestamp,
     made: Instant,
+    /// The wall time at `made`, as it now seems.
+    origin: AtomicI64,
+    /// The time since `made` from which the next look at the system's clock is due.
+    next_look: AtomicI64,
 }
+
+const LOOK_EVERY_NANOS: i64 = 10_000_000;
+const TOLERATED_NANOS: i64 = 1_000_000_000;
 
 impl Default for SystemClock {
     fn default() -> Self {
-        SystemClock { wall: SystemTime::now().into(), made: Instant::now() }
+        let origin = Timestamp::from(SystemTime::now()).as_nanos().into();
+        SystemClock { made: Instant::now(), origin, next_look: LOOK_EVERY_NANOS.into() }
+    }
+}
+
+impl SystemClock {
+    #[cold]
+    fn look(&self) {
+        // In this order, so that a pause between the two cannot pass for a jump.
+        let (wall, elapsed) = (Timestamp::from(SystemTime::now()), ticks(self.made.elapsed()));
+        let origin = wall.plus(-elapsed);
+        if origin.plus(-TOLERATED_NANOS).as_nanos() > self.origin.load(Ordering::Relaxed) {
+            self.origin.fetch_max(origin.as_nanos(), Ordering::Relaxed);
+        }
+        self.next_look.store(elapsed + LOOK_EVERY_NANOS, Ordering::Relaxed);
     }
 }
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
-        self.wall + self.made.elapsed()
+        let elapsed = ticks(self.made.elapsed());
+        if elapsed >= self.next_look.load(Ordering::Relaxed) {
+            self.look();
+        }
+        Timestamp::from_nanos(self.origin.load(Ordering::Relaxed)).plus(elapsed)
     }
 }
 

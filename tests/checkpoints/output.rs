@@ -11,7 +11,7 @@ use swiftrill::{Config, Job, Sink, Start};
 /// Writes the running total after each number, with a checkpoint for each.
 fn write(config: &Config, sink: impl Sink<String>, numbers: &[u64]) -> Outcome<Simulation> {
     let job = Job::new(config.clone());
-    let (input, stream) = job.input::<u64>("numbers");
+    let (input, stream) = job.volatile_input::<u64>("numbers");
     stream.key_by(|_| ()).sum("sum", |n| *n).map(|(_, sum)| sum.to_string()).sink("out", sink);
     let mut job = job.simulate(0)?;
     for &number in numbers {

@@ -14,7 +14,7 @@ pub struct Till {
 
 pub fn build(config: &Config) -> (Job, Input<u64>, Collected<((), u64)>) {
     let job = Job::new(config.clone());
-    let (input, numbers) = job.input("numbers");
+    let (input, numbers) = job.volatile_input("numbers");
     let sums = numbers.key_by(|_| ()).sum("sum", |n| *n).collect();
     (job, input, sums)
 }

@@ -22,7 +22,7 @@ fn check(fragile: fn(Stream<i64>), message: &'static str) {
     let scenario = move || -> Outcome {
         let start = |workers| {
             let job = Job::new(durable(&disk, workers));
-            let (input, numbers) = job.input::<i64>("input");
+            let (input, numbers) = job.volatile_input::<i64>("input");
             fragile(numbers.clone());
             let sums = numbers.key_by(|_| ()).sum("sum", |n| *n);
             sums.map(|it| it.1.to_string()).sink("ledger", ledger.clone());

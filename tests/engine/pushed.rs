@@ -70,7 +70,7 @@ fn a_checkpoint_covers_every_push_that_has_returned() -> Outcome {
     let counted = |it: Stream<u64>| it.key_by(|_| ()).aggregate("count", count());
     let disk = SimDisk::new(0);
     let job = Job::new(durable(&disk, 2));
-    let (input, numbers) = job.input("input");
+    let (input, numbers) = job.volatile_input("input");
     drop(counted(numbers));
     let (running, failing) = (job.start()?, disk.clone());
     let covered = without_hanging(move || {

@@ -22,7 +22,7 @@ impl Metered {
     fn new<R>(build: impl FnOnce(Stream<i64>) -> R) -> Self {
         let (disk, clock) = (SimDisk::new(0), SimClock::default());
         let job = Job::new(durable(&disk, 2).clock(clock.clone()));
-        let (input, numbers) = job.input("input");
+        let (input, numbers) = job.volatile_input("input");
         build(numbers);
         Metered { simulation: job.simulate(0).unwrap(), input, disk, clock }
     }
@@ -176,7 +176,7 @@ fn an_idle_job_commits_nothing() -> Outcome {
     let mut job = sums().filled();
     assert_eq!([(); 5].map(|()| job.idle_cost()), [0; 5]);
 
-    job.input.push(1)?;
+    job.volatile_input.push(1)?;
     assert!(job.idle_cost() > 0, "the clock does bring checkpoints");
     assert_eq!(job.simulation.stop()?.checkpoints, 2);
     Ok(())

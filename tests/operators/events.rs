@@ -110,7 +110,7 @@ pub fn run_in_pieces<U, L>(
     let mut whole = Run { results: Vec::new(), late: Vec::new(), late_count: 0 };
     loop {
         let job = Job::new(durable(&disk, random.usize(1..=4)));
-        let (pushed, stream) = job.input("events");
+        let (pushed, stream) = job.volatile_input("events");
         let (results, late) = build(timed(stream));
         let mut keep_output = || {
             whole.results.extend(results.take());

@@ -48,7 +48,7 @@ fn each_key_is_filled_in_order_up_to_its_limit_and_the_end_of_the_stream() {
 /// What comes out for key 0 after each of these keys and times.
 fn output_after_each(rows: &[(u8, i64)], lateness: i64) -> Vec<Vec<(i64, u64)>> {
     let job = Job::new(volatile(2));
-    let (input, stream) = job.input("events");
+    let (input, stream) = job.volatile_input("events");
     let (output, _) = bars(timed(stream), lateness, 3);
     let mut simulation = job.simulate(0).unwrap();
     let step = |event| {

@@ -110,7 +110,7 @@ fn records_that_a_loop_brings_after_the_last_watermark_are_counted_as_late() {
 fn windows_on_the_clock_are_filled_and_ranked_with_no_further_input() {
     let clock = swiftrill::testing::SimClock::default();
     let job = Job::new(volatile(3).clock(clock.clone()));
-    let (input, letters) = job.input::<char>("letters");
+    let (input, letters) = job.volatile_input::<char>("letters");
     let windows = letters.key_by(|it| *it).window(Tumbling::of(secs(10))).processing_time();
     let early = windows.trigger(ContinuousProcessingTimeTrigger::of(secs(1)));
     let filled = early.aggregate("counts", count()).results().fill_gaps("filled", 1, |_| 0);

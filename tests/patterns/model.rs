@@ -134,7 +134,7 @@ fn run_in_pieces(
     let (disk, mut found) = (SimDisk::new(random.u64(..)), Vec::new());
     for piece in events.chunks(random.usize(5..=events.len())).chain([&[][..]]) {
         let job = Job::new(durable(&disk, random.usize(1..=4)));
-        let (input, stream) = job.input::<Event>("events");
+        let (input, stream) = job.volatile_input::<Event>("events");
         let timed = stream.event_time(|it| at(it.time), Watermarks::out_of_order(ticks(DISORDER)));
         let matches = timed.key_by(|it| it.key).pattern("p", pattern.clone()).matches().collect();
         let mut simulation = job.simulate(random.u64(..))?;

@@ -133,6 +133,31 @@ fn a_failure_goes_to_the_caller_and_a_restart_brings_the_job_back() -> Outcome {
 }
 
 #[test]
+fn its_start_returns_the_error_of_a_poison_event_though_it_would_restart() -> Outcome {
+    let config = on(&SimDisk::new(1)).restart(Restart::after(millis(20)));
+    let start = || {
+        let job = Job::new(config.clone());
+        (bank(&job, "numbers"), job.inline())
+    };
+    let (bank, inline) = start();
+    assert!(inline?.ask(&bank, 13, mins(1)).is_err());
+    assert_eq!(start().1.unwrap_err().event(), Some(0));
+    Ok(())
+}
+
+#[test]
+fn its_thread_can_wait_for_a_ticket_also_after_a_start_from_a_savepoint() -> Outcome {
+    let disk = SimDisk::new(1);
+    till(on(&disk)).0.start()?.savepoint("saved")?;
+    for config in [on(&disk), on(&disk).start_from(Start::dir("saved"))] {
+        let (job, input, _) = till(config);
+        let mut inline = job.inline()?;
+        inline.push(&input, 1)?.wait()?;
+    }
+    Ok(())
+}
+
+#[test]
 fn it_has_one_worker_and_takes_only_its_own_inputs() -> Outcome {
     assert_eq!(
         till(Config::new().workers(2)).0.inline().unwrap_err().kind(),

@@ -176,6 +176,30 @@ fn each_event_sees_the_rules_that_were_pushed_before_it_also_in_a_replay() -> Ou
 }
 
 #[test]
+fn no_answer_of_an_unordered_request_overtakes_a_rule() -> Outcome {
+    let mut harness = Harness::new();
+    let job = Job::new(harness.config());
+    let ((events, main), (rules, heard)) = (job.input::<u64>("events"), job.input("rules"));
+    let (spawned, tasks) = std::sync::mpsc::channel();
+    let options = AsyncIo::new(move |task| spawned.send(task).unwrap(), mins(1)).unordered();
+    let echoed = main.map_async("echo", options, |number| async move { Ok::<_, BoxError>(number) });
+    let keyed = echoed.filter_map(Result::ok).key_by(|number| *number);
+    let seen = keyed.process_with("ruled", heard.broadcast(), UnderRule).collect();
+    harness.start(job)?;
+    harness.push(&events, 1)?;
+    harness.push(&rules, 7)?;
+    harness.push(&events, 2)?;
+    for _ in 0..2 {
+        for task in tasks.try_iter().collect::<Vec<_>>().into_iter().rev() {
+            harness.block_on(task)?;
+            harness.settle()?;
+        }
+    }
+    assert_eq!(seen.take(), [(1, 0), (2, 7)]);
+    Ok(())
+}
+
+#[test]
 fn a_replay_goes_by_the_recorded_clock() -> Outcome {
     let mut harness = Harness::new();
     let job = Job::new(harness.config());

@@ -1,7 +1,7 @@
 //! The status, restarts, and the ways to end a job.
 
 use crate::rig::{bank, till};
-use crate::support::{Outcome, volatile};
+use crate::support::{Outcome, volatile, wait_until};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -40,8 +40,8 @@ fn a_job_waits_for_the_lock_replays_and_is_ready_with_what_was_pushed_meanwhile(
     let ticket = input.push(10)?;
     old.cancel_within(mins(1))?;
     wait_for(&watch, "replaying");
-    ticket.wait()?;
     drop(closed);
+    ticket.wait()?;
     watch.wait_until_ready()?;
     running.stop()?;
     assert_eq!((totals.take(), watch.get().to_string()), (vec![1, 11], "stopped".into()));
@@ -109,16 +109,49 @@ fn a_restarting_job_goes_on_once_its_poison_is_set_aside() -> Outcome {
     let running = job.start()?;
     assert_eq!(bank.ask(1, mins(1))?, 1);
     assert!(matches!(bank.ask(13, mins(1)), Err(CallError::MayHaveCounted(_))));
-    let event = loop {
-        if let Status::Degraded(error) = wait_for(&running.watch(), "degraded")
-            && let Some(event) = error.event()
-        {
-            break event;
-        }
-    };
-    config.set_aside(event)?;
-    running.watch().wait_until_ready()?;
+    let event = running.watch().wait_until_ready().unwrap_err().event();
+    config.set_aside(event.ok_or("no event is named")?)?;
+    wait_for(&running.watch(), "ready");
     assert_eq!(bank.ask(2, mins(1))?, 3);
+    Ok(())
+}
+
+#[test]
+fn a_job_that_keeps_failing_in_its_replay_pushes_back_and_its_journal_does_not_grow() -> Outcome {
+    let disk = SimDisk::new(1);
+    let job = Job::new(on(&disk).restart(Restart::after(millis(1))));
+    let (input, numbers) = job.input(InputOptions::new("numbers").capacity(8));
+    let tries = Arc::new(AtomicU32::new(0));
+    let counted = Arc::clone(&tries);
+    let _ =
+        crate::rig::total(numbers.filter(move |_| counted.fetch_add(1, SeqCst) < u32::MAX), true);
+    let running = job.start()?;
+    input.push(13)?;
+    wait_until(|| tries.load(SeqCst) > 2);
+    let tickets: Vec<_> = std::iter::from_fn(|| input.try_push(1).ok()).collect();
+    let (stored, so_far) = (disk.bytes_stored(), tries.load(SeqCst));
+    wait_until(|| tries.load(SeqCst) > so_far + 30);
+    assert!(matches!(input.try_push(1), Err(PushError::Full(1))));
+    assert!(disk.bytes_stored() < 3 * stored && !tickets.is_empty());
+    assert!(running.stop().is_err());
+    Ok(())
+}
+
+#[test]
+fn a_restart_drops_the_volatile_pushes_whose_tickets_it_fails() -> Outcome {
+    let job = Job::new(on(&SimDisk::new(1)).restart(Restart::after(millis(1))));
+    let (input, numbers) = job.volatile_input("numbers");
+    let totals = crate::rig::total(numbers, true);
+    let mut producer = input.producer();
+    input.push(13)?;
+    let lost = [input.push_all(vec![1; 2_000])?, producer.push_all(vec![1; 2_000])?];
+    let running = job.start()?;
+    assert!(lost.iter().all(|ticket| ticket.wait().is_err()));
+    drop(totals.take());
+    wait_for(&running.watch(), "ready");
+    producer.push(7)?;
+    running.stop()?;
+    assert_eq!(totals.take().last(), Some(&7));
     Ok(())
 }
 

@@ -221,7 +221,7 @@ fn run<P: Payload>(
         let seen = seen.clone();
         move |payload: P| seen.note(state, [&payload])
     };
-    let (input, times) = job.input::<i64>("input");
+    let (input, times) = job.volatile_input::<i64>("input");
     let timed = times.event_time(|time| at(*time), Watermarks::out_of_order(ticks(50)));
     let records = timed.map(move |_| P::new(if is_first { 7 } else { 0 }));
 
@@ -309,7 +309,7 @@ fn each_comes_back_after_being_dormant() -> Outcome {
     let disk = filled();
     for _ in 0..3 {
         let job = Job::new(durable(&disk, 3).compact_eagerly());
-        let (input, numbers) = job.input::<u8>("other");
+        let (input, numbers) = job.volatile_input::<u8>("other");
         numbers.key_by(|n| *n).sum("sum", |n| *n).for_each(drop);
         let operators = STATES.iter().filter_map(|state| state.split('.').next());
         operators.chain(["input"]).for_each(|name| job.keep_dormant(name));

@@ -12,11 +12,12 @@ pub(crate) trait Entrance: Send + Sync {
     /// Refuses all further pushes, with the job's error if it has one.
     fn shut(&self, cause: Option<&Error>);
 
-    /// Takes out all that is queued. No worker is reading.
-    fn purge(&self) -> Box<dyn Any>;
+    /// Takes out all that is queued, and fails the tickets that a checkpoint was to settle. No
+    /// worker is reading.
+    fn purge(&self, cause: &Error) -> Box<dyn Any>;
 
-    /// Fails the tickets that a checkpoint was to settle: those so far, or with `for_good` all.
-    fn void(&self, cause: &Error, for_good: bool);
+    /// Fails all such tickets, now and later.
+    fn void(&self, cause: &Error);
 }
 
 pub(crate) struct Declared {
@@ -55,6 +56,12 @@ impl Inputs {
         self.declared.iter().any(|it| it.role != Role::Plain)
     }
 
+    /// Empties the queues of the journalled inputs, or of the others, and returns their records.
+    pub fn purge(&self, journalled: bool, cause: &Error) -> Vec<Box<dyn Any>> {
+        let chosen = self.declared.iter().filter(|it| it.events.is_some() == journalled);
+        chosen.map(|it| it.entrance.purge(cause)).collect()
+    }
+
     pub fn shut(&self, cause: Option<&Error>) {
         self.declared.iter().for_each(|it| it.entrance.shut(cause));
     }
@@ -65,7 +72,7 @@ impl Inputs {
         self.hub().end(outcome);
         let cause = self.hub().error();
         self.journal.issuer.receipts.void(u64::MAX, cause.clone());
-        self.declared.iter().for_each(|it| it.entrance.void(&cause, true));
+        self.declared.iter().for_each(|it| it.entrance.void(&cause));
     }
 }
 
@@ -73,7 +80,7 @@ impl Inputs {
 impl Drop for Inputs {
     fn drop(&mut self) {
         self.end(Ok(()));
-        self.declared.iter().for_each(|it| drop(it.entrance.purge()));
+        self.declared.iter().for_each(|it| drop(it.entrance.purge(&self.hub().error())));
         self.journal.take(&mut Vec::new(), || ());
     }
 }

@@ -31,7 +31,8 @@ impl Recovery {
             ..StateInfo::default()
         };
         let described: Vec<_> = inputs.journalled().map(|(_, spec)| describe(spec)).collect();
-        let (writer, is_foreign) = (store.open_journal(&described)?, store.has_foreign_start());
+        let (writer, is_foreign) =
+            (store.open_journal(&described)?, store.foreign_start().is_some());
         let own = restored.summary().filter(|_| !is_foreign);
         let bytes = own.map_or(0, |summary| summary.journal.bytes);
         let mark = JournalMark { position: writer.position(), bytes };

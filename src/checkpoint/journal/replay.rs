@@ -6,14 +6,14 @@
 
 use super::spans::{Replayed, Spans};
 use super::{Declared, Inputs};
-use crate::checkpoint::{Changes, Control, Restored};
+use crate::checkpoint::{Changes, Control, Message, Restored};
 use crate::error::{BoxError, Error, ErrorKind, Result};
-use crate::hub::{Hub, Status};
 use crate::time::{Clock, Rewound, Timestamp};
 use crate::wait::lock;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use swiftrill_state::{Store, Trail, TrailMark};
 
 /// One death proves little: a process can be killed at any moment.
@@ -24,13 +24,14 @@ pub(crate) struct Replay {
     progress: Mutex<Option<Progress>>,
     /// The processing time, which follows the recorded one.
     pub clock: Arc<Rewound>,
-    control: OnceLock<Arc<Control>>,
-    hub: Arc<Hub>,
+    links: OnceLock<(Arc<Control>, mpsc::Sender<Message>)>,
 }
 
 struct Progress {
     spans: Spans,
     names: Vec<String>,
+    /// The directory whose journal it is, unless that is the job's own.
+    foreign: Option<PathBuf>,
     trail: Trail,
     /// Where the last replay ended badly.
     suspect: TrailMark,
@@ -92,6 +93,7 @@ impl Replay {
         let Some(mut spans) = Spans::survey(store, inputs, changes, &restored.dir)? else {
             return Ok(None);
         };
+        let foreign = store.foreign_start().map(PathBuf::from);
         let (mut trail, suspect) = store.open_trail()?;
         let suspect = suspect.unwrap_or(TrailMark { entries: 0..0, deaths: 0 });
         if suspect.deaths >= DEATHS_TO_BLAME && suspect.entries.end == suspect.entries.start + 1 {
@@ -102,28 +104,28 @@ impl Replay {
                     trail.mark(&TrailMark { deaths: DEATHS_TO_BLAME - 1, ..suspect })?;
                     let about = describe(&entry.input.name, Timestamp::from_nanos(entry.arrived));
                     let cause = "the process has died there twice, and the next start tries again";
-                    return Err(
-                        Error::new(ErrorKind::Operator, cause).in_event(entry.number, &about)
-                    );
+                    return Err(Error::new(ErrorKind::Operator, cause)
+                        .in_event(entry.number, &about)
+                        .in_journal_of(foreign));
                 }
             }
         }
         spans.advance(&suspect.entries)?;
         let clock = Rewound::new(clock, restored.time().max(spans.current()[0].arrived));
         let names = inputs.journalled().map(|(_, spec)| spec.name.clone()).collect();
-        let progress = Progress { spans, names, trail, suspect, fence: 0, finishes: Vec::new() };
+        let progress =
+            Progress { spans, names, foreign, trail, suspect, fence: 0, finishes: Vec::new() };
         Ok(Some(Arc::new(Replay {
             progress: Mutex::new(Some(progress)),
             clock: Arc::new(clock),
-            control: OnceLock::new(),
-            hub: Arc::clone(inputs.hub()),
+            links: OnceLock::new(),
         })))
     }
 
     /// Adds a branch for spans to come to the end of, while the workers are being built.
-    pub fn finish(&self, control: &Arc<Control>) -> Finish {
-        let (passed, control) =
-            (Arc::<AtomicU64>::default(), self.control.get_or_init(|| Arc::clone(control)));
+    pub fn finish(&self, control: &Arc<Control>, messages: &mpsc::Sender<Message>) -> Finish {
+        self.links.get_or_init(|| (Arc::clone(control), messages.clone()));
+        let passed = Arc::<AtomicU64>::default();
         lock(&self.progress).iter_mut().for_each(|it| it.finishes.push(Arc::clone(&passed)));
         Finish { passed, control: Arc::clone(control) }
     }
@@ -157,7 +159,7 @@ impl Replay {
             it.finishes.iter().all(|passed| passed.load(Ordering::Acquire) >= it.fence)
         };
         let Some(progress) = guard.as_mut().filter(is_at_rest) else { return Ok(()) };
-        let control = self.control.get().expect("every job has a branch");
+        let (control, messages) = self.links.get().expect("every job has a branch");
         if progress.fence > 0 {
             progress.spans.advance(&progress.suspect.entries)?;
         }
@@ -169,8 +171,8 @@ impl Replay {
             progress.trail.erase()?;
             *guard = None;
             self.clock.advance_to(Timestamp::MAX);
-            control.set_replaying(false);
-            self.hub.set_status(Status::Ready);
+            // The coordinator is gone only once the job has ended.
+            let _ = messages.send(Message::Replayed);
         }
         control.wake_all();
         Ok(())
@@ -188,11 +190,11 @@ impl Replay {
         let is_marked = progress.mark(0).is_ok();
         match (outcome, progress.spans.current()) {
             (Err(error), _) if error.kind() != ErrorKind::Operator || error.event().is_some() => {
-                (Err(error), false)
+                (Err(error.in_journal_of(progress.foreign)), false)
             }
             (Err(error), [entry]) => {
                 let about = describe(&progress.names[entry.input as usize], entry.arrived);
-                (Err(error.in_event(entry.number, &about)), false)
+                (Err(error.in_event(entry.number, &about).in_journal_of(progress.foreign)), false)
             }
             (outcome, _) => {
                 let must_isolate = outcome.is_err() && is_marked;

@@ -45,8 +45,11 @@ impl Scribe {
         Scribe { journal: Arc::clone(journal), pen: Mutex::new(pen), is_dismissed: false.into() }
     }
 
-    pub fn is_provisional(&self) -> bool {
-        lock(&self.pen).is_provisional
+    /// Says whether it can confirm tickets from now on, or needs a checkpoint first.
+    pub fn begin(&self) -> bool {
+        let can_confirm = !lock(&self.pen).is_provisional;
+        self.journal.issuer.needs_workers.store(!can_confirm, Ordering::Release);
+        can_confirm
     }
 
     /// Makes all pushes so far durable, and says whether there were any that were not.
@@ -94,6 +97,7 @@ impl Scribe {
         let mut pen = lock(&self.pen);
         if std::mem::take(&mut pen.is_provisional) && pen.writer.is_ok() {
             self.journal.issuer.receipts.confirm(pen.written);
+            self.journal.issuer.needs_workers.store(false, Ordering::Release);
         }
     }
 
@@ -122,6 +126,7 @@ impl Scribe {
     }
 
     pub fn dismiss(&self) {
+        self.journal.issuer.needs_workers.store(true, Ordering::Release);
         self.is_dismissed.store(true, Ordering::Release);
         self.journal.scribe.unpark();
     }
@@ -136,7 +141,7 @@ impl Scribe {
     /// written, so it is taken out of the queues and returned. Later pushes are the next run's.
     pub fn end_run(&self, inputs: &Inputs, cause: &Error) -> (Result<()>, Vec<Box<dyn Any>>) {
         let (pen, mut purged) = (&mut *lock(&self.pen), Vec::new());
-        let purge = || purged.extend(inputs.journalled().map(|(it, _)| it.entrance.purge()));
+        let purge = || purged = inputs.purge(true, cause);
         let outcome = self.write_with(pen, purge).map(drop);
         self.journal.issuer.receipts.void(pen.written, cause.clone());
         (outcome, purged)

@@ -7,6 +7,7 @@ use std::fmt;
 use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// Settles the tickets of the journal, or those of one queue of a volatile input.
@@ -15,6 +16,8 @@ pub(crate) struct Issuer {
     pub hub: Arc<Hub>,
     /// The journal's thread, which writes at once for someone who waits.
     scribe: Option<Arc<Parker>>,
+    /// Whether no ticket is settled unless a worker takes a step.
+    pub needs_workers: AtomicBool,
 }
 
 impl Issuer {
@@ -25,7 +28,7 @@ impl Issuer {
                 "a push can be durable only with a state directory: set `Config::state_dir`";
             receipts.void(u64::MAX, Error::new(ErrorKind::InvalidJob, problem));
         }
-        Arc::new(Issuer { receipts, hub: Arc::clone(hub), scribe })
+        Arc::new(Issuer { receipts, hub: Arc::clone(hub), scribe, needs_workers: true.into() })
     }
 }
 
@@ -83,8 +86,8 @@ impl Ticket {
     /// Also [`ErrorKind::Timeout`], after which the ticket can be waited on again.
     pub fn wait_within(&self, timeout: Duration) -> Result<()> {
         let (hub, durable) = (&self.issuer.hub, self.durable_within(timeout));
-        // The journal's thread needs no worker, so the thread of an inline job can wait for it.
-        let needs_job = self.issuer.scribe.is_none() || hub.is_simulated();
+        // The thread of an inline job can wait for that of the journal.
+        let needs_job = self.issuer.needs_workers.load(Ordering::Acquire) || hub.is_simulated();
         if needs_job { hub.block_on(durable)? } else { wait::block_on(durable) }
     }
 

@@ -118,17 +118,18 @@ impl<T: Send + 'static> Entrance for Ingress<T> {
         self.each_lane(Lane::close);
     }
 
-    fn purge(&self) -> Box<dyn Any> {
-        let queued: Vec<_> = std::iter::from_fn(|| self.queue.pop()).collect();
-        let rings: Vec<_> = std::iter::from_fn(|| self.unread_rings.pop()).collect();
-        self.lane.count_taken(queued.len());
-        Box::new((queued, rings))
+    fn purge(&self, cause: &Error) -> Box<dyn Any> {
+        let mut purged = Vec::new();
+        self.lane.purge(|| self.queue.pop().map(|it| purged.extend(it.content)), cause);
+        for _ in 0..self.unread_rings.len() {
+            let Some((mut ring, lane)) = self.unread_rings.pop() else { break };
+            lane.purge(|| ring.pop().ok().map(|record| purged.push(record)), cause);
+            self.unread_rings.push((ring, lane));
+        }
+        Box::new(purged)
     }
 
-    fn void(&self, cause: &Error, for_good: bool) {
-        self.each_lane(|lane| {
-            let end = if for_good { u64::MAX } else { lane.door.0.admitted().0 };
-            lane.issuer.receipts.void(end, cause.clone());
-        });
+    fn void(&self, cause: &Error) {
+        self.each_lane(|lane| lane.issuer.receipts.void(u64::MAX, cause.clone()));
     }
 }

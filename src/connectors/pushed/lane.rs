@@ -1,6 +1,7 @@
 //! The counts of one queue: what was let in, what was taken, and what is durable.
 
 use crate::checkpoint::{Isolated, Issuer};
+use crate::error::Error;
 use crate::hub::Hub;
 use crate::wait::{Door, Level, Refused};
 use std::ops::Range;
@@ -48,6 +49,17 @@ impl Lane {
     /// Whether nothing is in it, or ever will be.
     pub fn is_spent(&self) -> bool {
         self.door.0.admitted() == (self.taken(), true)
+    }
+
+    /// Pops until it has as many as were let in, which are then exactly the ones that are void. The
+    /// limit stands meanwhile, so pushers cannot keep it going.
+    pub(super) fn purge(&self, mut pop: impl FnMut() -> Option<()>, cause: &Error) {
+        let mut count = 0;
+        while self.taken() + count < self.door.0.admitted().0 {
+            pop().map_or_else(std::thread::yield_now, |()| count += 1);
+        }
+        self.issuer.receipts.void(self.taken() + count, cause.clone());
+        self.count_taken(count as usize);
     }
 
     pub(super) fn close(&self) {

@@ -3,6 +3,7 @@
 use super::request::Outcome;
 use super::{CallError, Input, PushError, Request};
 use crate::checkpoint::Ticket;
+use crate::error::{Error, ErrorKind};
 use std::fmt;
 use std::time::Duration;
 
@@ -76,6 +77,9 @@ impl<T, R> Requester<T, R> {
             let outcome = patience.guard("reply", pending.outcome.take()).await?;
             if matches!(outcome, Outcome::Dropped) {
                 patience.check()?;
+                if self.input.0.hub.is_cancelled() {
+                    return Err(Error::new(ErrorKind::Ended, "the job was cancelled"));
+                }
             }
             if self.waits_for_journal {
                 ticket.durable(&patience).await?;

@@ -170,8 +170,10 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
         self.follow(number, watermark, signals, out);
     }
 
+    /// No request follows a fence that waits, or its answer could overtake it. So the last has it.
     fn holds_a_fence(&self) -> bool {
-        self.requests.values().flat_map(|it| &it.signals).any(|it| matches!(it, Signal::Fence(_)))
+        let last = self.requests.values().next_back();
+        last.is_some_and(|it| it.signals.iter().any(|it| matches!(it, Signal::Fence(_))))
     }
 
     /// Passes on what came after the request `number`, unless an earlier one is still here.
@@ -267,7 +269,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
     }
 
     fn is_full(&self) -> bool {
-        self.requests.len() >= self.options.capacity
+        self.requests.len() >= self.options.capacity || self.holds_a_fence()
     }
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {

@@ -77,7 +77,7 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
         let posts = setup.shared(|| Ok(Pace::posts(host.workers())), |posts| Arc::clone(posts))?;
         let name = format!("worker {} of {}", host.worker(), host.workers());
         Ok(EventTime {
-            pace: Pace::new(posts, host),
+            pace: Pace::new(posts, host, !setup.is_ordered()),
             alignment: alignment.map(|it| Alignment::join(it, setup)).transpose()?,
             partitions: [PartitionLink::new(name)].into(),
             has_partitions: false,

@@ -85,10 +85,10 @@ impl Archive {
 }
 
 impl Store {
-    /// Whether this open has made a [`Start`](super::Start) from another directory. The entries
+    /// The other directory, if this open has made a [`Start`](super::Start) from one. The entries
     /// that its checkpoint does not cover are then in that one's journal.
-    pub fn has_foreign_start(&self) -> bool {
-        self.foreign.is_some() && self.has_new_start
+    pub fn foreign_start(&self) -> Option<&std::path::Path> {
+        self.foreign.as_ref().filter(|_| self.has_new_start).map(Directory::path)
     }
 
     /// The entries that the checkpoint to go on from does not cover.

@@ -39,7 +39,7 @@ impl Store {
     pub fn open_journal(&mut self, inputs: &[StateInfo]) -> Result<JournalWriter> {
         let dir = self.dir.journal();
         let mut stock = Stock::take(&dir)?;
-        let own = self.latest.as_ref().filter(|_| !self.has_foreign_start());
+        let own = self.latest.as_ref().filter(|_| self.foreign_start().is_none());
         let covered = own.map_or(0, |manifest| manifest.summary.journal.position);
         let position = stock.end().unwrap_or(0);
         if position < covered {
