@@ -52,7 +52,7 @@ impl Job {
         let (input, stream) =
             (Input::new(&ingress), Stream::new(graph.clone(), port.clone(), &name, lineage));
         let cue = graph.stand_ins().map(|it| it.for_input(&name, &ingress, &pulse));
-        stream.node(&format!("input `{name}`"), states, move |setup| {
+        stream.node(&format!("source `{name}`"), states, move |setup| {
             let pulse = *lock(&pulse);
             intake::build((&ingress, cue.as_ref()), idempotency.as_ref(), pulse, &port, setup)
         });
