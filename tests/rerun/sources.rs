@@ -1,5 +1,7 @@
 //! Where sources and inputs stop and end, and which cannot be read again.
 
+use crate::event::Event;
+use crate::functions::Rules;
 use crate::numbers::{Cursor, Numbers};
 use crate::rig::{Rig, fails, is_equal, sum_up, summing};
 use crate::support::Outcome;
@@ -217,4 +219,27 @@ fn a_file_is_read_up_to_the_checkpoint() {
     let path = dir.path().join("numbers.jsonl");
     std::fs::write(&path, String::from_iter((0..100_000).map(|it| format!("{it}\n")))).unwrap();
     check_midway(|| files::JsonLines::from_files([&path]));
+}
+
+#[test]
+fn a_pushed_broadcast_keeps_its_place_among_the_events() {
+    let rig = Rig::new().with(|it| it.workers(3));
+    let build = |job: &Job| {
+        let ((rules, ruling), (events, main)) = (job.input("rules"), job.input::<Event>("events"));
+        let ruled = main.rebalance().process_with("ruled", ruling.broadcast().load_first(), Rules);
+        ruled.key_by(|event| event.key).sum("sums", |event| event.value).for_each(drop);
+        (rules, events)
+    };
+    let (mut simulation, (rules, events)) = rig.start(build);
+    let ids = [0, 50].map(|first| {
+        for number in first..first + 50 {
+            events.push(Event::numbered(number, 5, 0)).unwrap();
+            if number % 7 == 0 {
+                rules.push(number).unwrap();
+            }
+        }
+        simulation.checkpoint().unwrap()
+    });
+    is_equal(rig.rerun(), build);
+    is_equal(rig.with(|it| it.workers(2)).rerun().from(ids[0]), build);
 }
