@@ -1,27 +1,16 @@
-//! The park and wake protocol loses no wake-up, in any interleaving that the memory model allows.
+//! The park and wake protocol loses no wake-up.
 //!
-//! A lost wake-up leaves the worker asleep for good, which loom, whose waits never time out,
-//! reports as a deadlock. Work is
-//! published with relaxed operations, so that only the parker's own fences order anything.
+//! Work is published with relaxed operations, so that only the parker's own fences order anything.
 
-#[path = "../src/wait/parker.rs"]
-mod parker;
-
-/// The parker takes its primitives from here.
-mod sync {
-    pub use loom::sync::{Condvar, Mutex, atomic};
-}
-
+use crate::model;
+use crate::parker::Parker;
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use parker::Parker;
 use std::time::Duration;
 
 /// Each waker publishes that many items, one by one, while the worker parks until it has them all.
 fn check(items_of_wakers: &'static [usize]) {
-    let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(3);
-    model.check(move || {
+    model(move || {
         let parker = Arc::new(Parker::default());
         let spawn_waker = |&items: &usize| {
             let queue = Arc::new(AtomicUsize::new(0));
