@@ -1,13 +1,13 @@
 //! A real process, with keyed state and the file sink, that is killed again and again.
 
 use crate::numbers::Numbers;
-use crate::process::{passes, role, this_test};
+use crate::process::{Doomed, passes, role, this_test};
 use crate::support::*;
 use fastrand::Rng;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 use swiftrill::files::JsonLines;
 use swiftrill::{Job, millis};
@@ -38,15 +38,6 @@ fn committed(dir: &Path) -> Vec<String> {
     let visible = paths.filter(|path| path.extension() == Some("jsonl".as_ref()));
     let text: String = visible.map(|path| fs::read_to_string(path).unwrap()).collect();
     text.lines().map(str::to_owned).collect()
-}
-
-/// So that a failing test leaves no process behind.
-struct Doomed(Child);
-
-impl Drop for Doomed {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
 }
 
 #[test]

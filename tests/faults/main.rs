@@ -3,6 +3,7 @@
 mod damage;
 mod disk;
 mod incremental;
+mod journal;
 #[cfg(all(unix, feature = "files"))]
 mod kill;
 #[allow(dead_code)]
@@ -11,7 +12,11 @@ mod ledger;
 #[cfg(unix)]
 mod machine;
 mod numbers;
+#[cfg(unix)]
+mod poison;
+#[cfg_attr(not(feature = "files"), allow(dead_code))]
 mod process;
+mod seeds;
 mod simulation;
 mod stored_files;
 #[allow(dead_code)]

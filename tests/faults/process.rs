@@ -1,7 +1,7 @@
 //! Runs the current test again in a process of its own.
 
 use std::ffi::OsStr;
-use std::process::Command;
+use std::process::{Child, Command};
 
 const ROLE: &str = "SWIFTRILL_TEST_CHILD";
 
@@ -30,4 +30,13 @@ pub fn passes(command: &mut Command) -> String {
         output.status
     );
     printed
+}
+
+/// So that a failing test leaves no process behind.
+pub struct Doomed(pub Child);
+
+impl Drop for Doomed {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
 }

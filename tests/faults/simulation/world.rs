@@ -1,12 +1,12 @@
 //! The story of one seed: a job is run again and again, through faults, until it finishes.
 
 use super::event::digest;
-use super::jobs::{ACCUMULATOR, random_job, stage_names};
+use super::jobs::{ACCUMULATOR, random_job};
 use crate::ledger::Ledger;
+use crate::seeds::Coverage;
 use crate::stored_files::StoredFiles;
 use crate::support::{assert_same, durable, volatile};
 use fastrand::Rng;
-use std::collections::BTreeMap;
 use swiftrill::testing::{SimClock, SimDisk};
 use swiftrill::{Config, Error, ErrorKind, Report, Retention, millis};
 
@@ -21,6 +21,7 @@ const FAILED_COMMIT: &str = "a crash between a checkpoint and its commit";
 const POWER_CUT: &str = "a power cut";
 const RESUMED: &str = "a finish from a checkpoint in mid-input";
 const SWEPT: &str = "a call failed in a sweep";
+pub const FAULTS: [&str; 6] = [FAILED_START, FAILED_RUN, FAILED_COMMIT, POWER_CUT, RESUMED, SWEPT];
 
 /// The settings of one run. Nothing that is chosen here may change the output.
 fn config(disk: &SimDisk, clock: &SimClock, random: &mut Rng) -> Config {
@@ -30,32 +31,6 @@ fn config(disk: &SimDisk, clock: &SimClock, random: &mut Rng) -> Config {
     // So small that some keys spill, or all of them.
     let config = if random.bool() { config.memory_budget(1 << random.u8(10..18)) } else { config };
     if random.bool() { config.compact_eagerly() } else { config }
-}
-
-/// How often each stage and each kind of fault came up.
-#[derive(Debug, Default)]
-pub struct Coverage {
-    counts: BTreeMap<&'static str, u64>,
-    /// Of all disk calls.
-    pub trace: u64,
-}
-
-impl Coverage {
-    fn note(&mut self, what: &'static str) {
-        *self.counts.entry(what).or_default() += 1;
-    }
-
-    pub fn add(&mut self, other: Coverage) {
-        self.trace = self.trace.wrapping_add(other.trace);
-        for (what, count) in other.counts {
-            *self.counts.entry(what).or_default() += count;
-        }
-    }
-
-    pub fn missing(&self) -> Vec<&'static str> {
-        let faults = [FAILED_START, FAILED_RUN, FAILED_COMMIT, POWER_CUT, RESUMED, SWEPT];
-        stage_names().chain(faults).filter(|what| !self.counts.contains_key(what)).collect()
-    }
 }
 
 /// Panics if the seed finds a fault. If it `is_told`, it prints what happens.
@@ -78,7 +53,8 @@ pub fn check_seed(seed: u64, is_told: bool) -> Coverage {
         let totals =
             |it: &Report| (it.records_read, it.late_records, it.accumulator::<u64>(ACCUMULATOR));
         assert_eq!(totals(&report), totals(&faultless), "with {context}");
-        coverage.add(Coverage { trace: world.disk.trace(), ..world.coverage });
+        world.coverage.trace = world.disk.trace();
+        coverage.add(world.coverage);
         world.disk.calls()
     };
     let calls = check(None);
