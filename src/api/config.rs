@@ -1,6 +1,6 @@
 //! How a job is run.
 
-use crate::runtime::{Restart, Settings};
+use crate::runtime::{LongestStep, Restart, Settings};
 use crate::time::{Clock, SystemClock};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,6 +36,7 @@ impl Config {
             cores: Vec::new(),
             pin: true,
             spin: Duration::from_micros(50),
+            longest_step: None,
             state_dir: None,
             checkpoints: Default::default(),
             restart: None,
@@ -138,6 +139,12 @@ impl Config {
     /// a core to save the wake-up.
     pub fn spin_for(mut self, spin: Duration) -> Self {
         self.0.spin = spin;
+        self
+    }
+
+    /// Times the workers' steps, for a look at the clock in each.
+    pub fn time_steps(mut self, longest: &LongestStep) -> Self {
+        self.0.longest_step = Some(longest.clone());
         self
     }
 

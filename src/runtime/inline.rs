@@ -6,7 +6,7 @@ use super::worker::Worker;
 use super::{Plan, Reading};
 use crate::checkpoint::{Message, Report};
 use crate::error::{Error, ErrorKind, Result};
-use crate::hub::{Hub, Status};
+use crate::hub::{Hub, Status, StatusWatch};
 use crate::wait::Parker;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 
 /// After this many steps a call reads no more input, so that a busy source cannot keep it.
 const READING_STEPS: usize = 64;
+/// Several times what a push changes, and little enough that pushes keep their pace.
+const SAVED_PER_PUSH: usize = 4;
 /// While the job has no worker, it may be about to restart.
 const RESTART_GLANCE: Duration = Duration::from_millis(10);
 /// How long after a barrier is due the host looks for it.
@@ -72,7 +74,10 @@ impl Driver {
         if self.seated.as_ref().is_none_or(|it| it.worker.should_exit()) {
             self.change_seats();
         }
-        let done = self.seated.as_mut()?.act(|worker| act(worker, &self.parker));
+        let done = self.seated.as_mut()?.act(|worker| {
+            worker.resume();
+            act(worker, &self.parker)
+        });
         done.inspect_err(|_| self.leave()).ok()
     }
 
@@ -84,7 +89,10 @@ impl Driver {
 
     fn leave(&mut self) {
         // An operator's destructor is user code.
-        let _ = Error::contain("a worker", || Ok(drop(self.seated.take())));
+        let _ = Error::contain("a worker", || {
+            self.seated = None;
+            Ok(())
+        });
     }
 
     /// Takes a step, or else waits up to `longest` for work. Says whether there is a worker.
@@ -131,11 +139,17 @@ impl Inline {
             loop {
                 let reading = if steps < READING_STEPS { Reading::All } else { Reading::Nothing };
                 if worker.flow(reading)? {
+                    // The first has its lap together with the next, which usually finds nothing.
+                    if steps > 0 {
+                        worker.lap();
+                    }
                     steps += usize::from(is_read());
                 } else if worker.is_held() && !worker.should_exit() {
                     park(worker, parker, || RESTART_GLANCE)?;
                 } else {
-                    return worker.tend().map(|_| !worker.should_exit() || is_read());
+                    worker.tend(SAVED_PER_PUSH)?;
+                    worker.lap();
+                    return Ok(!worker.should_exit() || is_read());
                 }
             }
         });
@@ -205,6 +219,11 @@ impl Inline {
     /// As [`Running::status`].
     pub fn status(&self) -> Status {
         self.running.status()
+    }
+
+    /// As [`Running::watch`].
+    pub fn watch(&self) -> StatusWatch {
+        self.running.watch()
     }
 
     /// As [`Running::checkpoint`].
