@@ -229,6 +229,12 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
             // It overtakes requests, but all workers must have it on the same side of a fence.
             Some(Signal::Barrier(_)) if self.holds_a_fence() => return Ok(Verdict::Wait),
             Some(Signal::Barrier(_)) => return Ok(Verdict::Pass),
+            // The records after it could overtake it, and so a broadcast update.
+            Some(Signal::Fence(fence))
+                if fence < u64::MAX && !self.options.is_ordered && !self.requests.is_empty() =>
+            {
+                return Ok(Verdict::Wait);
+            }
             // A record that overtook its arrival time could be taken for a future-dated one.
             Some(Signal::Arrival(_)) if !self.options.is_ordered => return Ok(Verdict::Pass),
             Some(start @ Signal::Start(_)) => {
