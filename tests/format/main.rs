@@ -8,12 +8,13 @@ mod rig;
 mod support;
 
 mod job;
+mod journal;
 
 use job::{Event, Lines};
 use rig::Rig;
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use support::*;
 use swiftrill::testing::{SimClock, SimDisk};
@@ -55,14 +56,38 @@ fn write_checkpoint() -> Outcome<SimDisk> {
     Ok(disk)
 }
 
-fn stored_checkpoint() -> Outcome<SimDisk> {
+/// Each directory of a fixture, and its place on a simulated disk.
+fn directories(fixture: &str) -> [(PathBuf, PathBuf); 2] {
+    ["", "journal"].map(|dir| (Path::new(fixture).join(dir), Path::new(STATE_DIR).join(dir)))
+}
+
+fn load(fixture: &str) -> Outcome<SimDisk> {
     let disk = SimDisk::new(0);
-    disk.create_dir(STATE_DIR.as_ref())?;
-    for file in fs::read_dir(FORMAT_1)? {
-        let file = file?;
-        disk.write(&Path::new(STATE_DIR).join(file.file_name()), &fs::read(file.path())?)?;
+    for (stored, dir) in directories(fixture).into_iter().filter(|it| it.0.exists()) {
+        disk.create_dir(&dir)?;
+        for file in fs::read_dir(stored)? {
+            let file = file?;
+            if file.file_type()?.is_file() {
+                disk.write(&dir.join(file.file_name()), &fs::read(file.path())?)?;
+            }
+        }
     }
     Ok(disk)
+}
+
+fn store(disk: &SimDisk, fixture: &str) -> Outcome {
+    if Path::new(fixture).exists() {
+        fs::remove_dir_all(fixture)?;
+    }
+    for (stored, dir) in directories(fixture) {
+        fs::create_dir(&stored)?;
+        let names = disk.list(&dir)?.into_iter();
+        for name in names.filter(|it| it != "swiftrill.lock" && it != "journal") {
+            let file = disk.map(&dir.join(&name), u64::MAX)?;
+            fs::write(stored.join(name), file.read(0..file.size())?)?;
+        }
+    }
+    Ok(())
 }
 
 fn check_output_after_restore(disk: &SimDisk, workers: usize) -> Outcome {
@@ -80,7 +105,7 @@ fn check_output_after_restore(disk: &SimDisk, workers: usize) -> Outcome {
 
 #[test]
 fn format_1_restores_on_any_number_of_workers() -> Outcome {
-    [1, 3].into_iter().try_for_each(|it| check_output_after_restore(&stored_checkpoint()?, it))
+    [1, 3].into_iter().try_for_each(|it| check_output_after_restore(&load(FORMAT_1)?, it))
 }
 
 /// If only the test above fails, the format has changed. If this does too, an operator has.
@@ -95,7 +120,7 @@ fn format_1_holds_something_of_every_documented_kind_and_no_other() -> Outcome {
     let rows = tables.flat_map(|table| table.lines().skip(1).take_while(|row| !row.is_empty()));
     let documented = rows.filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0));
 
-    let store = Store::open(Arc::new(stored_checkpoint()?), STATE_DIR.as_ref())?;
+    let store = Store::open(Arc::new(load(FORMAT_1)?), STATE_DIR.as_ref())?;
     let checkpoint = store.latest()?.ok_or("there is no checkpoint")?;
     let mut used = BTreeSet::from_iter(checkpoint.summary().progress.iter().map(|it| it.state));
     checkpoint.replay(0..UNKEYED_GROUP + 1, |record| {
@@ -110,14 +135,6 @@ fn format_1_holds_something_of_every_documented_kind_and_no_other() -> Outcome {
 #[test]
 #[ignore = "it replaces the stored checkpoint, which only an unreleased format may do"]
 fn write_format_1_anew() -> Outcome {
-    let (disk, dir) = (write_checkpoint()?, Path::new(FORMAT_1));
-    if dir.exists() {
-        fs::remove_dir_all(dir)?;
-    }
-    fs::create_dir(dir)?;
-    for name in disk.list(STATE_DIR.as_ref())?.into_iter().filter(|it| it != "swiftrill.lock") {
-        let file = disk.map(&Path::new(STATE_DIR).join(&name), u64::MAX)?;
-        fs::write(dir.join(name), file.read(0..file.size())?)?;
-    }
-    Ok(())
+    store(&write_checkpoint()?, FORMAT_1)?;
+    store(&journal::write()?, journal::STORED)
 }

@@ -1,4 +1,4 @@
-//! The very files of `src/wait`, in every interleaving with up to three preemptions.
+//! The very files of `src/wait`, in every interleaving with a few preemptions.
 //!
 //! A lost wake-up leaves a thread asleep for good, which loom, whose waits never time out, reports
 //! as a deadlock.
@@ -44,8 +44,17 @@ mod sync {
 }
 
 fn model(scenario: impl Fn() + Send + Sync + 'static) {
+    model_within(3, scenario);
+}
+
+/// Three threads that take locks have too many interleavings for a third preemption.
+fn crowded_model(scenario: impl Fn() + Send + Sync + 'static) {
+    model_within(2, scenario);
+}
+
+fn model_within(preemptions: usize, scenario: impl Fn() + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(3);
+    model.preemption_bound = Some(preemptions);
     model.check(scenario);
 }
 

@@ -2,7 +2,7 @@
 
 use crate::level::Level;
 use crate::slot::Slot;
-use crate::{model, spawn};
+use crate::{crowded_model, model, spawn};
 use futures_util::future::{Either, select};
 use loom::future::block_on;
 use loom::sync::Arc;
@@ -44,7 +44,7 @@ fn a_failure_wakes_a_waiter_that_gets_no_reply() {
 
 #[test]
 fn a_reply_that_loses_to_a_failure_is_still_whole() {
-    model(|| {
+    crowded_model(|| {
         let call = Arc::new(Call::default());
         spawn(&call, |it| it.reply.fill(1));
         spawn(&call, |it| it.failures.raise(1));

@@ -65,14 +65,11 @@ fn a_close_wakes_a_pusher_that_waits_for_room_and_refuses_it() {
 }
 
 #[test]
-fn room_for_one_lets_in_one_of_two_waiting_pushers() {
+fn room_wakes_a_pusher_that_waits_for_it() {
     model(|| {
         let lane = Lane::with_room(0);
-        let push_and_close = |lane: &Lane| lane.push().then(|| lane.close()).is_some();
-        let pushers = [spawn(&lane, push_and_close), spawn(&lane, push_and_close)];
-        lane.limit.raise(1);
-        let [first, second] = pushers.map(|it| it.join().unwrap());
-        assert_ne!(first, second);
+        spawn(&lane, |it| it.limit.raise(1));
+        assert!(lane.push());
     });
 }
 

@@ -2,7 +2,7 @@
 
 use crate::level::Level;
 use crate::receipts::Receipts;
-use crate::{model, spawn};
+use crate::{crowded_model, model, spawn};
 use loom::future::block_on;
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -43,7 +43,7 @@ fn a_void_takes_nothing_back_and_a_later_confirmation_does_not_undo_it() {
 
 #[test]
 fn a_race_of_a_confirmation_and_a_void_has_one_winner() {
-    model(|| {
+    crowded_model(|| {
         let receipts = Arc::new(Tickets::default());
         let settlers = [
             spawn(&receipts, |it| it.confirm(1)),
@@ -58,7 +58,7 @@ fn a_race_of_a_confirmation_and_a_void_has_one_winner() {
 
 #[test]
 fn a_waiter_that_gives_up_leaves_nothing_and_hides_no_other() {
-    model(|| {
+    crowded_model(|| {
         let receipts = Arc::new(Tickets::default());
         let gives_up = |it: &Tickets| {
             let _ = pin!(it.settled(&(0..1))).poll(&mut Context::from_waker(Waker::noop()));

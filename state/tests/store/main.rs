@@ -5,6 +5,7 @@ mod crash;
 mod damage;
 mod directory;
 mod garbage;
+mod journal;
 mod log;
 mod model;
 mod os_disk;
