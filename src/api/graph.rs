@@ -1,6 +1,6 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
-use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, Tally};
+use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Hub;
 use crate::operators::heartbeat::Pulse;
@@ -189,6 +189,12 @@ impl Graph {
         if parts.is_open_for(&node.label) {
             parts.nodes.push(node);
         }
+    }
+
+    /// The states of the operators so far, and what is said of their versions.
+    pub fn declared(&self) -> (Vec<StateSpec>, Changes) {
+        let parts = lock(&self.0);
+        (parts.nodes.iter().flat_map(|node| node.states.clone()).collect(), parts.changes.clone())
     }
 
     /// Hands over the nodes. No more can be added.

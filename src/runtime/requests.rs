@@ -13,7 +13,7 @@ use std::sync::{Arc, mpsc};
 use swiftrill_state::{Archive, Disk, Hold, OsDisk};
 
 impl Settings {
-    pub(super) fn disk(&self) -> Arc<dyn Disk> {
+    pub(crate) fn disk(&self) -> Arc<dyn Disk> {
         self.disk.clone().unwrap_or_else(|| Arc::new(OsDisk::new()))
     }
 
@@ -85,10 +85,7 @@ impl Desk {
 }
 
 pub(super) fn ended_first() -> Error {
-    Error::new(
-        ErrorKind::Ended,
-        "the job ended before it could take the checkpoint, or is restarting",
-    )
+    Error::new(ErrorKind::Ended, "the job ended before it could take the checkpoint")
 }
 
 impl Running {
@@ -98,8 +95,8 @@ impl Running {
     /// # Errors
     ///
     /// If the job has no state directory, if the checkpoint [times
-    /// out](crate::Config::checkpoint_timeout), or if the job has ended. [`stop`](Self::stop) then
-    /// tells why.
+    /// out](crate::Config::checkpoint_timeout), or if the job has ended or is between two runs.
+    /// Its [status](Self::status) then tells why.
     pub fn checkpoint(&self) -> Result<u64> {
         self.ask(Message::Checkpoint)
     }
