@@ -73,7 +73,7 @@ fn every_answered_payment_counts_exactly_once_through_kills() -> Outcome {
     if let Some(round) = role() {
         let round: usize = round.parse()?;
         // Some rounds end in the middle of a checkpoint, and others leave much to replay.
-        let interval = if round % 3 == 0 { millis(5) } else { secs(60) };
+        let interval = if round.is_multiple_of(3) { millis(5) } else { secs(60) };
         let config = volatile(1 + round % 2).state_dir("state").checkpoint_every(interval);
         return crate::run(config, std::io::stdin().as_fd().try_clone_to_owned()?.into());
     }

@@ -14,6 +14,17 @@ use swiftrill_state::{
 static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 64 << 20);
 
 const DIR: &str = "state";
+pub const HEADER_BYTES: usize = 24;
+
+/// Sets the checksums of the block at the start of the segment called `name`.
+pub fn seal(name: &str, block: &mut [u8]) {
+    let payload_crc = crc32fast::hash(&block[HEADER_BYTES..]);
+    block[16..20].copy_from_slice(&payload_crc.to_le_bytes());
+    let (number, stamp) = (name[8..18].parse(), u64::from_str_radix(&name[19..35], 16));
+    let place = [number.unwrap(), stamp.unwrap(), 0].map(u64::to_le_bytes);
+    let header_crc = crc32fast::hash(&[place.as_flattened(), &block[..20]].concat());
+    block[20..24].copy_from_slice(&header_crc.to_le_bytes());
+}
 
 /// A simulated disk with one checkpoint of one block.
 pub struct Fixture(SimDisk);
