@@ -176,7 +176,7 @@ fn an_idle_job_commits_nothing() -> Outcome {
     let mut job = sums().filled();
     assert_eq!([(); 5].map(|()| job.idle_cost()), [0; 5]);
 
-    job.volatile_input.push(1)?;
+    job.input.push(1)?;
     assert!(job.idle_cost() > 0, "the clock does bring checkpoints");
     assert_eq!(job.simulation.stop()?.checkpoints, 2);
     Ok(())
