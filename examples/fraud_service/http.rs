@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::routing::{get, put};
 use axum::{Json, Router};
 use serde::Deserialize;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use swiftrill::{CallError, StatusWatch};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -43,7 +43,7 @@ async fn check_payment(
     if id.len() > MOST_ID_BYTES {
         return Err((StatusCode::BAD_REQUEST, format!("an id has at most {MOST_ID_BYTES} bytes")));
     }
-    let payment = Payment { id: id.clone(), card, cents, received: SystemTime::now().into() };
+    let payment = Payment { id: id.clone(), card, cents };
     match fraud.payments.ask_async(payment, TIMEOUT).await {
         Ok(verdict) => Ok(Json(verdict)),
         Err(CallError::Duplicate) => {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use swiftrill::{
     BoxError, BroadcastProcess, Context, Expiring, Input, InputOptions, Job, Query, Request,
-    Requester, StateQuery, StateTtl, Timestamp, ValueState, Watermarks, count, hours, secs, sum,
+    Requester, StateQuery, StateTtl, ValueState, count, hours, sum,
 };
 
 /// For so long a retry counts once, and gets the first attempt's verdict.
@@ -16,8 +16,6 @@ pub struct Payment {
     pub id: String,
     pub card: u64,
     pub cents: u32,
-    /// It is journalled with the rest, so a replay comes to the same verdict.
-    pub received: Timestamp,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,8 +42,6 @@ impl From<(u64, u64)> for Spending {
 pub enum Verdict {
     Approve(Spending),
     Decline(Spending),
-    /// The payment is too far behind the others to be judged, as when the clock was set back.
-    Review,
 }
 
 type Check = Request<Payment, Verdict>;
@@ -66,15 +62,16 @@ pub fn build(job: &Job) -> Fraud {
     let (payments, checks) = job.requests(once);
     let (limits, new_limits) = job.input::<Limits>("limits");
 
+    // The job's own clock keeps the payments in order. With times from the handlers, one could
+    // overtake another on its card, and neither would see the other.
     let last_hour = checks
-        .event_time(|check| check.received, Watermarks::out_of_order(secs(10)))
+        .ingestion_time()
         .key_by(|check| check.card)
         .trailing(hours(1))
         .aggregate("last-hour", (count(), sum(|check: &Check| u64::from(check.cents))));
     let answered = last_hour
         .results()
         .process_with("judge", new_limits.broadcast(), Judge)
-        .union(last_hour.late().map(|check| (check, Verdict::Review)))
         .key_by(|(check, _)| check.id.clone())
         .state_ttl(StateTtl::processing_time(2 * RETRY_HORIZON))
         .process_fn::<_, ()>("verdicts", |(check, verdict), remembered: &mut Remembered, _| {

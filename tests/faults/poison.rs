@@ -32,7 +32,10 @@ fn serve(config: Config, is_first: bool) -> Outcome {
     let totals = totals.query::<(), (u64, u64)>();
     let running = match job.start() {
         Ok(running) => running,
-        Err(error) => return Ok(println!("blamed {:?}: {error}", error.event())),
+        Err(error) => {
+            println!("blamed {:?}: {error}", error.event());
+            return Ok(());
+        }
     };
     if is_first {
         input.push_all((0..1_000).collect())?;
