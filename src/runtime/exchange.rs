@@ -32,7 +32,8 @@ impl<T> Mesh<T> {
             let mut lanes = Vec::new();
             for (&receiver, inlets) in receivers.iter().zip(&mut inlets) {
                 let (full_in, full_out) = RingBuffer::new(capacity);
-                let (empty_in, empty_out) = RingBuffer::new(capacity);
+                // The waiting batches come back too, and one that finds no room is freed.
+                let (empty_in, empty_out) = RingBuffer::new(2 * capacity);
                 // A worker that moves a batch to itself is awake.
                 let remote = |worker: usize| (sender != receiver).then(|| wakers[worker].clone());
                 let inlet = Inlet { full: full_out, empty: empty_in, sender: remote(sender) };
