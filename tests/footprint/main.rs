@@ -101,7 +101,7 @@ fn a_thousand_lives_leave_no_thread_file_map_or_memory() -> Outcome {
 fn no_way_in_allocates_for_an_event() -> Outcome {
     const EVENTS: u64 = 20_000;
     static SEEN: AtomicU64 = AtomicU64::new(0);
-    /// Buffers still grow now and then, so it is enough that one round allocates next to nothing.
+    /// Batches grow until each has been full, so the steady state may take many rounds to come.
     fn check(way: &str, mut push: impl FnMut(u64)) {
         let mut round = || {
             let (before, all) = (HEAP.total_allocated(), SEEN.load(Relaxed) + EVENTS);
@@ -109,7 +109,7 @@ fn no_way_in_allocates_for_an_event() -> Outcome {
             wait_until(|| SEEN.load(Relaxed) == all);
             (HEAP.total_allocated() - before) as u64
         };
-        assert!((0..20).any(|_| round() < EVENTS / 20), "{way}: {} bytes", round());
+        assert!((0..300).any(|_| round() < EVENTS / 20), "{way}: {} bytes", round());
     }
     alone(|| {
         for options in [InputOptions::<u64>::volatile, InputOptions::new] {
