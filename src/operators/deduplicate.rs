@@ -63,7 +63,7 @@ impl<K, T: 'static> KeyedLogic<K, T> for Deduplicate {
         (_, passed): &mut Self::Cell,
         _: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        self.horizon.remove_some(passed, call.watermark);
+        self.horizon.remove_some(passed, call.time);
         Ok(())
     }
 

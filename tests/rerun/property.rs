@@ -12,7 +12,7 @@ use swiftrill::*;
 const COUNT: u64 = 700;
 
 /// How many expired entries these still hold depends on the steps in which the watermark has moved.
-const LAZY: [&str; 4] = ["trailing", "deduplicate", "interval join", "as-of join"];
+const LAZY: [&str; 2] = ["interval join", "as-of join"];
 
 type Line = (u16, u64);
 

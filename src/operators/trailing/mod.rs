@@ -156,7 +156,7 @@ impl<K, T: 'static, A: Aggregate<T>> KeyedLogic<K, T> for TrailingWindow<A> {
         (Derived((_, partials)), entries): &mut Self::Cell,
         _: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        self.retention.remove_some(entries, call.watermark);
+        self.retention.remove_some(entries, call.time);
         match (entries.first(), partials.as_deref_mut()) {
             (Some((oldest, _)), Some(partials)) => partials.trees.discard_before(*oldest),
             _ => *partials = None,
