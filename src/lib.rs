@@ -37,14 +37,17 @@ mod api;
 mod checkpoint;
 mod connectors;
 mod error;
+mod hub;
 mod operators;
 mod runtime;
 mod time;
+mod wait;
 
 pub use api::{
     Broadcast, Config, Connected, CountWindowed, Either, EvictingWindowed, Job, Keyed,
     PatternOutputs, SlidingCountWindowed, Stream, Trailing, WindowOutputs, Windowed, WithLate,
 };
+pub use api::{DeadLetter, WithDeadLetters};
 pub use checkpoint::{CheckpointInfo, Report};
 #[cfg(feature = "files")]
 pub use connectors::files;
@@ -53,6 +56,7 @@ pub use connectors::{
     Undecodable, Writer, format,
 };
 pub use error::{BoxError, Error, ErrorKind};
+pub use hub::{Status, StatusWatch};
 pub use operators::accumulator::Accumulator;
 pub use operators::aggregates::{
     DistinctCount, Endpoint, Histogram, Mean, Numeric, Variance, distinct_count, first, histogram,

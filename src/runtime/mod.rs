@@ -3,6 +3,7 @@
 //! This module knows no particular operator. Nothing in a worker's step blocks: an operator with
 //! no room for its output returns, and the worker goes on with the others.
 
+mod announcer;
 mod batch;
 mod budget;
 mod confluence;
@@ -16,7 +17,6 @@ mod launch;
 mod loader;
 mod meeting;
 mod operator;
-mod parker;
 mod placement;
 mod plan;
 mod requests;
@@ -40,23 +40,4 @@ pub(crate) use stage::{Stage, Verdict, staged};
 pub use threads::Running;
 pub(crate) use worker::owner_of;
 
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-
-/// What the parker is built on. The model checker puts its own in this place.
-mod sync {
-    pub use std::sync::{Condvar, Mutex, atomic};
-}
-
-/// Locks even after a panic in user code, which has failed the job by other means.
-pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The same for a worker, which must not wait.
-pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
-    }
-}
+pub(crate) use crate::wait::lock;
