@@ -51,9 +51,14 @@ pub use api::{DeadLetter, WithDeadLetters};
 pub use checkpoint::{CheckpointInfo, Report};
 #[cfg(feature = "files")]
 pub use connectors::files;
+#[cfg(feature = "kafka")]
+pub use connectors::kafka;
+#[cfg(feature = "tcp")]
+pub use connectors::tcp;
 pub use connectors::{
-    Collected, Discovery, Emitter, Input, PushError, ReadStatus, Reader, Sink, Source, Threaded,
-    Undecodable, Writer, format,
+    AsyncDestination, BatchSink, Collected, Destination, Discovery, Emitter, Input, PushError,
+    ReadStatus, Reader, Sink, Source, Threaded, Transactions, Undecodable, WriteAheadSink, Writer,
+    format,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use hub::{Status, StatusWatch};

@@ -1,6 +1,7 @@
 //! A connector's thread, which ends when its handle is dropped.
 
-use crate::Host;
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::runtime::Host;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
@@ -9,6 +10,42 @@ use std::time::{Duration, Instant};
 
 /// How long a thread gets to notice that it should stop. One that is stuck cannot be ended.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(2);
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(50);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+
+/// Turns a panic of a thread's work into its error.
+pub(super) fn contain(work: impl FnOnce() -> Result<(), BoxError>) -> Result<(), BoxError> {
+    Error::contain("its thread", || Ok(work())).map_err(|panic| panic.to_string())?
+}
+
+/// The message of an error, with its causes.
+pub(super) fn describe(error: BoxError) -> String {
+    Error::new(ErrorKind::Operator, "").caused_by(error).to_string()
+}
+
+/// The pauses between the attempts that follow a failure. Each is twice the last.
+pub(super) struct Backoff {
+    began: Instant,
+    next: Duration,
+    retry_for: Duration,
+}
+
+impl Backoff {
+    pub fn new(retry_for: Duration) -> Self {
+        Backoff { began: Instant::now(), next: FIRST_BACKOFF, retry_for }
+    }
+
+    /// How long to wait after `failure`, or the error to give up with.
+    pub fn after(&mut self, failure: BoxError) -> Result<Duration, BoxError> {
+        let Some(left) = self.retry_for.checked_sub(self.began.elapsed()) else {
+            return Err(format!("gave up after {:?}: {}", self.retry_for, describe(failure)).into());
+        };
+        let pause = self.next.min(left);
+        self.next = LONGEST_BACKOFF.min(2 * self.next);
+        Ok(pause)
+    }
+}
 
 /// Tells a thread whether it should stop.
 #[derive(Clone, Default)]
@@ -26,6 +63,26 @@ impl Stop {
             std::thread::park_timeout(duration.saturating_sub(began.elapsed()));
         }
         !self.is_due()
+    }
+
+    /// For a wait that the stop has cut short.
+    pub fn check(&self) -> Result<(), BoxError> {
+        if self.is_due() { Err("the job has ended".into()) } else { Ok(()) }
+    }
+
+    /// Calls `attempt` until it succeeds, for up to `retry_for` after its first failure. Its outer
+    /// error is final.
+    pub fn retry(
+        &self,
+        retry_for: Duration,
+        mut attempt: impl FnMut() -> Result<Result<(), BoxError>, BoxError>,
+    ) -> Result<(), BoxError> {
+        let mut backoff = None;
+        while let Err(failure) = attempt()? {
+            self.sleep(backoff.get_or_insert_with(|| Backoff::new(retry_for)).after(failure)?);
+            self.check()?;
+        }
+        Ok(())
     }
 }
 

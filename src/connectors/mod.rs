@@ -1,6 +1,7 @@
 //! Sources and sinks: the traits that users implement, and the ones that come ready made.
 
 mod background;
+mod batching;
 mod collected;
 #[cfg(feature = "files")]
 pub mod files;
@@ -9,13 +10,20 @@ mod generator;
 mod iter;
 #[cfg(feature = "json")]
 mod json;
+#[cfg(feature = "kafka")]
+pub mod kafka;
+mod outlet;
 mod pushed;
 mod sink;
 mod source;
+#[cfg(feature = "tcp")]
+pub mod tcp;
 mod threaded;
 mod undecodable;
+mod write_ahead;
 
 pub(crate) use background::{Background, Stop};
+pub use batching::{AsyncDestination, BatchSink, Destination};
 pub use collected::Collected;
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
@@ -25,3 +33,4 @@ pub use sink::{Sink, Writer};
 pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};
 pub use threaded::Threaded;
 pub use undecodable::Undecodable;
+pub use write_ahead::{Transactions, WriteAheadSink};

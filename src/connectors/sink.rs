@@ -104,9 +104,16 @@ pub trait Writer<T>: 'static {
     type Output: Send + 'static;
 
     /// Whether the writer can take another batch. While it cannot, the job is held back; it
-    /// calls [`Host::waker`] when it can again.
+    /// calls [`Host::waker`] when it can again. Every step asks, also the one after the last
+    /// `write`, so this is the place to pass on what has gathered.
     fn is_ready(&mut self) -> Result<bool, BoxError> {
         Ok(true)
+    }
+
+    /// Whether it holds as much as it should until it can hand over. The job then takes a
+    /// checkpoint early, and is held back until that begins.
+    fn is_full(&self) -> bool {
+        false
     }
 
     /// Takes one record.

@@ -3,9 +3,9 @@
 //! Records and the position after them cross together, so a checkpoint never counts what is
 //! still in the queue.
 
-use super::background::{Background, PATIENCE, Stop};
+use super::background::{Background, PATIENCE, Stop, contain};
 use super::{Emitter, ReadStatus, Reader, Undecodable};
-use crate::error::{BoxError, Error};
+use crate::error::BoxError;
 use crate::runtime::{BATCH_RECORDS, Host, Stamped, lock, try_lock};
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
@@ -116,9 +116,8 @@ impl<R: Reader<Position: Clone> + Send> Threaded<R> {
         let shared = Arc::new(Shared { queue: Mutex::new(queue), is_winding_down: false.into() });
         let (position, theirs, waker) = (reader.position(), Arc::clone(&shared), host.waker());
         let thread = Background::spawn(host, "swiftrill-read", move |stop| {
-            let outcome = Error::contain("its thread", || Ok(theirs.fill(reader, &waker, stop)));
-            let outcome = outcome.unwrap_or_else(|panic| Err(panic.to_string().into()));
-            lock(&theirs.queue).failure = outcome.err();
+            let failure = contain(|| theirs.fill(reader, &waker, stop)).err();
+            lock(&theirs.queue).failure = failure;
             waker.wake();
         })?;
         let status = ReadStatus::Unavailable;

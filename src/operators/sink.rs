@@ -1,10 +1,10 @@
 //! Feeds a sink's writer, and ties its output to the checkpoint.
 
-use crate::checkpoint::{Prepared, Snapshot};
+use crate::checkpoint::{Control, Message, Prepared, Snapshot};
 use crate::connectors::{Sink, Writer};
 use crate::error::{BoxError, Error};
 use crate::runtime::{Input, Output, Setup, Stage, Stateful, lock};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use swiftrill_state::{Saver, StateId};
 
 pub(crate) struct Writing<T, S: Sink<T>> {
@@ -13,6 +13,11 @@ pub(crate) struct Writing<T, S: Sink<T>> {
     label: Arc<str>,
     state: StateId,
     worker: usize,
+    last_barrier: u64,
+    /// Whether it has asked for the checkpoint after `last_barrier`.
+    has_asked: bool,
+    control: Arc<Control>,
+    coordinator: mpsc::Sender<Message>,
 }
 
 impl<T, S: Sink<T>> Writing<T, S> {
@@ -24,7 +29,17 @@ impl<T, S: Sink<T>> Writing<T, S> {
         };
         setup.shared(recover, |()| ())?;
         let (writer, label) = (lock(sink).open(host)?, Arc::clone(&setup.label));
-        Ok(Writing { writer, sink: Arc::clone(sink), label, state, worker: host.worker() })
+        Ok(Writing {
+            writer,
+            sink: Arc::clone(sink),
+            label,
+            state,
+            worker: host.worker(),
+            last_barrier: 0,
+            has_asked: false,
+            control: Arc::clone(&host.control),
+            coordinator: setup.coordinator(),
+        })
     }
 }
 
@@ -43,7 +58,13 @@ impl<T: 'static, S: Sink<T>> Stage for Writing<T, S> {
     }
 
     fn is_ready(&mut self) -> Result<bool, BoxError> {
-        self.writer.is_ready()
+        let must_wait =
+            self.writer.is_full() && self.control.barrier_after(self.last_barrier).is_none();
+        if must_wait && !std::mem::replace(&mut self.has_asked, true) {
+            // A coordinator that has hung up is ending the job.
+            let _ = self.coordinator.send(Message::Checkpoint(mpsc::channel().0));
+        }
+        Ok(self.writer.is_ready()? && !must_wait)
     }
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {
@@ -53,6 +74,7 @@ impl<T: 'static, S: Sink<T>> Stage for Writing<T, S> {
 
 impl<T: 'static, S: Sink<T>> Stateful for Writing<T, S> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        (self.last_barrier, self.has_asked) = (snapshot.barrier.id, false);
         let Some(output) = self.writer.hand_over(snapshot.barrier.id)? else { return Ok(()) };
         let (sink, label) = (Arc::clone(&self.sink), Arc::clone(&self.label));
         let (state, key) = (self.state, self.worker.to_string());

@@ -147,6 +147,10 @@ impl<'a> Setup<'a> {
         Some(Setup { host, settings, restored, label, states, memory, node, launch, wiring })
     }
 
+    pub fn coordinator(&self) -> std::sync::mpsc::Sender<crate::checkpoint::Message> {
+        self.launch.plan.messages.clone()
+    }
+
     /// The job does not finish before this operator has counted itself off in the agenda.
     pub fn hold_job_open(&mut self) {
         self.wiring.unfinished += 1;

@@ -1,0 +1,112 @@
+//! Writes lines to a socket.
+
+use super::{connect, is_pause};
+use crate::connectors::background::Stop;
+use crate::connectors::outlet::{Outlet, Undelivered};
+use crate::format::Encode;
+use crate::runtime::lock;
+use crate::{BoxError, Host, Sink};
+use std::io::Write;
+use std::net::TcpStream;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+const MAX_BATCH: usize = 4096;
+
+/// Writes each record as a line. All workers share one connection, and lines do not interleave.
+///
+/// After a broken connection it starts again with the line that it was writing. A record that has
+/// a line break in it fails the job, since it would be read as two.
+#[must_use]
+pub struct TcpSink<T> {
+    address: String,
+    format: Arc<dyn Encode<T>>,
+    retry_for: Duration,
+    /// The writers own it, so it closes with them.
+    link: Weak<Mutex<Link>>,
+}
+
+struct Link {
+    address: String,
+    stream: Option<TcpStream>,
+}
+
+impl<T> TcpSink<T> {
+    /// Connects to `address`, which is `HOST:PORT`, and connects again whenever that breaks.
+    pub fn new(address: impl Into<String>, format: impl Encode<T>) -> Self {
+        let (address, format) = (address.into(), Arc::new(format));
+        TcpSink { address, format, retry_for: Duration::from_secs(30), link: Weak::new() }
+    }
+
+    /// Fails the job after this long without a connection: 30 s by default.
+    pub fn retry_for(self, retry_for: Duration) -> Self {
+        TcpSink { retry_for, ..self }
+    }
+}
+
+impl Link {
+    /// Writes `lines`, and leaves in it those that were not written whole.
+    fn send(&mut self, lines: &mut &[u8], stop: &Stop) -> Result<(), BoxError> {
+        stop.check()?;
+        let mut stream = self.stream.take().map_or_else(|| connect(&self.address), Ok)?;
+        let mut sent = 0;
+        while sent < lines.len() {
+            match stream.write(&lines[sent..]) {
+                Ok(bytes) => sent += bytes,
+                Err(error) if is_pause(&error) => stop.check()?,
+                Err(error) => {
+                    *lines =
+                        &lines[memchr::memrchr(b'\n', &lines[..sent]).map_or(0, |end| end + 1)..];
+                    return Err(format!("cannot write to {}: {error}", self.address).into());
+                }
+            }
+        }
+        self.stream = Some(stream);
+        Ok(())
+    }
+}
+
+impl<T: Send + 'static> Sink<T> for TcpSink<T> {
+    type Writer = Outlet<T>;
+    type Receipt = ();
+
+    fn open(&mut self, host: &Host) -> Result<Outlet<T>, BoxError> {
+        let link = match self.link.upgrade() {
+            Some(link) => link,
+            None => {
+                let stream = Some(connect(&self.address)?);
+                Arc::new(Mutex::new(Link { address: self.address.clone(), stream }))
+            }
+        };
+        self.link = Arc::downgrade(&link);
+        let (format, retry_for, mut text) = (Arc::clone(&self.format), self.retry_for, Vec::new());
+        Outlet::spawn(host, MAX_BATCH, move |records, stop| {
+            text.clear();
+            for record in records {
+                let start = text.len();
+                format.encode(record, &mut text)?;
+                if memchr::memchr(b'\n', &text[start..]).is_some() {
+                    return Err(
+                        "a record has a line break in it; a format such as JSON escapes it".into(),
+                    );
+                }
+                text.push(b'\n');
+            }
+            let mut lines = &text[..];
+            stop.retry(retry_for, || Ok(lock(&link).send(&mut lines, stop)))
+        })
+    }
+
+    fn prepare(&mut self, output: Undelivered) -> Result<(), BoxError> {
+        output.wait()
+    }
+
+    fn recover(&mut self, _: Vec<()>, _: &Host) -> Result<(), BoxError> {
+        self.link = Weak::new();
+        Ok(())
+    }
+
+    fn commit(&mut self, (): ()) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
