@@ -38,7 +38,7 @@ impl Job {
     ) -> Stream<Record<S>> {
         self.graph.claim(name);
         let (source, port) = (Arc::new(Mutex::new(source)), self.graph.port());
-        let lineage = Lineage::of_source(self.graph.chain());
+        let lineage = Lineage::of_source(self.graph.chain(), lock(&source).is_live());
         let pulse = Arc::clone(&lineage.sources[0]);
         let stream = Stream::new(self.graph.clone(), port.clone(), name, lineage);
         let layout = Layout::of::<<S::Reader as Reader>::Position>().inside(source::KEPT_POSITION);

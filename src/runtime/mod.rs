@@ -40,4 +40,4 @@ pub(crate) use stage::{Stage, Verdict, staged};
 pub use threads::Running;
 pub(crate) use worker::owner_of;
 
-pub(crate) use crate::wait::lock;
+pub(crate) use crate::wait::{lock, try_lock};

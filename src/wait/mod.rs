@@ -17,7 +17,7 @@ pub(crate) use parker::Parker;
 pub(crate) use slot::Slot;
 pub(crate) use timer::{Due, Timer};
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::task::Wake;
 
 /// What the protocols are built on. The model checker puts its own in this place.
@@ -29,6 +29,15 @@ mod sync {
 /// Locks even after a panic in user code, which has failed the job by other means.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The same for a worker, which must not wait.
+pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
 }
 
 impl Wake for Parker {
