@@ -2,11 +2,11 @@
 //!
 //! ```sh
 //! nc -lk 9000    # and type into it
-//! cargo run --example socket_word_count [HOST:PORT]
+//! cargo run --features tcp --example socket_word_count [HOST:PORT]
 //! ```
 
-use std::io::{BufRead, BufReader};
-use std::net::TcpStream;
+use swiftrill::format::Text;
+use swiftrill::tcp::TcpSource;
 use swiftrill::{BoxError, Config, Job, Tumbling, count, secs};
 
 /// Runs until the other side closes the connection.
@@ -15,11 +15,8 @@ fn count_words(
     address: &str,
     mut show: impl FnMut(String) + Clone + Send + 'static,
 ) -> Result<(), BoxError> {
-    let socket = TcpStream::connect(address)
-        .map_err(|error| format!("cannot connect to {address}: {error}; is `nc -lk` running?"))?;
     let job = Job::new(config.workers(4));
-    let (input, lines) = job.input::<String>("lines");
-    lines
+    job.source("lines", TcpSource::new(address, Text).until_closed())
         .flat_map(|line| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>())
         .key_by(String::clone)
         .window(Tumbling::of(secs(10)))
@@ -27,12 +24,7 @@ fn count_words(
         .aggregate("counts", count())
         .results()
         .for_each(move |it| show(format!("{} {} {}", it.window.start, it.key, it.value)));
-
-    let running = job.start()?;
-    for line in BufReader::new(socket).lines() {
-        input.push(line?)?;
-    }
-    running.drain()?;
+    job.run()?;
     Ok(())
 }
 

@@ -34,7 +34,6 @@ const CONSUMER: &[(&str, &str)] = &[
     ("enable.partition.eof", "true"),
     ("auto.offset.reset", "error"),
     ("isolation.level", "read_committed"),
-    ("check.crcs", "true"),
     // These apply to each partition. One that has filled up must soon be fetched again, and must
     // not wait long behind a fetch for quiet ones.
     ("queued.max.messages.kbytes", "4096"),
@@ -68,13 +67,11 @@ impl Events {
 
 impl ClientContext for Events {
     fn error(&self, error: KafkaError, reason: &str) {
-        // That all brokers are down says less than why the last one is.
-        if let Some(code) = error.rdkafka_error_code().filter(|code| *code != Code::AllBrokersDown)
-        {
-            if code == Code::PartitionEOF {
-                return;
-            }
-            *lock(&self.trouble) = Some((code, reason.into()));
+        match error.rdkafka_error_code() {
+            Some(Code::PartitionEOF) => return,
+            // That all brokers are down says less than why the last one is.
+            Some(Code::AllBrokersDown) | None => {}
+            Some(code) => *lock(&self.trouble) = Some((code, reason.into())),
         }
         DefaultClientContext.error(error, reason);
     }
@@ -123,7 +120,7 @@ impl Kafka {
     }
 
     /// Waits for the cluster to tell how many partitions a topic has. `poll` serves the client's
-    /// events, and says whether there may be more.
+    /// events.
     pub(super) fn await_topic(
         &self,
         client: &Client<Events>,

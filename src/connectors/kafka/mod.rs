@@ -64,7 +64,8 @@ impl Kafka {
         self
     }
 
-    /// How long a start waits for each of the cluster's answers: 10 s by default.
+    /// How long a start, or the commit of a transaction, waits for each of the cluster's answers:
+    /// 10 s by default.
     pub fn timeout(self, timeout: Duration) -> Self {
         // librdkafka counts milliseconds in 32 bits.
         Kafka { timeout: timeout.min(Duration::from_millis(i32::MAX as u64)), ..self }

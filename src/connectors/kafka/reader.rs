@@ -16,8 +16,10 @@ use std::time::Duration;
 /// A step decodes about this much, however few messages that is.
 const STEP_BYTES: usize = 256 << 10;
 
+type Decode<T> = dyn Fn(&Message<'_>) -> Result<T, BoxError> + Send + Sync;
+
 pub(super) struct Decoder<T> {
-    pub decode: Arc<dyn Fn(&Message<'_>) -> Result<T, BoxError> + Send + Sync>,
+    pub decode: Arc<Decode<T>>,
     pub max_record_bytes: usize,
 }
 
@@ -124,7 +126,7 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
                 Some(Err(KafkaError::PartitionEOF(_))) => self.is_at_end = true,
                 Some(Err(error)) => self.judge(&error)?,
                 // The last offsets before the end can be transaction markers.
-                None if self.watch.passed.load(Acquire) >= end => self.position.next = end,
+                None if self.is_at_end && self.position.end.is_some() => self.position.next = end,
                 None if self.is_at_end && !self.watch.is_doubtful.load(Acquire) => {
                     return Ok(ReadStatus::Pending);
                 }

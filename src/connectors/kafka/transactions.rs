@@ -12,7 +12,6 @@ use crate::{BoxError, Host, Transactions};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseRecord, Producer as _};
-use rdkafka::util::Timeout;
 use rdkafka::{Message as _, Offset};
 use std::time::{Duration, Instant};
 
@@ -164,7 +163,8 @@ impl Transactions for KafkaTransactions {
             .payload(marker.as_bytes());
         producer.send(marker, stop)?;
         producer.flush(progress, stop)?;
-        // librdkafka then allows what is left of `transaction.timeout.ms`, and advises no other limit.
-        producer.0.commit_transaction(Timeout::Never).map_err(failed)
+        // With no limit it would outwait any outage. A timeout leaves the producer in doubt, but
+        // after an error it is replaced.
+        producer.0.commit_transaction(self.kafka.timeout).map_err(failed)
     }
 }
