@@ -14,7 +14,7 @@ fn threads() -> usize {
 #[test]
 fn a_job_that_fails_while_the_brokers_are_down_ends_its_threads() -> Outcome {
     if role().is_none() {
-        eprintln!("{}", passes(&mut this_test(&[], "alone")));
+        passes(&mut this_test(&[], "alone"));
         return Ok(());
     }
     let cluster = Cluster::new(&[("in", 2), ("out", 1), ("progress", 1)]);
@@ -33,10 +33,7 @@ fn a_job_that_fails_while_the_brokers_are_down_ends_its_threads() -> Outcome {
     input.push("unsent")?;
     std::thread::sleep(swiftrill::millis(300));
     input.push("crash")?;
-    let t = std::time::Instant::now();
     running.wait().unwrap_err();
-    eprintln!("DBG {:?} {} {before}", t.elapsed(), threads());
     wait_until(|| threads() <= before);
-    eprintln!("DBG {:?}", t.elapsed());
     Ok(())
 }
