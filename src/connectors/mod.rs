@@ -13,6 +13,7 @@ mod json;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod outlet;
+mod output;
 mod pushed;
 mod sink;
 mod source;
@@ -27,8 +28,12 @@ pub use batching::{AsyncDestination, BatchSink, Destination};
 pub use collected::Collected;
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
-pub(crate) use pushed::Pushed;
-pub use pushed::{Input, PushError};
+pub(crate) use output::Outlet;
+pub use output::Output;
+pub use pushed::{
+    CallError, Input, InputOptions, Producer, PushError, Request, Requester, Responder,
+};
+pub(crate) use pushed::{Idempotency, Ingress, Lane, Queued};
 pub use sink::{Sink, Writer};
 pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};
 pub use threaded::Threaded;
