@@ -134,7 +134,7 @@ const LATE: [Click; 2] = [("ada", 8), ("ada", 22)];
 fn main() -> Result<(), BoxError> {
     let database = Database::open()?;
     let (input, running) = database.start_job(Config::new())?;
-    ON_TIME.into_iter().chain(LATE).try_for_each(|click| input.push(click))?;
+    ON_TIME.into_iter().chain(LATE).try_for_each(|click| input.push(click).map(drop))?;
     running.drain()?;
     println!("{}", database.rows()?.join("\n"));
     Ok(())
@@ -158,7 +158,7 @@ fn the_table_is_right_after_a_lost_connection_a_crash_and_late_merges() -> Resul
     execute("TRUNCATE swiftrill_sessions")?;
 
     let (input, running) = database.start_job(config(2))?;
-    ON_TIME.into_iter().try_for_each(|click| input.push(click))?;
+    ON_TIME.into_iter().try_for_each(|click| input.push(click).map(drop))?;
     running.checkpoint()?;
     let apart =
         ["ada 00:00-00:10: 1", "ada 00:15-00:25: 1", "ada 00:30-00:40: 1", "bo 00:01-00:11: 1"];
@@ -167,7 +167,7 @@ fn the_table_is_right_after_a_lost_connection_a_crash_and_late_merges() -> Resul
     execute(
         "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'swiftrill_sessions'",
     )?;
-    LATE.into_iter().try_for_each(|click| input.push(click))?;
+    LATE.into_iter().try_for_each(|click| input.push(click).map(drop))?;
     let began = std::time::Instant::now();
     while database.rows()? != ["ada 00:00-00:40: 5", "bo 00:01-00:11: 1"] {
         assert!(began.elapsed() < secs(60), "the table stays at {:?}", database.rows()?);

@@ -135,13 +135,6 @@ pub trait Reader: 'static {
     /// The place just after the last record emitted or rejected.
     fn position(&self) -> Self::Position;
 
-    /// How many records it has accepted and not yet emitted, if it could not read them again.
-    /// A checkpoint or a stop waits for those that were there when it began. `usize::MAX` makes it
-    /// wait for the partition's end.
-    fn backlog(&self) -> usize {
-        0
-    }
-
     /// Takes the place of `read` once the job is stopping, until it returns [`ReadStatus::End`].
     ///
     /// A reader that has accepted records which it cannot read again emits them here.

@@ -25,8 +25,6 @@ struct Partition<R> {
     reader: R,
     /// Its watermark has gone to the end of time, in this run or an earlier one.
     has_ended: bool,
-    /// The records that it had accepted when the barrier was requested, and has yet to emit.
-    owed: usize,
 }
 
 pub(crate) fn build<S: Source>(
@@ -48,7 +46,7 @@ pub(crate) fn build<S: Source>(
                 return Err(after_the_end(setup).into());
             }
         }
-        partitions.push(Partition { name, reader, has_ended, owed: 0 });
+        partitions.push(Partition { name, reader, has_ended });
     }
     let mut out = (setup.output(port), dead_letters.map(|port| setup.output(port)));
     let may_grow = hand.subscription.is_some();
@@ -74,7 +72,6 @@ pub(crate) fn build<S: Source>(
         rejects: dead_letters.map(|_| Vec::new()),
         is_exhausted: false,
         is_stopped: false,
-        is_settling: false,
         last_barrier: 0,
         records_read: 0,
         after_the_end: Some(after_the_end(setup)),
@@ -115,8 +112,6 @@ struct Reading<S: Source> {
     rejects: Option<Vec<Undecodable>>,
     is_exhausted: bool,
     is_stopped: bool,
-    /// Whether a barrier is waiting for what the partitions owe.
-    is_settling: bool,
     last_barrier: u64,
     records_read: u64,
     after_the_end: Option<Error>,
@@ -138,14 +133,6 @@ enum Mode {
 impl<S: Source> Reading<S> {
     fn usual_mode(&self) -> Mode {
         if self.control.phase() == Phase::Draining { Mode::Drain } else { Mode::Read }
-    }
-
-    /// Whether the barrier that was requested must wait for records accepted before it.
-    fn owes_records(&mut self) -> bool {
-        if !std::mem::replace(&mut self.is_settling, true) {
-            self.partitions.iter_mut().for_each(|it| it.owed = it.reader.backlog());
-        }
-        self.open.iter().any(|index| self.partitions[*index].owed > 0)
     }
 
     /// Opens new partitions and forgets those that are gone, and says whether there was news.
@@ -173,7 +160,7 @@ impl<S: Source> Reading<S> {
         for name in added {
             let reader = source.open(&name, None, &self.host)?;
             open.push_back(self.partitions.len());
-            self.partitions.push(Partition { name, reader, has_ended: false, owed: 0 });
+            self.partitions.push(Partition { name, reader, has_ended: false });
         }
         self.links = link(&self.partitions, Some(self.host.worker()));
         (self.open, self.announced) = (open, 0);
@@ -187,10 +174,7 @@ impl<S: Source> Reading<S> {
         for _ in 0..self.open.len() {
             let index = self.open[0];
             let partition = &mut self.partitions[index];
-            if mode == Mode::Read
-                && partition.owed == 0
-                && self.links[index].holds.load(Relaxed) > 0
-            {
+            if mode == Mode::Read && self.links[index].holds.load(Relaxed) > 0 {
                 self.open.rotate_left(1);
                 continue;
             }
@@ -203,7 +187,6 @@ impl<S: Source> Reading<S> {
             if let Some(error) = self.after_the_end.take_if(|_| partition.has_ended && count > 0) {
                 return Err(error.into());
             }
-            partition.owed = partition.owed.saturating_sub(count);
             self.records_read += self.fresh.len() as u64;
             // Polling idle partitions must make no traffic, so one is announced once it yields.
             if index != self.announced && (count > 0 || status == ReadStatus::End) {
@@ -241,10 +224,8 @@ impl<S: Source> Operator for Reading<S> {
         self.heartbeat.tick(self.open.iter().copied().chain(placeholder), cx.agenda);
         let mode = match self.control.barrier_after(self.last_barrier) {
             Some(barrier) if self.heartbeat.is_loading(barrier, cx.agenda)? => self.usual_mode(),
-            Some(_) if self.owes_records() => Mode::Read,
             Some(barrier) if barrier.is_last && !self.open.is_empty() => Mode::Stop,
             Some(barrier) => {
-                self.is_settling = false;
                 self.last_barrier = barrier.id;
                 self.is_stopped = barrier.is_last;
                 self.out.signal(Signal::Barrier(barrier));

@@ -1,6 +1,6 @@
 //! The source: offsets, watermarks, outages and bad messages.
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, read};
 use crate::support::{
     Outcome, assert_fails, assert_same, at, count_by_tens, durable, in_order, sorted, volatile,
     wait_until, without_hanging,
@@ -10,12 +10,14 @@ use rdkafka::Offset;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use swiftrill::format::{Json, Text};
 use swiftrill::kafka::{KafkaSource, Offsets};
 use swiftrill::testing::{SimClock, SimDisk};
 use swiftrill::{
-    Collected, Config, Error, ErrorKind, Job, Running, Timestamp, Watermarks, millis, secs,
+    Collected, Config, Error, ErrorKind, Job, Restart, Running, Timestamp, Watermarks, millis, secs,
 };
 
 fn start<T: Send + 'static>(
@@ -84,6 +86,27 @@ fn the_latest_offsets_are_those_of_the_first_start() -> Outcome {
     assert_eq!(take(&seen, 1), [2]);
     // The mock finds no offset for any time.
     assert_eq!(read_all(numbers(&cluster).start_at(Offsets::Time(Timestamp::MAX)))?, [0; 0]);
+    Ok(())
+}
+
+#[test]
+fn a_restart_before_the_first_checkpoint_reads_from_where_the_job_started() -> Outcome {
+    let cluster = Cluster::new(&[("in", 1), ("out", 1), ("progress", 1)]);
+    cluster.produce("in", 0, [1]);
+    let config = volatile(2).state_dir("state").disk(SimDisk::new(0)).checkpoint_every(secs(600));
+    let job = Job::new(config.restart(Restart::after(millis(1))));
+    let has_failed = Arc::new(AtomicBool::new(false));
+    let numbers =
+        job.source("in", numbers(&cluster).start_at(Offsets::Latest)).try_map(move |number| {
+            if has_failed.swap(true, SeqCst) { Ok(number) } else { Err("once") }
+        });
+    let seen = numbers.clone().collect();
+    numbers.sink("out", cluster.kafka().sink("out", Json).exactly_once("progress"));
+    let running = job.start()?;
+    cluster.produce("in", 0, [2]);
+    assert_eq!(take(&seen, 1), [2]);
+    running.stop()?;
+    assert_eq!(read(&cluster.brokers, "out", 0), ["2"]);
     Ok(())
 }
 

@@ -28,6 +28,7 @@ mod reader;
 mod session;
 mod sink;
 mod source;
+mod split;
 mod transactions;
 
 pub use message::Message;

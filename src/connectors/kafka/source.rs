@@ -6,6 +6,7 @@
 use super::client::{BRIEFLY, Consumer, count_partitions};
 use super::reader::{Decoder, KafkaPosition, KafkaReader};
 use super::session::{Place, Session, list, offsets_at, offsets_in};
+use super::split::{Split, place_of};
 use super::{Kafka, Message};
 use crate::format::MAX_RECORD_BYTES;
 use crate::{BoxError, Discovery, Host, Source, Timestamp};
@@ -45,6 +46,9 @@ pub struct KafkaSource<T> {
     is_bounded: bool,
     split: Split,
     discover_every: Duration,
+    /// Of the topics that the checkpoint does not have. They outlast a restart, which would
+    /// otherwise skip what came before the first checkpoint. Any other partition starts at 0.
+    starts: HashMap<Place, KafkaPosition>,
     run: Option<Run>,
 }
 
@@ -52,47 +56,6 @@ struct Run {
     session: Arc<Session>,
     /// How many partitions each topic had at the start.
     counts: BTreeMap<String, i32>,
-    /// Of the partitions that the checkpoint does not have. One that appears later starts at 0.
-    starts: HashMap<Place, KafkaPosition>,
-}
-
-#[derive(Clone, Copy)]
-struct Split {
-    index: u32,
-    count: u32,
-}
-
-impl Split {
-    /// What decides which keys this process gets. A key's partition is its hash modulo their
-    /// number, so that number does not matter while it is a multiple of the processes'.
-    fn describe(self, partitions: i32) -> String {
-        match self {
-            Split { count: 1, .. } => String::new(),
-            Split { index, count } if partitions.unsigned_abs().is_multiple_of(count) => {
-                format!(" in split({index}, {count})")
-            }
-            Split { index, count } => {
-                format!(" in split({index}, {count}) of {partitions} partitions")
-            }
-        }
-    }
-
-    /// The names have the split in them, so a checkpoint of another is refused.
-    fn names(self, counts: &BTreeMap<String, i32>) -> Vec<String> {
-        let of_topic = |(topic, count): (&String, &i32)| {
-            let own = (self.index..count.unsigned_abs()).step_by(self.count as usize);
-            own.map(|partition| format!("{topic}/{partition}{}", self.describe(*count)))
-                .collect::<Vec<_>>()
-        };
-        counts.iter().flat_map(of_topic).collect()
-    }
-}
-
-/// A topic's name has no slash.
-fn place_of(name: &str) -> Result<Place, BoxError> {
-    let (topic, rest) =
-        name.split_once('/').ok_or_else(|| format!("`{name}` is no Kafka partition"))?;
-    Ok((topic.into(), rest.split_once(' ').map_or(rest, |(partition, _)| partition).parse()?))
 }
 
 impl<T> KafkaSource<T> {
@@ -110,6 +73,7 @@ impl<T> KafkaSource<T> {
             is_bounded: false,
             split: Split { index: 0, count: 1 },
             discover_every: Duration::from_secs(10),
+            starts: HashMap::new(),
             run: None,
         }
     }
@@ -163,7 +127,7 @@ impl<T> KafkaSource<T> {
         }
     }
 
-    /// Offsets are fixed now, so that a crash before the first message skips nothing.
+    /// Offsets are fixed now, so that a checkpoint has them even before the first message.
     fn locate(
         &self,
         consumer: &Consumer,
@@ -217,8 +181,9 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
             let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
             counts.insert(topic.clone(), self.kafka.await_topic(consumer.client(), topic, poll)?);
         }
-        let old: HashSet<_> =
+        let mut old: HashSet<_> =
             restored.iter().map(|name| place_of(name)).collect::<Result<_, _>>()?;
+        old.extend(self.starts.keys().cloned());
         let old_topics: HashSet<_> = old.iter().map(|(topic, _)| topic).collect();
         let (mut names, mut unread) = (Vec::new(), Vec::new());
         for name in self.split.names(&counts) {
@@ -230,7 +195,8 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
         let starts = self.locate(&consumer, unread);
         let starts =
             starts.map_err(|error| consumer.context().explain("find where to start", error))?;
-        self.run = Some(Run { session: Arc::new(Session::start(consumer, host)?), counts, starts });
+        self.run = Some(Run { session: Arc::new(Session::start(consumer, host)?), counts });
+        self.starts.extend(starts);
         Ok(names)
     }
 
@@ -240,9 +206,9 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
         at: Option<KafkaPosition>,
         host: &Host,
     ) -> Result<KafkaReader<T>, BoxError> {
-        let (Run { session, starts, .. }, place) = (self.run()?, place_of(name)?);
+        let (session, place) = (&self.run()?.session, place_of(name)?);
         let mut at =
-            at.or(starts.get(&place).copied()).unwrap_or(KafkaPosition { next: 0, end: None });
+            at.or(self.starts.get(&place).copied()).unwrap_or(KafkaPosition { next: 0, end: None });
         if !self.is_bounded {
             at.end = None;
         } else if at.end.is_none() {
