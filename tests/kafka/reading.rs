@@ -121,6 +121,34 @@ fn partitions_that_were_added_since_the_checkpoint_are_read_from_their_start() -
     Ok(())
 }
 
+/// The mock cannot add partitions, so a cluster with three takes the place of one with two.
+fn grow_while_running(processes: u32) -> Outcome<(Running, Collected<i64>, Cluster)> {
+    let (small, grown) = (Cluster::new(&[("in", 2)]), Cluster::new(&[("in", 3)]));
+    grown.produce("in", 2, [7]);
+    grown.mock.broker_down(1)?;
+    let kafka =
+        small.kafka().set("bootstrap.servers", format!("{},{}", small.brokers, grown.brokers));
+    let source = kafka.source(["in"], Json).split(0, processes).discover_every(millis(10));
+    let (running, seen) = start(volatile(2), source)?;
+    grown.mock.broker_up(1)?;
+    Ok((running, seen, grown))
+}
+
+#[test]
+fn a_partition_that_is_added_while_the_job_runs_is_read_from_its_start() -> Outcome {
+    let (_running, seen, _cluster) = grow_while_running(1)?;
+    assert_eq!(take(&seen, 1), [7]);
+    Ok(())
+}
+
+#[test]
+fn a_new_partition_that_would_move_keys_between_processes_fails_the_job() -> Outcome {
+    let (running, _, _cluster) = grow_while_running(2)?;
+    let error = without_hanging(|| running.wait()).unwrap_err().to_string();
+    assert!(error.contains("the topic `in` has grown from 2 to 3 partitions"), "{error}");
+    Ok(())
+}
+
 #[test]
 fn a_start_that_would_move_keys_between_processes_is_refused() -> Outcome {
     let disk = SimDisk::new(0);

@@ -3,6 +3,7 @@
 use crate::Timestamp;
 use rdkafka::Message as _;
 use rdkafka::message::{BorrowedMessage, Headers};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// One message, lent to the decoder of [`Kafka::messages`](super::Kafka::messages).
 pub struct Message<'a>(pub(super) BorrowedMessage<'a>);
@@ -25,7 +26,10 @@ impl Message<'_> {
 
     /// The value of its last header with this name.
     pub fn header(&self, name: &str) -> Option<&[u8]> {
-        self.0.headers()?.iter().filter(|header| header.key == name).last()?.value
+        let headers = self.0.headers()?;
+        // rdkafka panics at a name that is not UTF-8.
+        let at = |index| catch_unwind(AssertUnwindSafe(|| headers.get(index))).ok();
+        (0..headers.count()).rev().filter_map(at).find(|header| header.key == name)?.value
     }
 
     /// Its topic.
