@@ -243,6 +243,18 @@ fn reading_goes_on_after_an_outage_and_a_stop_in_one_does_not_hang() -> Outcome 
 }
 
 #[test]
+fn each_kind_of_compression_is_written_and_read() -> Outcome {
+    let cluster = Cluster::new(&[("in", 1)]);
+    for codec in ["gzip", "snappy", "lz4", "zstd"] {
+        let (job, kafka) = (Job::new(volatile(1)), cluster.kafka().set("compression.type", codec));
+        job.iter("sevens", [7; 1_000]).sink("out", kafka.sink("in", Json));
+        job.run()?;
+    }
+    assert_same(&read_all(numbers(&cluster))?, &[7; 4_000], "compression");
+    Ok(())
+}
+
+#[test]
 fn a_fetch_that_is_refused_fails_the_job() {
     let cluster = Cluster::new(&[("in", 1)]);
     cluster.produce("in", 0, [1]);
