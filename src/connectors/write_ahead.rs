@@ -3,8 +3,8 @@
 //! The checkpoint itself holds the output. Once that is durable, one transaction writes the output
 //! together with a marker, from which a later run learns whether it must do so again.
 //!
-//! Every run has a name of its own. The only transaction that a crash can leave open is for a
-//! receipt of the newest checkpoint, which names the run to fence.
+//! Every run has a name of its own. The only records that a crash can leave in doubt are those
+//! of the newest checkpoint, which names the run to fence.
 
 use super::background::describe;
 use super::format::Encode;
@@ -50,7 +50,7 @@ pub trait Transactions: Send + 'static {
 /// after a crash. Kafka's exactly-once sink is one.
 ///
 /// Records wait in memory and then in the checkpoint, and appear once that is durable. A worker
-/// that holds 16 MiB of them has a checkpoint taken early.
+/// that holds 16 MiB of them has a checkpoint taken early. The job needs a state directory.
 pub struct WriteAheadSink<F, X> {
     format: Arc<F>,
     store: X,
@@ -136,6 +136,11 @@ impl<T, F: Encode<T>, X: Transactions> Sink<T> for WriteAheadSink<F, X> {
     type Receipt = Logged;
 
     fn recover(&mut self, mut pending: Vec<Logged>, host: &Host) -> Result<(), BoxError> {
+        if !host.is_durable() {
+            return Err(
+                "it keeps its output in checkpoints, and the job has no state directory".into()
+            );
+        }
         self.store.open(host)?;
         pending.sort_by(|a, b| (&a.run, a.marker).cmp(&(&b.run, b.marker)));
         for receipts in pending.chunk_by(|a, b| a.run == b.run) {

@@ -1,6 +1,6 @@
 //! The commit protocol of the exactly-once sinks, against a model of Kafka's transactions.
 
-use crate::support::{Outcome, assert_same, durable, seeds, sorted};
+use crate::support::{Outcome, assert_same, durable, seeds, sorted, volatile};
 use fastrand::Rng;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -187,6 +187,12 @@ fn a_destination_without_the_marker_is_refused_until_the_output_is_passed_over()
     other.run(durable(&disk, 1).start_from(Start::checkpoint(1)), 0)?;
     assert!((1..RECORDS).contains(&(other.lock().visible.len() as u64)));
     Ok(())
+}
+
+#[test]
+fn a_job_with_no_state_directory_is_refused() {
+    let error = Client::default().run(volatile(1), 0).unwrap_err();
+    assert!(error.to_string().ends_with("the job has no state directory"), "{error}");
 }
 
 #[test]

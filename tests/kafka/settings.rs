@@ -1,9 +1,10 @@
 //! Settings that are wrong, and secrets.
 
 use crate::cluster::Cluster;
-use crate::support::volatile;
+use crate::support::{durable, volatile};
 use swiftrill::format::{Json, Text};
 use swiftrill::kafka::{Kafka, KafkaSource, Offsets};
+use swiftrill::testing::SimDisk;
 use swiftrill::{Job, millis};
 
 const SECRET: &str = "hunter2";
@@ -55,7 +56,7 @@ fn a_cluster_that_is_down_or_refuses_the_login_stops_the_start_with_the_reason()
 #[test]
 fn a_sink_does_not_start_without_its_topics() {
     let cluster = Cluster::new(&[("out", 1)]);
-    let job = Job::new(volatile(1));
+    let job = Job::new(durable(&SimDisk::new(0), 1));
     job.iter("in", [1]).sink("out", cluster.kafka().sink("out", Json).exactly_once("progress"));
     let error = job.run().unwrap_err().to_string();
     assert!(error.contains("cannot find the topic `progress`"), "{error}");
