@@ -38,6 +38,7 @@ mod checkpoint;
 mod connectors;
 mod error;
 mod hub;
+pub mod offline;
 mod operators;
 mod runtime;
 mod time;
@@ -85,7 +86,7 @@ pub use operators::window::{
     WindowContext, WindowRecords, WindowResult, Windows,
 };
 pub use operators::{Aggregate, Count, Extreme, Sum, Summable, count, max, min, sum};
-pub use runtime::{Host, Inline, Restart, Running, Workers};
+pub use runtime::{Host, Inline, LongestStep, Restart, Running, Workers};
 pub use swiftrill_state::{
     Appender, Disk, DiskLock, Error as StorageError, Key, ListState, MapState, Mapping, OsDisk,
     Stored, ValueState,

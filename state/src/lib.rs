@@ -7,6 +7,7 @@ mod cells;
 mod disk;
 mod encoding;
 mod error;
+mod helper;
 mod log;
 mod memory;
 mod schema;
@@ -17,18 +18,23 @@ mod table;
 pub use cells::{Cell, Change, ListState, MapState, Revive, ValueState};
 pub use disk::{Appender, Disk, DiskLock, Mapping, OsDisk, SimDisk};
 pub use encoding::{
-    CodecError, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
+    CodecError, Datum, KEY_GROUPS, Key, Stored, decode_key, decode_value, describe_key, encode_key,
     encode_value, group_of, group_of_encoded, heap_bytes, rewrite_value,
 };
 pub use error::{Error, Result};
+pub use helper::Spawn;
 pub use log::{
     Address, Block, BlockRef, LogWriter, MAX_RECORD_BYTES, Namespace, Record, StateId,
     UNKEYED_GROUP,
 };
 pub use memory::{Memory, Usage};
-pub use schema::{Inside, Layout, Schema};
-pub use spill::{Alarms, Scan, Scratch, Spawn};
+pub use schema::{Inside, Layout, Schema, Shape};
+pub use spill::{Alarms, Scan, Scratch};
 pub use store::{Archive, Hold, Listed, Options, Retention, Start};
+pub use store::{
+    Buckets, Damage, Draft, Lifetime, Live, Mapped, Meter, Outline, Route, Step, Sweep, Verdict,
+    Visit,
+};
 pub use store::{
     Checkpoint, Compacted, Compaction, Picked, Progress, Spot, StateInfo, Store, Summary,
 };
@@ -37,6 +43,6 @@ pub use store::{
     TrailMark,
 };
 pub use table::{
-    Alarmed, EntryId, EntryWriter, KeyMap, Probe, Prober, Relief, Save, SaveFailure, Saver, Table,
-    prefetch_for_write,
+    Alarmed, EntryId, EntryWriter, KeyMap, Pager, Probe, Prober, Relief, Save, SaveFailure, Saver,
+    Table, prefetch_for_write,
 };
