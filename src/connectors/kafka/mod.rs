@@ -3,7 +3,7 @@
 //! ```
 //! use swiftrill::format::Json;
 //! use swiftrill::kafka::Kafka;
-//! use swiftrill::{Config, Job};
+//! use swiftrill::{Collected, Config, Job};
 //!
 //! # let cluster = rdkafka::mocking::MockCluster::new(1)?;
 //! # cluster.create_topic("orders", 2, 1)?;
@@ -15,7 +15,8 @@
 //! job.run()?;
 //!
 //! let job = Job::new(Config::new());
-//! let cents = job.source("orders", kafka.source(["orders"], Json).bounded()).collect();
+//! let cents: Collected<u64> =
+//!     job.source("orders", kafka.source(["orders"], Json).bounded()).collect();
 //! job.run()?;
 //! assert_eq!(cents.take().into_iter().sum::<u64>(), 770);
 //! # Ok::<(), swiftrill::BoxError>(())
