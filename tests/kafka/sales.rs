@@ -1,14 +1,14 @@
 //! Sales by category, from JSON messages to JSON messages, in processes of their own.
 
 use crate::cluster::{Cluster, config, read};
-use crate::process::{passes, role, this_test};
+use crate::process::{Doomed, passes, role, this_test};
 use crate::support::{Outcome, assert_same, sorted, volatile, wait_until};
 use fastrand::Rng;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use swiftrill::format::Json;
 use swiftrill::kafka::Kafka;
 use swiftrill::{Job, Timestamp, Tumbling, Watermarks, count, millis, mins, secs, sum};
@@ -135,15 +135,6 @@ impl Part {
         }
         passes(&mut self.command(dir.path()));
         Ok((self.sales(), expected))
-    }
-}
-
-/// The process is killed when this is dropped.
-struct Doomed(Child);
-
-impl Drop for Doomed {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
     }
 }
 
