@@ -4,7 +4,8 @@
 //! `csv_core`, which accepts anything, and is then checked: a stray quote must be an error, or it
 //! would swallow the rows after it.
 
-use super::text::after_line_break;
+use super::formula;
+use super::text::{after_line_break, line_len};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use memchr::{memchr, memchr3, memrchr2};
 use std::borrow::Cow;
@@ -106,7 +107,7 @@ impl Splitter {
             }
             if bytes.get(at) == Some(&b'"') {
                 let (cell, len) = self.quoted_cell(&text[at..])?;
-                cells.push(cell);
+                cells.push(formula::unguard(cell));
                 at += len;
             } else {
                 let stop = memchr3(self.delimiter, b'\n', b'\r', &bytes[at..]);
@@ -131,8 +132,8 @@ impl Splitter {
             match self.split(&lines[at..], &mut cells) {
                 Ok(len) => at += len,
                 Err(BadQuote::Unclosed) => return at,
-                // Whoever parses the block reports this, after any error in an earlier row.
-                Err(BadQuote::TextAfterClosing) => break,
+                // Whoever parses the block reports this line, and goes on at the next.
+                Err(BadQuote::TextAfterClosing) => at += line_len(&lines.as_bytes()[at..]),
             }
         }
         lines.len()

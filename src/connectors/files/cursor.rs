@@ -1,19 +1,21 @@
 //! A worker's view of one file: its records in file order, without ever waiting for the disk.
 //!
-//! Blocks are cut one after another and parsed side by side on the pool. A cursor keeps a fixed
-//! number of them on order, and hands out their records, or the first error, in file order.
+//! Blocks are cut one after another and parsed side by side on the pool. A cursor keeps a few of
+//! them on order, and hands out their records, or the first error, in file order.
 
+use super::cutter::Cutter;
+use super::disk::DiskFile;
 use super::error::in_file;
-use super::layout::Layout;
-use super::parse::{Decode, Parsed};
-use super::pool::Pool;
+use super::parse::{Decode, Outcome, Parsed};
+use super::pool::{Pool, lock};
 use super::row::Page;
-use super::text::{Block, FilePosition, Text};
-use crate::{BoxError, Emitter, Host, ReadStatus, Reader};
+use super::text::FilePosition;
+use crate::{BoxError, Host};
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 /// The text that the files of one source may have read ahead between them, unless they are so
@@ -25,74 +27,104 @@ const MOST_THREADS: usize = 8;
 /// What the cursors of one source share.
 pub(super) struct Reading<T> {
     pool: Pool,
+    threads: usize,
     decode: Arc<Decode<T>>,
-    block_bytes: usize,
-    blocks_ahead: usize,
+    /// The cursors that have neither ended nor caught up.
+    busy: AtomicUsize,
 }
 
 impl<T> Reading<T> {
-    pub fn start(host: &Host, decode: Arc<Decode<T>>, files: usize) -> Result<Self, BoxError> {
+    pub fn start(host: &Host, decode: Arc<Decode<T>>) -> Result<Self, BoxError> {
         let threads = host.workers().min(MOST_THREADS);
-        let blocks_ahead = (4 * threads).div_ceil(files);
-        let share = READ_AHEAD_BYTES / (files * blocks_ahead);
-        let block_bytes = share.clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end());
         let pool = Pool::start(host, "file-reader", threads)?;
-        Ok(Reading { pool, decode, block_bytes, blocks_ahead })
+        Ok(Reading { pool, threads, decode, busy: AtomicUsize::new(0) })
     }
+
+    /// How many blocks a cursor may have on order, and their size.
+    fn share(&self) -> (u64, usize) {
+        let files = self.busy.load(Relaxed).max(1);
+        let blocks = (4 * self.threads).div_ceil(files);
+        let bytes = READ_AHEAD_BYTES / (files * blocks);
+        (blocks as u64, bytes.clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end()))
+    }
+}
+
+/// What counts the changes of an input.
+#[derive(Clone)]
+pub(super) enum Origin {
+    File(Arc<DiskFile>),
+    Pipe(Arc<AtomicU64>),
+}
+
+impl Origin {
+    fn changes(&self) -> u64 {
+        match self {
+            Origin::File(file) => file.changes.load(SeqCst),
+            Origin::Pipe(changes) => changes.load(SeqCst),
+        }
+    }
+}
+
+/// The answer to an order.
+enum Delivery<B> {
+    Block(B),
+    /// There was no whole record, after so many changes of the input.
+    Dry(u64),
 }
 
 /// The pool's side of a cursor.
 struct Feed<T> {
-    layout: Arc<Layout>,
+    origin: Origin,
     decode: Arc<Decode<T>>,
-    /// The text, until it ends or fails, and the number of its next block.
-    input: Mutex<(Option<Text>, u64)>,
-    parsed: Mutex<BTreeMap<u64, Result<Parsed<T>, BoxError>>>,
+    /// The cutter, until its text ends or fails, and the number of the next delivery.
+    input: Mutex<(Option<Cutter>, u64)>,
+    delivered: Mutex<BTreeMap<u64, Result<Delivery<Parsed<T>>, BoxError>>>,
     /// How many records the last block had, by which the next one's are sized.
     records_hint: AtomicUsize,
     waker: Waker,
 }
 
 impl<T> Feed<T> {
-    fn parse_next_block(&self, bytes: usize) {
-        let Some((number, block)) = self.cut_block(bytes) else { return };
-        let parsed = block.and_then(|block| {
-            let page = Page { layout: Arc::clone(&self.layout), block };
-            let expected = self.records_hint.load(Ordering::Relaxed);
-            // A panic in the user's decoder must end the job, not leave it waiting for the block.
-            let parse = || Parsed::new(page, &*self.decode, expected + expected / 16);
-            catch_unwind(AssertUnwindSafe(parse))
-                .unwrap_or_else(|_| Err(in_file(&self.layout.path, "decoding a row panicked")))
+    fn deliver(&self, bytes: usize) {
+        let Some((number, cut)) = self.cut(bytes) else { return };
+        let delivery = cut.and_then(|cut| match cut {
+            Delivery::Block(page) => self.parse(page).map(Delivery::Block),
+            Delivery::Dry(changes) => Ok(Delivery::Dry(changes)),
         });
-        if let Ok(parsed) = &parsed {
-            self.records_hint.store(parsed.records.len(), Ordering::Relaxed);
-        }
-        lock(&self.parsed).insert(number, parsed);
+        lock(&self.delivered).insert(number, delivery);
         self.waker.wake_by_ref();
     }
 
-    fn cut_block(&self, bytes: usize) -> Option<(u64, Result<Block, BoxError>)> {
-        let (text, next_number) = &mut *lock(&self.input);
-        let delimiter = self.layout.header.as_ref().map(|header| header.delimiter);
-        let block = text.as_mut()?.next_block(bytes, delimiter).transpose()?;
-        if !block.as_ref().is_ok_and(|block| !block.end.ended) {
-            *text = None;
+    fn cut(&self, bytes: usize) -> Option<(u64, Result<Delivery<Page>, BoxError>)> {
+        let (cutter, next_number) = &mut *lock(&self.input);
+        let changes = self.origin.changes();
+        let page = cutter.as_mut()?.next_page(bytes);
+        if page.as_ref().map_or(true, |page| page.as_ref().is_some_and(|it| it.block.end.ended)) {
+            *cutter = None;
         }
         *next_number += 1;
-        Some((*next_number - 1, block))
+        Some((*next_number - 1, page.map(|it| it.map_or(Delivery::Dry(changes), Delivery::Block))))
+    }
+
+    fn parse(&self, page: Page) -> Result<Parsed<T>, BoxError> {
+        let (layout, expected) = (Arc::clone(&page.layout), self.records_hint.load(Relaxed));
+        // A panic in the user's decoder must end the job, not leave it waiting for the block.
+        let parse = || Parsed::new(page, &*self.decode, expected + expected / 16);
+        let parsed = catch_unwind(AssertUnwindSafe(parse))
+            .map_err(|_| in_file(&layout.path, "decoding a row panicked"))?;
+        self.records_hint.store(parsed.records.len(), Relaxed);
+        Ok(parsed)
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Reads one file of a [`FileSource`](super::FileSource).
-pub struct Cursor<T> {
+pub(super) struct Cursor<T> {
     feed: Arc<Feed<T>>,
     reading: Arc<Reading<T>>,
-    blocks_ordered: u64,
-    blocks_received: u64,
+    ordered: u64,
+    received: u64,
+    /// From the last delivery, if that was dry.
+    dry_after: Option<u64>,
+    is_busy: bool,
     /// Blocks that still have records, `buffered` of them in all.
     blocks: VecDeque<Parsed<T>>,
     buffered: usize,
@@ -101,111 +133,126 @@ pub struct Cursor<T> {
 }
 
 impl<T: Send + 'static> Cursor<T> {
-    pub(super) fn open(
-        layout: Arc<Layout>,
-        position: Option<FilePosition>,
-        reading: Arc<Reading<T>>,
-        host: &Host,
-    ) -> Result<Self, BoxError> {
-        let mut text = layout.text()?;
-        if let Some(position) = position {
-            text.resume(position)?;
-        }
-        text.skip_to(layout.header.as_ref().map_or(0, |header| header.end as u64))?;
-        let received_to = text.position();
+    pub fn new(cutter: Cutter, origin: Origin, reading: &Arc<Reading<T>>, waker: Waker) -> Self {
+        let received_to = cutter.text.position();
         let feed = Arc::new(Feed {
-            layout,
+            origin,
             decode: Arc::clone(&reading.decode),
-            input: Mutex::new((Some(text), 0)),
-            parsed: Mutex::default(),
+            input: Mutex::new((Some(cutter), 0)),
+            delivered: Mutex::default(),
             records_hint: AtomicUsize::new(0),
-            waker: host.waker(),
+            waker,
         });
-        let (blocks_ordered, blocks_received, blocks) = (0, 0, VecDeque::new());
-        Ok(Cursor {
+        let mut cursor = Cursor {
             feed,
-            reading,
-            blocks_ordered,
-            blocks_received,
-            blocks,
+            reading: Arc::clone(reading),
+            ordered: 0,
+            received: 0,
+            dry_after: None,
+            is_busy: false,
+            blocks: VecDeque::new(),
             buffered: 0,
             received_to,
-        })
+        };
+        cursor.set_busy(!received_to.ended);
+        cursor
     }
 
-    /// Whether `records` are at hand, or else all that the file has left. If not, the worker is
-    /// woken when that may have changed.
+    pub fn file(&self) -> Option<&DiskFile> {
+        match &self.feed.origin {
+            Origin::File(file) => Some(file),
+            Origin::Pipe(_) => None,
+        }
+    }
+
+    /// Whether `records` are at hand, or else all that the input has for now. If not, the worker
+    /// is woken when that may have changed.
     #[inline]
-    pub(super) fn has_ready(&mut self, records: usize) -> Result<bool, BoxError> {
+    pub fn has_ready(&mut self, records: usize) -> Result<bool, BoxError> {
         while self.buffered < records && !self.received_to.ended {
-            if !self.receive_block()? {
-                return Ok(false);
+            if !self.receive()? {
+                return Ok(!self.is_busy);
             }
         }
         Ok(true)
     }
 
-    fn receive_block(&mut self) -> Result<bool, BoxError> {
-        let block = lock(&self.feed.parsed).remove(&self.blocks_received).transpose()?;
-        let received = block.is_some();
-        if let Some(block) = block {
-            self.blocks_received += 1;
-            self.received_to = block.end();
-            if block.records.len() > 0 {
+    fn receive(&mut self) -> Result<bool, BoxError> {
+        let delivery = lock(&self.feed.delivered).remove(&self.received).transpose()?;
+        let has_received = delivery.is_some();
+        self.received += u64::from(has_received);
+        match delivery {
+            Some(Delivery::Block(block)) => {
+                (self.received_to, self.dry_after) = (block.end(), None);
                 self.buffered += block.records.len();
-                self.blocks.push_back(block);
+                self.blocks.extend(Some(block).filter(|block| block.records.len() > 0));
             }
+            Some(Delivery::Dry(changes)) => self.dry_after = Some(changes),
+            None => {}
         }
-        let limit = self.blocks_received + self.reading.blocks_ahead as u64;
-        while self.blocks_ordered < limit && !self.received_to.ended {
-            // Weak, so that a job that stops does not wait for blocks that nobody will read.
-            let (feed, bytes) = (Arc::downgrade(&self.feed), self.reading.block_bytes);
-            self.reading.pool.run(move || {
-                if let Some(feed) = feed.upgrade() {
-                    feed.parse_next_block(bytes);
-                }
-            })?;
-            self.blocks_ordered += 1;
+        let has_ended = self.received_to.ended;
+        let may_have_more = !has_ended && self.dry_after != Some(self.feed.origin.changes());
+        self.set_busy(may_have_more || !has_ended && self.received < self.ordered);
+        if may_have_more {
+            self.order()?;
         }
-        Ok(received)
+        Ok(has_received)
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    fn order(&mut self) -> Result<(), BoxError> {
+        let (blocks, bytes) = self.reading.share();
+        while self.ordered < self.received + blocks {
+            // Weak, so that a job that stops does not wait for blocks that nobody will read.
+            let feed = Arc::downgrade(&self.feed);
+            self.reading.pool.run(move || feed.upgrade().map_or((), |feed| feed.deliver(bytes)))?;
+            self.ordered += 1;
+        }
+        Ok(())
+    }
+
+    fn set_busy(&mut self, is_busy: bool) {
+        match (std::mem::replace(&mut self.is_busy, is_busy), is_busy) {
+            (false, true) => self.reading.busy.fetch_add(1, Relaxed),
+            (true, false) => self.reading.busy.fetch_sub(1, Relaxed),
+            _ => return,
+        };
+    }
+
+    #[inline]
+    pub fn buffered(&self) -> usize {
+        self.buffered
+    }
+
+    #[inline]
+    pub fn has_ended(&self) -> bool {
         self.buffered == 0 && self.received_to.ended
     }
 
-    /// Takes the next record, if it is at hand.
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<T> {
-        let record = self.blocks.front_mut()?.records.next();
-        self.note_taken(1);
-        record
+    pub fn has_seen_end(&self) -> bool {
+        self.received_to.ended
     }
 
+    /// Whether it has given all that the input had when it last looked.
+    pub fn has_caught_up(&self) -> bool {
+        self.buffered == 0 && (self.received_to.ended || self.dry_after.is_some())
+    }
+
+    /// Gives `take` the next of the records that are at hand, `most` of them at most.
     #[inline]
-    fn note_taken(&mut self, records: usize) {
-        self.buffered -= records;
+    pub fn take(
+        &mut self,
+        most: usize,
+        take: impl FnMut(Outcome<T>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        let Some(block) = self.blocks.front_mut() else { return Ok(()) };
+        self.buffered -= most.min(block.records.len());
+        block.records.by_ref().take(most).try_for_each(take)?;
         self.blocks.pop_front_if(|block| block.records.len() == 0);
-    }
-}
-
-impl<T: Send + 'static> Reader for Cursor<T> {
-    type Record = T;
-    type Position = FilePosition;
-
-    fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
-        if !self.has_ready(1)? {
-            return Ok(ReadStatus::Unavailable);
-        }
-        if let Some(block) = self.blocks.front_mut() {
-            let records = out.room().min(block.records.len());
-            out.emit_all(block.records.by_ref().take(records));
-            self.note_taken(records);
-        }
-        Ok(if self.has_ended() { ReadStatus::End } else { ReadStatus::More })
+        Ok(())
     }
 
-    fn position(&self) -> FilePosition {
+    pub fn position(&self) -> FilePosition {
         self.blocks.front().map_or(self.received_to, Parsed::position)
     }
 }

@@ -25,6 +25,16 @@ pub(super) fn changed(path: &Path, how: &str) -> BoxError {
     in_file(path, cause)
 }
 
+pub(super) fn too_long(limit: usize) -> String {
+    format!(
+        "the record is longer than the limit of {limit} bytes; is a line break or a closing quote \
+         missing?"
+    )
+}
+
+pub(super) const NOT_TEXT: &str = "this is not UTF-8 text, or is damaged in the encoding that the \
+     file is in; save the file as UTF-8 CSV or JSON Lines, or name its encoding, such as windows-1252";
+
 /// For `map_err` on a file operation.
 pub(super) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> BoxError {
     move |cause| format!("cannot {action} {}: {cause}", path.display()).into()

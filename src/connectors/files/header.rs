@@ -4,7 +4,7 @@
 //! it do so. Nothing is guessed from the look of the data.
 
 use super::cells::{Cells, Splitter};
-use super::error::{at_line, list};
+use super::error::{NOT_TEXT, at_line, list};
 use super::layout::Fields;
 use super::text::{Block, line_len};
 use crate::BoxError;
@@ -18,7 +18,9 @@ const MOST_ROWS_ABOVE: usize = 50;
 
 pub(super) struct Header {
     pub delimiter: u8,
-    /// The column names as the file has them, with a made-up one for a blank or a repeat.
+    /// The row as the file has it.
+    cells: Vec<String>,
+    /// The column names, with a made-up one for a blank or a repeat.
     pub names: Vec<String>,
     /// The same, with the wanted fields spelled as they were asked for.
     pub serde_names: csv::StringRecord,
@@ -44,8 +46,8 @@ impl Candidate {
 }
 
 impl Header {
-    /// Finds the header in `head`, the first block of a file. A blank file has none.
-    pub fn find(path: &Path, head: &Block, fields: &Fields) -> Result<Option<Self>, BoxError> {
+    /// Finds the header in `head`, the first block of a file.
+    pub fn find(path: &Path, head: &Block, fields: &Fields) -> Result<Self, BoxError> {
         let rows_above = if fields.names.is_empty() { 0 } else { MOST_ROWS_ABOVE };
         let wanted: Vec<String> = fields.names.iter().map(|name| fold(name)).collect();
         let rows: Vec<Candidate> = DELIMITERS
@@ -58,13 +60,16 @@ impl Header {
             (Reverse(found), row.filled() < 2, row.start, Reverse(row.cells.len()))
         });
         let Some(best) = best else {
-            if head.text.trim().is_empty() && head.end.ended {
-                return Ok(None);
-            }
             return Err(at_line(path, 1, "there is no header row, or a quote in it is not closed"));
         };
         let fail = |row: &Candidate, cause| at_line(path, head.line_at(row.start), cause);
-        let header = Header::new(best, fields).map_err(|cause| fail(best, cause))?;
+        let header = Header::new(best, fields);
+        // A title that is no text does no harm, but one may have been taken for the header.
+        let checked = if header.is_ok() { best.start..best.end } else { 0..best.end };
+        if let Some(&at) = head.malformed.iter().find(|at| checked.contains(at)) {
+            return Err(at_line(path, head.line_at(at), NOT_TEXT));
+        }
+        let header = header.map_err(|cause| fail(best, cause))?;
 
         // A title may be skipped, but data may not, and sorting a file moves its header down.
         let looks_like_data = |row: &&Candidate| {
@@ -96,7 +101,7 @@ impl Header {
             let cause = format!("this row looks like data, but is above the header on line {line}");
             return Err(fail(row, cause));
         }
-        Ok(Some(header))
+        Ok(header)
     }
 
     fn new(row: &Candidate, fields: &Fields) -> Result<Self, String> {
@@ -129,6 +134,7 @@ impl Header {
         };
         Ok(Header {
             delimiter: row.delimiter,
+            cells: cells.clone(),
             serde_names: names.iter().enumerate().map(serde_name).collect(),
             names,
             columns,
@@ -137,18 +143,26 @@ impl Header {
         })
     }
 
-    /// A row of another width has its cells under the wrong names, or has lost some.
+    /// A row of another width has its cells under the wrong names, or has lost some. So has one
+    /// that reaches into the columns that only trailing delimiters make.
     #[inline]
-    pub fn check_width(&self, cells: usize) -> Result<(), BoxError> {
-        if (self.named_width..=self.names.len()).contains(&cells) {
+    pub fn check_width(&self, cells: &Cells<'_>) -> Result<(), BoxError> {
+        let (named, len) = (self.named_width, cells.len());
+        let is_padding = |column| cells.get(column).is_none_or(str::is_empty);
+        if (named..=self.names.len()).contains(&len) && (named..len).all(is_padding) {
             return Ok(());
         }
-        let mut cause = format!("the header has {} cells, this row has {cells}", self.names.len());
-        if cells > self.names.len() {
+        let mut cause = format!("the header has {named} cells, this row has {len}");
+        if len > named {
             let delimiter = char::from(self.delimiter);
             cause += &format!("; a cell with {delimiter:?} in it must be in quotes");
         }
         Err(cause.into())
+    }
+
+    /// Whether a row is this header again, as in files that were joined.
+    pub fn is_repeated_by(&self, cells: &Cells<'_>) -> bool {
+        cells.iter().take(self.named_width).eq(self.cells.iter().take(self.named_width))
     }
 }
 

@@ -1,19 +1,19 @@
 //! What is asked of a set of files, and where each file keeps it.
 
-use super::error::list;
+use super::decoded::Supply;
+use super::error::{at_line, too_long};
 use super::header::Header;
-use super::json;
-use super::text::{SCAN_BYTES, Text, TextOptions};
+use super::text::{Block, TextOptions};
 use crate::BoxError;
 use serde::de::{self, DeserializeOwned, Visitor};
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
     Csv,
     JsonLines,
+    Lines,
 }
 
 /// The fields that a job reads.
@@ -25,6 +25,10 @@ pub(super) struct Fields {
 }
 
 impl Fields {
+    pub fn required(names: impl IntoIterator<Item: Into<String>>) -> Self {
+        Fields { names: names.into_iter().map(Into::into).collect(), required: true }
+    }
+
     /// The fields of `T`, if it is a struct.
     pub fn of<T: DeserializeOwned>() -> Self {
         let mut names = Vec::new();
@@ -75,61 +79,37 @@ pub(super) struct Layout {
     pub path: PathBuf,
     /// Its place among the source's files.
     pub index: usize,
-    /// `None` for JSON Lines, and for a blank file.
+    pub format: Format,
+    /// Only CSV has one, and not if it is blank.
     pub header: Option<Header>,
 }
 
 impl Layout {
-    pub fn read(request: Arc<Request>, path: PathBuf, index: usize) -> Result<Self, BoxError> {
-        let mut header = None;
-        if let Some(head) = Text::open(&path, request.text)?.next_block(SCAN_BYTES, None)? {
-            let named = |name| path.extension().is_some_and(|ext| ext.eq_ignore_ascii_case(name));
-            let looks_like_json = ["jsonl", "ndjson", "json"].into_iter().any(named)
-                || head.text.trim_start().starts_with('{');
-            if request.format.map_or(!looks_like_json, |format| format == Format::Csv) {
-                header = Header::find(&path, &head, &request.fields)?;
+    /// `supply` says whether more text follows the `head`.
+    pub fn of(
+        head: &Block,
+        supply: Supply,
+        request: &Arc<Request>,
+        path: &Path,
+        index: usize,
+    ) -> Result<Self, BoxError> {
+        let is_json = || has_json_name(path) || head.text.trim_start().starts_with('{');
+        let guess = || if is_json() { Format::JsonLines } else { Format::Csv };
+        let format = request.format.unwrap_or_else(guess);
+        let header = match format {
+            Format::Csv if head.is_oversized => {
+                return Err(at_line(path, 1, too_long(request.text.max_record_bytes)));
             }
-        }
-        Ok(Layout { request, path, index, header })
-    }
-
-    /// Opens the file's text at its beginning.
-    pub fn text(&self) -> Result<Text, BoxError> {
-        Text::open(&self.path, self.request.text)
+            Format::Csv if supply == Supply::Ended && head.text.trim().is_empty() => None,
+            Format::Csv => Some(Header::find(path, head, &request.fields)?),
+            Format::JsonLines | Format::Lines => None,
+        };
+        Ok(Layout { request: Arc::clone(request), path: path.to_owned(), index, format, header })
     }
 }
 
-/// Refuses a required field that no row has: it is misspelled, and would read as all nulls.
-///
-/// This reads JSON rows until it has met every field, which is usually on the first line.
-pub(super) fn check_fields_exist(files: &[Arc<Layout>], fields: &Fields) -> Result<(), BoxError> {
-    const MOST_NAMES_KEPT: usize = 1000;
-    if !fields.required || files.iter().any(|file| file.header.is_some()) {
-        return Ok(());
-    }
-    let mut absent: BTreeSet<&str> = fields.names.iter().map(String::as_str).collect();
-    let mut present = BTreeSet::new();
-    for file in files {
-        let mut text = file.text()?;
-        while let Some(block) = text.next_block(SCAN_BYTES, None)? {
-            for line in block.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
-                let scanned = json::for_each_field(line, |name, _| {
-                    absent.remove(name);
-                    if present.len() < MOST_NAMES_KEPT && !present.contains(name) {
-                        present.insert(name.to_owned());
-                    }
-                });
-                // A bad row is reported when the job comes to it.
-                if absent.is_empty() || scanned.is_err() {
-                    return Ok(());
-                }
-            }
-        }
-    }
-    if present.is_empty() {
-        return Ok(());
-    }
-    let more = if files.len() > 1 { " or the other files" } else { "" };
-    let (path, absent, present) = (files[0].path.display(), list(absent), list(present));
-    Err(format!("no row of {path}{more} has {absent}; the rows have {present}").into())
+fn has_json_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    [".jsonl", ".ndjson", ".json"].iter().any(|extension| name.ends_with(extension))
 }

@@ -1,18 +1,8 @@
 //! Several files as one partition, in an order that depends on nothing but their contents.
-//!
-//! The next record always comes from the file that has got least far in event time, the first such
-//! file on a tie. So when a record is read, the progress of the whole is that of its own file.
 
-use super::cursor::Cursor;
-use super::error::changed;
+use super::reader::{FileMark, FileReader};
 use super::source::FileSource;
-use super::text::FilePosition;
 use crate::{BoxError, Emitter, Host, ReadStatus, Reader, Source, Timestamp};
-use serde::{Deserialize, Serialize};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-use std::path::Path;
 use std::time::Duration;
 
 /// A record of [`MergedFiles`].
@@ -36,7 +26,7 @@ impl<T> Merged<T> {
 ///
 /// Where each file is a partition, what is late depends on how fast the others are read. Here a
 /// record meets the watermark of its own file, whatever the number of workers, the timing and the
-/// restarts.
+/// restarts. Among [followed](FileSource::follow) files, one that has caught up holds no other back.
 ///
 /// ```
 /// use swiftrill::files::JsonLines;
@@ -71,18 +61,13 @@ impl<T> MergedFiles<T> {
     }
 }
 
-/// How far one file of a merge has been read.
-#[derive(Serialize, Deserialize)]
-pub struct MergePosition {
-    file: String,
-    position: FilePosition,
-    reached: Timestamp,
-}
-
 impl<T: Send + 'static> Source for MergedFiles<T> {
     type Reader = MergeReader<T>;
 
     fn partitions(&mut self, host: &Host, _: &[String]) -> Result<Vec<String>, BoxError> {
+        if self.files.is_watching() {
+            return Err("watched files each have a watermark, and cannot be merged".into());
+        }
         self.names = self.files.partitions(host, &[])?;
         Ok(vec!["merged".into()])
     }
@@ -90,90 +75,29 @@ impl<T: Send + 'static> Source for MergedFiles<T> {
     fn open(
         &mut self,
         _: &str,
-        restored: Option<Vec<MergePosition>>,
+        marks: Option<Vec<FileMark>>,
         host: &Host,
     ) -> Result<MergeReader<T>, BoxError> {
-        if restored.as_ref().is_some_and(|all| !all.iter().map(|at| &at.file).eq(&self.names)) {
-            return Err("the checkpoint was taken on other files, or on another order of them; \
-                        give the same ones, or start over with a new state directory"
-                .into());
-        }
-        let mut restored = restored.into_iter().flatten();
-        let mut files = Vec::new();
-        for name in &self.names {
-            let at = restored.next();
-            let cursor = self.files.open(name, at.as_ref().map(|at| at.position), host)?;
-            let reached = at.as_ref().map_or(Timestamp::MIN, |at| at.reached);
-            let was_part_read = reached > Timestamp::MIN && at.is_some_and(|at| !at.position.ended);
-            files.push(MergeInput { name: name.clone(), cursor, reached, was_part_read });
-        }
-        Ok(MergeReader { files, time: self.time, admitted: 0, unfinished: BinaryHeap::new() })
+        self.files.open_together(&self.names, marks, Some(self.time), host).map(MergeReader)
     }
-}
 
-struct MergeInput<T> {
-    name: String,
-    cursor: Cursor<T>,
-    /// The latest time among the records taken.
-    reached: Timestamp,
-    /// Whether the restored checkpoint had taken some of its records, and knew of another.
-    was_part_read: bool,
+    fn is_live(&self) -> bool {
+        self.files.is_live()
+    }
 }
 
 /// Reads the one partition of [`MergedFiles`].
-pub struct MergeReader<T> {
-    files: Vec<MergeInput<T>>,
-    time: fn(&T) -> Timestamp,
-    /// How many files are known to be in `unfinished` or to have ended.
-    admitted: usize,
-    /// `reached` and the index of each file that has another record.
-    unfinished: BinaryHeap<Reverse<(Timestamp, usize)>>,
-}
+pub struct MergeReader<T>(FileReader<T>);
 
 impl<T: Send + 'static> Reader for MergeReader<T> {
     type Record = Merged<T>;
-    type Position = Vec<MergePosition>;
+    type Position = Vec<FileMark>;
 
     fn read(&mut self, out: &mut Emitter<'_, Merged<T>>) -> Result<ReadStatus, BoxError> {
-        while let Some(file) = self.files.get_mut(self.admitted) {
-            if !file.cursor.has_ready(1)? {
-                return Ok(ReadStatus::Unavailable);
-            }
-            if !file.cursor.has_ended() {
-                self.unfinished.push(Reverse((file.reached, self.admitted)));
-            } else if file.was_part_read {
-                // Its last record would have released the watermark, and is already consumed.
-                return Err(changed(Path::new(&file.name), "all its unread rows are gone"));
-            }
-            self.admitted += 1;
-        }
-        for _ in 0..out.room() {
-            let Some(mut slowest) = self.unfinished.peek_mut() else {
-                return Ok(ReadStatus::End);
-            };
-            let file = &mut self.files[slowest.0.1];
-            // Two, since a file's last record must release the watermark that the file holds back.
-            let record = if file.cursor.has_ready(2)? { file.cursor.pop() } else { None };
-            let Some(record) = record else { return Ok(ReadStatus::Unavailable) };
-            file.reached = file.reached.max((self.time)(&record));
-            if file.cursor.has_ended() {
-                PeekMut::pop(slowest);
-            } else {
-                slowest.0.0 = file.reached;
-                drop(slowest);
-            }
-            let progress = self.unfinished.peek().map_or(file.reached, |next| next.0.0);
-            out.emit(Merged { record, progress });
-        }
-        Ok(ReadStatus::More)
+        self.0.read_as(out, |record, progress| Merged { record, progress })
     }
 
-    fn position(&self) -> Vec<MergePosition> {
-        let position = |file: &MergeInput<T>| MergePosition {
-            file: file.name.clone(),
-            position: file.cursor.position(),
-            reached: file.reached,
-        };
-        self.files.iter().map(position).collect()
+    fn position(&self) -> Vec<FileMark> {
+        self.0.position()
     }
 }

@@ -1,34 +1,57 @@
-//! CSV and JSON Lines files in, JSON Lines files out.
+//! Text, CSV and JSON Lines files, in and out.
 //!
 //! ```text
-//! file ─▶ text (blocks of whole records) ─▶ parse (rows, on a pool) ─▶ cursor (in file order)
+//! disk, pipe ─▶ decoded ─▶ text (whole records) ─▶ parse (on a pool) ─▶ cursor ─▶ reader
+//! sink ─▶ spool (a worker's open files) ─▶ claim (publishes them)
 //! ```
 //!
-//! Workers never touch a file. Everything here is written on the public [`Source`](crate::Source)
-//! and [`Sink`](crate::Sink) traits.
+//! Workers neither read nor write a file. Everything here is written on the public
+//! [`Source`](crate::Source) and [`Sink`](crate::Sink) traits.
 
+mod bucket;
 mod cells;
+mod census;
+mod claim;
+mod csv_writer;
 mod cursor;
+mod cutter;
+mod decoded;
+mod disk;
 mod error;
+mod follow;
+mod formula;
 mod header;
-mod json;
+mod inbox;
 mod layout;
 mod merged;
+mod opener;
 mod parse;
+mod paths;
+mod picker;
+mod pipe;
 mod pool;
+mod progress;
+mod reader;
 mod row;
 mod sink;
 mod source;
 mod spool;
 mod text;
+mod watcher;
 
 pub use merged::{Merged, MergedFiles};
+pub use progress::Progress;
 pub use row::{Cell, KeptRow, Row};
 pub use sink::FileSink;
 pub use source::FileSource;
 
+use crate::BoxError;
+use crate::format::{Decode, Encode, Json, Text};
+use csv_writer::CsvWriter;
 use layout::{Fields, Format};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 /// Files with a header row, whose cells are separated by commas, semicolons, tabs or bars.
@@ -61,6 +84,35 @@ impl Csv {
         paths: impl IntoIterator<Item: AsRef<Path>>,
     ) -> FileSource<T> {
         FileSource::new(paths, Some(Format::Csv), Fields::of::<T>(), |row| row.deserialize())
+    }
+
+    /// Writes records to `*.csv` files in `dir`, which is created if need be. If they are structs,
+    /// each file begins with the names of the fields. Rows are written as by
+    /// [`write_row`](Self::write_row).
+    pub fn to_dir<T: Serialize + 'static>(dir: impl Into<PathBuf>) -> FileSink<T> {
+        FileSink::with_encoder(dir.into(), "csv", || {
+            let mut writer = CsvWriter::new(false);
+            Box::new(move |record, is_first, out| {
+                if is_first {
+                    writer = CsvWriter::new(true);
+                }
+                writer.write(record, out)
+            })
+        })
+    }
+
+    /// Appends one row, with no line break after it.
+    ///
+    /// Text that a spreadsheet would run as a formula is put in quotes behind an apostrophe, which
+    /// [`from_files`](Self::from_files) takes off again. Numbers are left as they are.
+    ///
+    /// ```
+    /// let mut row = Vec::new();
+    /// swiftrill::files::Csv::write_row(["tea", "-3.5", "=1+1"], &mut row);
+    /// assert_eq!(row, br#"tea,-3.5,"'=1+1""#);
+    /// ```
+    pub fn write_row(cells: impl IntoIterator<Item: AsRef<str>>, out: &mut Vec<u8>) {
+        csv_writer::write_row(cells, out);
     }
 }
 
@@ -96,8 +148,47 @@ impl JsonLines {
     /// assert_eq!(std::fs::read_to_string(part)?, "3\n7\n");
     /// # Ok::<(), swiftrill::BoxError>(())
     /// ```
-    pub fn to_dir(dir: impl Into<PathBuf>) -> FileSink {
-        FileSink::new(dir.into())
+    pub fn to_dir<T: Serialize + 'static>(dir: impl Into<PathBuf>) -> FileSink<T> {
+        FileSink::new(dir, "jsonl", OneLine(Json))
+    }
+}
+
+/// Text files, with a record on each line.
+#[derive(Debug)]
+pub enum Lines {}
+
+impl Lines {
+    /// Reads each line, blank or not, without its line break.
+    pub fn from_files(paths: impl IntoIterator<Item: AsRef<Path>>) -> FileSource<String> {
+        Self::from_files_as(paths, Text)
+    }
+
+    /// Reads each line in a `format` of your own, which is given it in UTF-8.
+    pub fn from_files_as<T>(
+        paths: impl IntoIterator<Item: AsRef<Path>>,
+        format: impl Decode<T>,
+    ) -> FileSource<T> {
+        let decode = move |row: &Row<'_>| format.decode(row.line().as_bytes());
+        FileSource::new(paths, Some(Format::Lines), Fields::default(), decode)
+    }
+
+    /// Writes records to `*.txt` files in `dir`, which is created if need be. One with a line break
+    /// in it fails the job, since it would be read back as two.
+    pub fn to_dir<T: Display + 'static>(dir: impl Into<PathBuf>) -> FileSink<T> {
+        FileSink::new(dir, "txt", OneLine(Text))
+    }
+}
+
+struct OneLine<F>(F);
+
+impl<T, F: Encode<T>> Encode<T> for OneLine<F> {
+    fn encode(&self, record: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        let start = out.len();
+        self.0.encode(record, out)?;
+        match memchr::memchr2(b'\n', b'\r', &out[start..]) {
+            Some(_) => Err("it has a line break, and would be read back as two".into()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -108,9 +199,9 @@ pub enum Rows {}
 impl Rows {
     /// Reads each row through `decode`, which finds `fields[i]` as [`Row::get(i)`](Row::get).
     ///
-    /// A file is JSON Lines if its name ends in `.jsonl`, `.ndjson` or `.json`, or if it begins
-    /// with `{`. Any other is CSV. The job does not start if a CSV header lacks one of the fields,
-    /// or if no JSON row has it.
+    /// A file is JSON Lines if its name ends in `.jsonl`, `.ndjson` or `.json`, perhaps with `.gz`
+    /// after it, or if it begins with `{`. Any other is CSV. In JSON, `user.zip` is also `zip` in the
+    /// object `user`. It is an error if a CSV header lacks one of the fields, or no JSON row has it.
     ///
     /// ```
     /// use swiftrill::files::Rows;
@@ -130,9 +221,26 @@ impl Rows {
     pub fn from_files<T>(
         paths: impl IntoIterator<Item: AsRef<Path>>,
         fields: impl IntoIterator<Item: Into<String>>,
-        decode: impl Fn(&Row<'_>) -> Result<T, crate::BoxError> + Send + Sync + 'static,
+        decode: impl Fn(&Row<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
     ) -> FileSource<T> {
-        let names = fields.into_iter().map(Into::into).collect();
-        FileSource::new(paths, None, Fields { names, required: true }, decode)
+        FileSource::new(paths, None, Fields::required(fields), decode)
+    }
+
+    /// Like [`from_files`](Self::from_files), but takes every file for CSV.
+    pub fn from_csv<T>(
+        paths: impl IntoIterator<Item: AsRef<Path>>,
+        fields: impl IntoIterator<Item: Into<String>>,
+        decode: impl Fn(&Row<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
+    ) -> FileSource<T> {
+        FileSource::new(paths, Some(Format::Csv), Fields::required(fields), decode)
+    }
+
+    /// Like [`from_files`](Self::from_files), but takes every file for JSON Lines.
+    pub fn from_json_lines<T>(
+        paths: impl IntoIterator<Item: AsRef<Path>>,
+        fields: impl IntoIterator<Item: Into<String>>,
+        decode: impl Fn(&Row<'_>) -> Result<T, BoxError> + Send + Sync + 'static,
+    ) -> FileSource<T> {
+        FileSource::new(paths, Some(Format::JsonLines), Fields::required(fields), decode)
     }
 }

@@ -1,48 +1,49 @@
 //! Turns one block of text into records. Blocks do not depend on each other, so any thread may.
 
 use super::cells::{Cells, Splitter};
-use super::error::{at_line, in_field};
+use super::error::{NOT_TEXT, too_long};
 use super::header::Header;
-use super::json;
-use super::row::{Cell, Content, Page, Row};
-use super::text::{FilePosition, line_len};
-use crate::BoxError;
+use super::layout::Format;
+use super::picker::Picker;
+use super::row::{Content, Page, Row};
+use super::text::{FilePosition, SAMPLE_BYTES, count_lines, line_len};
+use crate::{BoxError, Undecodable};
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Arc;
 use std::vec;
 
 pub(super) type Decode<T> = dyn Fn(&Row<'_>) -> Result<T, BoxError> + Send + Sync;
+pub(super) type Outcome<T> = Result<T, Box<Undecodable>>;
 
 /// The records of a block that have not been taken yet.
 pub(super) struct Parsed<T> {
     page: Arc<Page>,
-    pub records: vec::IntoIter<T>,
+    pub records: vec::IntoIter<Outcome<T>>,
     /// Where each record starts in the block, taken or not.
     starts: Vec<usize>,
 }
 
 impl<T> Parsed<T> {
     /// Parses a block into about `expected` records.
-    pub fn new(page: Page, decode: &Decode<T>, expected: usize) -> Result<Self, BoxError> {
+    pub fn new(page: Page, decode: &Decode<T>, expected: usize) -> Self {
         let page = Arc::new(page);
-        let (mut records, mut starts) =
-            (Vec::with_capacity(expected), Vec::with_capacity(expected));
-        let take = |row: &Row<'_>| {
-            let options = &page.layout.request.text;
-            if row.span.len() > options.max_record_bytes {
-                return Err(options.too_long().into());
-            }
-            records.push(decode(row)?);
-            starts.push(row.span.start);
-            Ok(())
+        let mut parser = Parser {
+            page: &page,
+            decode,
+            records: Vec::with_capacity(expected),
+            starts: Vec::with_capacity(expected),
+            counted: (0, page.block.first_line),
         };
-        let mut at = 0;
         match &page.layout.header {
-            Some(header) => csv_rows(&page, header, &mut at, take),
-            None => json_rows(&page, &mut at, take),
+            _ if page.block.is_oversized => {
+                parser.reject(0..page.block.text.len(), too_long(parser.limit()).into());
+            }
+            Some(header) => parser.csv_rows(header),
+            None => parser.lines(),
         }
-        .map_err(|cause| at_line(&page.layout.path, page.block.line_at(at), cause))?;
-        Ok(Parsed { page, records: records.into_iter(), starts })
+        let Parser { records, starts, .. } = parser;
+        Parsed { page, records: records.into_iter(), starts }
     }
 
     /// The place before the next record, or after the block.
@@ -59,65 +60,106 @@ impl<T> Parsed<T> {
     }
 }
 
-/// Passes on each row that is not blank. On an error, `at` is where its row starts.
-fn csv_rows(
-    page: &Arc<Page>,
-    header: &Header,
-    at: &mut usize,
-    mut take: impl FnMut(&Row<'_>) -> Result<(), BoxError>,
-) -> Result<(), BoxError> {
-    let text = page.block.text.as_str();
-    let mut splitter = Splitter::new(header.delimiter);
-    let (mut cells, record) = (Cells::default(), RefCell::default());
-    while *at < text.len() {
-        let end = *at + splitter.split(&text[*at..], &mut cells)?;
-        if !cells.is_blank() {
-            header.check_width(cells.len())?;
-            let content = Content::Csv { header, cells: &cells, record: &record };
-            take(&Row { page, span: *at..end, content })?;
-        }
-        *at = end;
-    }
-    Ok(())
+struct Parser<'a, T> {
+    page: &'a Arc<Page>,
+    decode: &'a Decode<T>,
+    records: Vec<Outcome<T>>,
+    starts: Vec<usize>,
+    /// An offset and its line, so that many bad rows do not each count from the top.
+    counted: (usize, u64),
 }
 
-/// As [`csv_rows`].
-fn json_rows(
-    page: &Arc<Page>,
-    at: &mut usize,
-    mut take: impl FnMut(&Row<'_>) -> Result<(), BoxError>,
-) -> Result<(), BoxError> {
-    let text = page.block.text.as_str();
-    let fields = &page.layout.request.fields;
-    let mut values = vec![Cell::Missing; fields.names.len()];
-    while *at < text.len() {
-        let end = *at + line_len(&text.as_bytes()[*at..]);
-        let line = text[*at..end].trim_ascii_end();
-        if !line.is_empty() {
-            if fields.required {
-                values.fill(Cell::Missing);
-                let mut lookalikes = Vec::new();
-                json::for_each_field(line, |name, json| {
-                    for (field, (wanted, value)) in fields.names.iter().zip(&mut values).enumerate()
-                    {
-                        if wanted == name {
-                            *value = if json == "null" { Cell::Missing } else { Cell::Json(json) };
-                        } else if wanted.eq_ignore_ascii_case(name) {
-                            lookalikes.push(field);
-                        }
-                    }
-                })?;
-                // JSON names can differ in case alone, so this may or may not be the field.
-                let is_missing = |field: &usize| values[*field] == Cell::Missing;
-                let is_absent = |field: &usize| !json::has_field(line, &fields.names[*field]);
-                if let Some(field) = lookalikes.into_iter().filter(is_missing).find(is_absent) {
-                    let cause = "this row has it only in another letter case; spell it one way";
-                    return Err(in_field(&fields.names[field], cause));
+impl<T> Parser<'_, T> {
+    fn csv_rows(&mut self, header: &Header) {
+        let page = self.page;
+        let text = page.block.text.as_str();
+        let mut splitter = Splitter::new(header.delimiter);
+        let (mut cells, record, mut end) = (Cells::default(), RefCell::default(), 0);
+        while end < text.len() {
+            let start = end;
+            match splitter.split(&text[start..], &mut cells) {
+                Ok(len) => end += len,
+                Err(bad_quote) => {
+                    // Its end is unknown, so it must not take the rows after it along.
+                    end += line_len(&text.as_bytes()[start..]);
+                    self.reject(start..end, bad_quote.into());
+                    continue;
                 }
             }
-            take(&Row { page, span: *at..end, content: Content::Json(&values) })?;
+            if cells.is_blank() && !is_record_of_empty_cells(&text[start..end], &cells, header) {
+                continue;
+            }
+            let content = Content::Csv { header, cells: &cells, record: &record };
+            let taken = self
+                .check(start..end)
+                .and_then(|()| header.check_width(&cells))
+                .and_then(|()| self.take(&Row { page, span: start..end, content }));
+            match taken {
+                Err(cause) if !header.is_repeated_by(&cells) => self.reject(start..end, cause),
+                _ => {}
+            }
         }
-        *at = end;
     }
-    Ok(())
+
+    fn lines(&mut self) {
+        let page = self.page;
+        let (text, fields) = (page.block.text.as_str(), &page.layout.request.fields);
+        let (mut picker, mut end) = (Picker::new(&fields.names), 0);
+        while end < text.len() {
+            let start = end;
+            end += line_len(&text.as_bytes()[start..]);
+            let line = text[start..end].trim_ascii_end();
+            if line.is_empty() && page.layout.format != Format::Lines {
+                continue;
+            }
+            let taken = self.check(start..end).and_then(|()| {
+                let cells = if fields.required { picker.pick(line)? } else { &[] };
+                self.take(&Row { page, span: start..end, content: Content::Json(cells) })
+            });
+            taken.unwrap_or_else(|cause| self.reject(start..end, cause));
+        }
+    }
+
+    #[inline]
+    fn limit(&self) -> usize {
+        self.page.layout.request.text.max_record_bytes
+    }
+
+    #[inline]
+    fn check(&self, span: Range<usize>) -> Result<(), BoxError> {
+        let malformed = &self.page.block.malformed;
+        match malformed.get(malformed.partition_point(|&at| at < span.start)) {
+            _ if span.len() > self.limit() => Err(too_long(self.limit()).into()),
+            Some(&at) if at < span.end => Err(NOT_TEXT.into()),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, row: &Row<'_>) -> Result<(), BoxError> {
+        self.records.push(Ok((self.decode)(row)?));
+        self.starts.push(row.span.start);
+        Ok(())
+    }
+
+    #[cold]
+    fn reject(&mut self, span: Range<usize>, cause: BoxError) {
+        let Page { layout, block } = &**self.page;
+        let (from, line) = self.counted;
+        let line = line + count_lines(&block.text.as_bytes()[from..span.start]);
+        self.counted = (span.start, line);
+        self.starts.push(span.start);
+        let is_too_long = block.is_oversized || span.len() > self.limit();
+        let mut text = block.text[span].trim_end_matches(['\n', '\r']);
+        if is_too_long {
+            text = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
+        }
+        let place = format_args!("{}, line {line}", layout.path.display());
+        self.records.push(Err(Box::new(Undecodable::new(place, cause, text))));
+    }
+}
+
+/// `"",,` is how a writer tells such a record from a blank row.
+fn is_record_of_empty_cells(row: &str, cells: &Cells<'_>, header: &Header) -> bool {
+    cells.len() == header.named_width && row.strip_prefix("\"\"").is_some_and(|it| !it.contains('"'))
 }

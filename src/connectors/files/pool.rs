@@ -5,7 +5,7 @@
 
 use crate::{BoxError, Host};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 type Task = Box<dyn FnOnce() + Send>;
@@ -39,8 +39,12 @@ impl Pool {
     }
 }
 
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn next_task(queue: &Mutex<Receiver<Task>>) -> Option<Task> {
-    queue.lock().ok()?.recv().ok()
+    lock(queue).recv().ok()
 }
 
 impl Drop for Pool {

@@ -5,10 +5,10 @@
 use super::cells::{Cells, Splitter};
 use super::error::in_field;
 use super::header::Header;
-use super::json::{self, JsonStr};
 use super::layout::Layout;
 use super::text::{Block, line_len};
 use crate::BoxError;
+use crate::format::{Decode, Json};
 use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -45,12 +45,17 @@ impl<'a> Cell<'a> {
     pub fn text(self) -> Result<Cow<'a, str>, BoxError> {
         match self {
             Cell::Missing => Ok(Cow::Borrowed("")),
-            Cell::Json(json) if json.starts_with('"') => {
-                Ok(serde_json::from_str::<JsonStr<'a>>(json)?.0)
-            }
-            Cell::Text(text) | Cell::Json(text) => Ok(Cow::Borrowed(text)),
+            Cell::Json(json) => match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+                Some(content) if content.as_bytes().contains(&b'\\') => unescape(json),
+                content => Ok(Cow::Borrowed(content.unwrap_or(json))),
+            },
+            Cell::Text(text) => Ok(Cow::Borrowed(text)),
         }
     }
+}
+
+fn unescape(json: &str) -> Result<Cow<'_, str>, BoxError> {
+    Ok(Cow::Owned(serde_json::from_str(json)?))
 }
 
 /// A row of a CSV file or a line of a JSON Lines file. See [`Rows`](super::Rows).
@@ -112,9 +117,14 @@ impl<'a> Row<'a> {
         KeptRow { page: Arc::clone(self.page), start: self.span.start }
     }
 
+    /// The row as it is written, without its line break.
+    pub(super) fn line(&self) -> &'a str {
+        self.page.block.text[self.span.clone()].trim_end_matches(['\n', '\r'])
+    }
+
     pub(super) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
         let Content::Csv { header, cells, record } = self.content else {
-            return json::deserialize(self.page.block.text[self.span.clone()].trim_ascii_end());
+            return Json.decode(self.line().as_bytes());
         };
         let mut record = record.borrow_mut();
         record.clear();
@@ -173,8 +183,7 @@ impl Serialize for KeptRow {
         };
         let mut cells = Cells::default();
         Splitter::new(header.delimiter).split(text, &mut cells).map_err(S::Error::custom)?;
-        let columns = header.names.iter().zip(cells.iter()).enumerate();
-        let kept = columns.filter(|(at, (_, cell))| *at < header.named_width || !cell.is_empty());
-        serializer.collect_map(kept.map(|(_, entry)| entry))
+        let columns = header.names.iter().zip(cells.iter());
+        serializer.collect_map(columns.take(header.named_width))
     }
 }

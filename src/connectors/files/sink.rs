@@ -1,212 +1,179 @@
 //! The sink that publishes files together with checkpoints.
 //!
-//! ```text
-//! .part-JOB.lock                                   held while the job runs
-//! .part-JOB-RUN-WORKER-N.tmp                       being written, or awaiting its commit
-//! part-JOB-INCARNATION-CHECKPOINT-WORKER.jsonl     committed
-//! ```
-//!
-//! A commit is one rename. `RUN` is random, so the hidden name in an old receipt can never come to
-//! mean newer, uncommitted output. The sink removes only hidden files of its own job.
+//! A file that stays open over a checkpoint is synced, and its length recorded. A restart cuts it
+//! back to that length and publishes it, so no worker ever takes over another's file.
 
+use super::bucket::{Buckets, Level};
+use super::claim::{Claim, PartReceipt, sync_dir};
 use super::error::{cannot, in_file};
-use super::pool::Pool;
-use super::spool::{Part, Spool};
-use crate::{BoxError, Host, Sink};
-use serde::{Deserialize, Serialize};
-use std::fs::{self, File, TryLockError};
-use std::hash::{BuildHasher, RandomState};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use super::spool::{Parts, Spool};
+use crate::format::Encode;
+use crate::{BoxError, Host, Sink, Timestamp};
+use std::fmt::{Display, Write};
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-/// Writes records to a directory, each exactly once. Made by
-/// [`JsonLines::to_dir`](super::JsonLines::to_dir).
+/// Appends a record without its line break, and is told whether it is the first of its file.
+pub(super) type Encoder<T> = Box<dyn FnMut(&T, bool, &mut Vec<u8>) -> Result<(), BoxError>>;
+
+/// When a file is closed.
+#[derive(Clone, Copy)]
+pub(super) struct Rolling {
+    pub bytes: u64,
+    pub age: Duration,
+}
+
+/// Writes records to a directory, each exactly once. Made by `to_dir` of [`Csv`](super::Csv),
+/// [`JsonLines`](super::JsonLines) or [`Lines`](super::Lines), or by [`new`](Self::new).
 ///
-/// Every checkpoint adds a `*.jsonl` file for each worker that had records. Until then the file is
-/// hidden, and afterwards it never changes. Jobs may share a directory, but two sinks of one job
-/// may not.
-pub struct FileSink {
+/// A file is hidden until it is closed and a checkpoint has committed it. Afterwards it never
+/// changes. Jobs may share a directory, but two sinks of one job may not.
+///
+/// ```
+/// use swiftrill::files::Csv;
+/// use swiftrill::{Config, Job, Timestamp, hours, mins};
+///
+/// #[derive(Clone, serde::Serialize)]
+/// struct Sale {
+///     second: i64,
+///     shop: &'static str,
+/// }
+///
+/// let dir = tempfile::tempdir()?;
+/// let files = Csv::to_dir(dir.path())
+///     .bucket_by_time(hours(24), |sale: &Sale| Timestamp::from_secs(sale.second))
+///     .bucket_by(|sale| sale.shop)
+///     .roll_after(mins(10));
+/// let job = Job::new(Config::new());
+/// job.iter("sales", [Sale { second: 90_000, shop: "north" }]).sink("files", files);
+/// job.run()?;
+///
+/// let part = dir.path().join("1970-01-02/north").read_dir()?.next().unwrap()?.path();
+/// assert_eq!(std::fs::read_to_string(part)?, "second,shop\n90000,north\n");
+/// # Ok::<(), swiftrill::BoxError>(())
+/// ```
+pub struct FileSink<T> {
     dir: PathBuf,
+    extension: String,
+    make_encoder: Box<dyn Fn() -> Encoder<T> + Send>,
+    levels: Vec<Level<T>>,
+    rolling: Rolling,
     claim: Option<Arc<Claim>>,
 }
 
-/// What a checkpoint keeps of a prepared file.
-#[derive(Serialize, Deserialize)]
-pub struct FileReceipt {
-    hidden: String,
-    visible: String,
-    bytes: u64,
-}
-
-/// A running job's hold on the directory, shared by the sink and its writers.
-pub(super) struct Claim {
-    /// It has one thread, so writes happen in order. It is dropped before `files`, so that no
-    /// write comes after the clearing up.
-    pub pool: Pool,
-    files: JobFiles,
-    run: u64,
-    incarnation: u64,
-}
-
-impl Claim {
-    pub fn dir(&self) -> &Path {
-        &self.files.dir
+impl<T: 'static> FileSink<T> {
+    /// Writes each record as `format` does, and then a line break, to files named `*.extension`.
+    pub fn new(dir: impl Into<PathBuf>, extension: &str, format: impl Encode<T>) -> Self {
+        let format = Arc::new(format);
+        Self::with_encoder(dir.into(), extension, move || {
+            let format = Arc::clone(&format);
+            Box::new(move |record, _, out| format.encode(record, out))
+        })
     }
 
-    pub fn hidden_name(&self, worker: usize, number: u64) -> String {
-        format!(".{}-{:016x}-{worker}-{number}.tmp", self.files.stem, self.run)
+    pub(super) fn with_encoder(
+        dir: PathBuf,
+        extension: &str,
+        make_encoder: impl Fn() -> Encoder<T> + Send + 'static,
+    ) -> Self {
+        FileSink {
+            dir,
+            extension: extension.to_owned(),
+            make_encoder: Box::new(make_encoder),
+            levels: Vec::new(),
+            rolling: Rolling { bytes: 128 << 20, age: Duration::ZERO },
+            claim: None,
+        }
     }
-}
 
-/// The hidden files of one job.
-struct JobFiles {
-    dir: PathBuf,
-    /// `part-JOB`.
-    stem: String,
-    is_durable: bool,
-    _lock: File,
-}
+    /// Begins each file with this line.
+    pub fn header(self, line: impl Into<Vec<u8>>) -> Self {
+        let (make_encoder, line) = (self.make_encoder, [line.into(), b"\n".into()].concat());
+        let with_header = move || -> Encoder<T> {
+            let (mut encode, line) = (make_encoder(), line.clone());
+            Box::new(move |record, is_first, out| {
+                out.extend_from_slice(if is_first { &line } else { &[] });
+                encode(record, is_first, out)
+            })
+        };
+        FileSink { make_encoder: Box::new(with_header), ..self }
+    }
 
-impl FileSink {
-    pub(super) fn new(dir: PathBuf) -> Self {
-        FileSink { dir, claim: None }
+    /// Closes a file with the record that brings it to this size. The default is 128 MiB.
+    pub fn roll_at_bytes(mut self, bytes: u64) -> Self {
+        self.rolling.bytes = bytes;
+        self
+    }
+
+    /// Closes a file at the first checkpoint that finds it this old, in processing time. By default
+    /// every checkpoint does. The end of a run closes all files.
+    pub fn roll_after(mut self, age: Duration) -> Self {
+        self.rolling.age = age;
+        self
+    }
+
+    /// Adds a level of directories, one for each span of `size` since 1970 in UTC. They have names
+    /// such as `2024-03-01T140000Z`, or `2024-03-01` if the size is whole days.
+    pub fn bucket_by_time(
+        mut self,
+        size: Duration,
+        time: impl Fn(&T) -> Timestamp + Send + Sync + 'static,
+    ) -> Self {
+        self.levels.push(Level::Time(size, Arc::new(time)));
+        self
+    }
+
+    /// Adds a level of directories, named by the record. All but ASCII letters, digits and `-_=.`
+    /// is percent-encoded, as is a leading dot. An empty name is `%`.
+    pub fn bucket_by<N: Display>(mut self, name: impl Fn(&T) -> N + Send + Sync + 'static) -> Self {
+        self.levels.push(Level::Name(Arc::new(move |it, out| write!(out, "{}", name(it)))));
+        self
     }
 
     fn claim(&self) -> Result<&Arc<Claim>, BoxError> {
         self.claim.as_ref().ok_or_else(|| in_file(&self.dir, "the sink has not been recovered"))
     }
-
-    /// Publishes a file. Returns `false` if there is no hidden file to publish.
-    fn publish(&self, receipt: &FileReceipt) -> Result<bool, BoxError> {
-        let (hidden, visible) = (self.dir.join(&receipt.hidden), self.dir.join(&receipt.visible));
-        let bytes = match fs::metadata(&hidden) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            other => other.map_err(cannot("commit", &hidden))?.len(),
-        };
-        if bytes != receipt.bytes {
-            let cause = format!("it has {bytes} bytes, but {} were written to it", receipt.bytes);
-            return Err(in_file(&hidden, cause));
-        }
-        let published = if visible.try_exists().map_err(cannot("commit", &visible))? {
-            let cause = "the file exists, and output is never overwritten; move it away";
-            Err(in_file(&visible, cause))
-        } else {
-            fs::rename(&hidden, &visible).map_err(cannot("commit", &hidden))
-        };
-        match published {
-            // A job that starts from this one's directory has the same receipt, and came first.
-            Err(_) if matches!(hidden.try_exists(), Ok(false)) => Ok(false),
-            published => published.map(|()| true),
-        }
-    }
 }
 
-impl<T: Serialize> Sink<T> for FileSink {
-    type Writer = Spool;
-    type Receipt = FileReceipt;
+impl<T: 'static> Sink<T> for FileSink<T> {
+    type Writer = Spool<T>;
+    type Receipt = Vec<PartReceipt>;
 
-    fn recover(&mut self, pending: Vec<FileReceipt>, host: &Host) -> Result<(), BoxError> {
-        // After a rewind, the receipts may be for a directory that this run does not write to.
-        if !pending.is_empty() && !host.is_rewound() && !self.dir.is_dir() {
-            let cause = "the directory with this job's output is gone; put it back, or start over \
-                         with a new state directory";
-            return Err(in_file(&self.dir, cause));
+    fn recover(&mut self, pending: Vec<Self::Receipt>, host: &Host) -> Result<(), BoxError> {
+        if self.levels.iter().any(|level| matches!(level, Level::Time(Duration::ZERO, _))) {
+            return Err(in_file(&self.dir, "its buckets of time have a size of zero"));
         }
-        create_dir_durably(&self.dir)?;
-        let files = JobFiles::lock(&self.dir, host)?;
-        for receipt in &pending {
-            // One that is not hidden any more was committed, and a consumer may have taken it.
-            self.publish(receipt)?;
+        if self.extension.contains(std::path::is_separator) {
+            return Err(in_file(&self.dir, "the extension of its files has a slash"));
         }
-        files.remove_unfinished()?;
-        sync_dir(&self.dir)?;
-        let pool = Pool::start(host, "file-writer", 1)?;
-        let run = RandomState::new().hash_one(());
-        self.claim = Some(Arc::new(Claim { pool, files, run, incarnation: host.incarnation() }));
+        // A job that restarts still has the lock of its last run.
+        self.claim = None;
+        let pending = pending.into_iter().flatten().collect();
+        self.claim = Some(Arc::new(Claim::recover(&self.dir, &self.extension, pending, host)?));
         Ok(())
     }
 
-    fn open(&mut self, host: &Host) -> Result<Spool, BoxError> {
-        Ok(Spool::new(Arc::clone(self.claim()?), host))
+    fn open(&mut self, host: &Host) -> Result<Spool<T>, BoxError> {
+        let (claim, buckets) = (Arc::clone(self.claim()?), Buckets::new(self.levels.clone()));
+        Ok(Spool::new(claim, (self.make_encoder)(), buckets, self.rolling, host))
     }
 
-    fn prepare(&mut self, part: Part) -> Result<FileReceipt, BoxError> {
-        part.wait()?;
-        let path = self.dir.join(&part.name);
-        let file = File::options().append(true).open(&path);
-        file.and_then(|file| file.sync_data()).map_err(cannot("sync", &path))?;
-        sync_dir(&self.dir)?;
-        let Claim { files, incarnation, .. } = &**self.claim()?;
-        let visible =
-            format!("{}-{incarnation}-{:010}-{}.jsonl", files.stem, part.checkpoint, part.worker);
-        Ok(FileReceipt { hidden: part.name, visible, bytes: part.bytes })
-    }
-
-    fn commit(&mut self, receipt: FileReceipt) -> Result<(), BoxError> {
-        if !self.publish(&receipt)? && !self.dir.join(&receipt.visible).exists() {
-            let cause = "the file was removed before it could be committed";
-            return Err(in_file(&self.dir.join(&receipt.hidden), cause));
-        }
-        sync_dir(&self.dir)
-    }
-}
-
-impl JobFiles {
-    fn lock(dir: &Path, host: &Host) -> Result<Self, BoxError> {
-        let stem = format!("part-{:016x}", host.job_id());
-        let path = lock_path(dir, &stem);
-        let lock = File::create(&path).map_err(cannot("write to", dir))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(JobFiles {
-                dir: dir.to_owned(),
-                stem,
-                is_durable: host.is_durable(),
-                _lock: lock,
-            }),
-            Err(TryLockError::WouldBlock) => Err(in_file(
-                dir,
-                "another sink of this job writes here; give each its own directory",
-            )),
-            Err(TryLockError::Error(error)) => Err(cannot("lock", &path)(error)),
-        }
-    }
-
-    fn remove_unfinished(&self) -> Result<(), BoxError> {
-        let prefix = format!(".{}-", self.stem);
-        for entry in fs::read_dir(&self.dir).map_err(cannot("list", &self.dir))? {
-            let entry = entry.map_err(cannot("list", &self.dir))?;
-            if entry.file_name().to_string_lossy().starts_with(&prefix) {
-                let path = entry.path();
-                fs::remove_file(&path).map_err(cannot("remove", &path))?;
+    fn prepare(&mut self, parts: Parts) -> Result<Self::Receipt, BoxError> {
+        parts.wait()?;
+        let mut grown = parts.files.iter().filter(|(_, has_grown)| *has_grown).peekable();
+        if grown.peek().is_some() {
+            for path in grown.map(|(receipt, _)| self.dir.join(&receipt.hidden)) {
+                let file = File::options().append(true).open(&path);
+                file.and_then(|file| file.sync_data()).map_err(cannot("sync", &path))?;
             }
+            sync_dir(&self.dir)?;
         }
-        Ok(())
+        Ok(parts.files.into_iter().map(|(receipt, _)| receipt).collect())
     }
-}
 
-impl Drop for JobFiles {
-    fn drop(&mut self) {
-        // With a state directory, only the next start knows which files a checkpoint has claimed.
-        // Errors have nobody to go to here, and leave nothing worse than a hidden file.
-        if !self.is_durable {
-            let _ = self.remove_unfinished();
-        }
-        let _ = fs::remove_file(lock_path(&self.dir, &self.stem));
+    fn commit(&mut self, receipt: Self::Receipt) -> Result<(), BoxError> {
+        self.claim()?.commit(&receipt)
     }
-}
-
-fn lock_path(dir: &Path, stem: &str) -> PathBuf {
-    dir.join(format!(".{stem}.lock"))
-}
-
-fn create_dir_durably(dir: &Path) -> Result<(), BoxError> {
-    let absolute = std::path::absolute(dir).map_err(cannot("create", dir))?;
-    let missing = absolute.ancestors().take_while(|dir| !dir.exists()).count();
-    fs::create_dir_all(dir).map_err(cannot("create", dir))?;
-    absolute.ancestors().skip(1).take(missing).try_for_each(sync_dir)
-}
-
-fn sync_dir(dir: &Path) -> Result<(), BoxError> {
-    File::open(dir).and_then(|dir| dir.sync_all()).map_err(cannot("sync", dir))
 }

@@ -1,66 +1,63 @@
-//! A file as UTF-8 text, cut into blocks of whole records.
+//! An input as UTF-8 text, cut into blocks of whole records.
 //!
-//! Offsets and checksums are those of the decoded text, so resuming reads the file again from its
+//! Offsets and checksums are those of the decoded text, so resuming reads the input again from its
 //! start. That is also what proves that the part already consumed has not changed.
-//!
-//! No file stays open between two reads, so a job may have any number of them.
 
 use super::cells::Splitter;
-use super::error::{at_line, cannot, changed, in_file};
+use super::decoded::{Bytes, Decoded, Supply};
+use super::disk::{DiskFile, DiskReader, OVERWRITTEN};
+use super::error::{cannot, in_file};
 use crate::BoxError;
 use encoding_rs::Encoding;
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::time::Duration;
 
 /// How much to read at once when the text is only scanned.
 pub(super) const SCAN_BYTES: usize = 64 << 10;
 
+/// How much is kept of a record that is too long.
+pub(super) const SAMPLE_BYTES: usize = 1 << 10;
+
 /// A place between two records of a file, with what is needed to recognise the file again.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct FilePosition {
-    pub(super) offset: u64,
+pub(super) struct FilePosition {
+    pub offset: u64,
     /// The CRC-32 of the text before `offset`.
     checksum: u32,
-    pub(super) ended: bool,
+    /// The rest of this line belongs to a record that was refused for its length.
+    skipping: bool,
+    pub ended: bool,
 }
 
 impl FilePosition {
-    pub(super) fn after(self, bytes: &[u8]) -> Self {
+    pub fn after(self, bytes: &[u8]) -> Self {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
         hasher.update(bytes);
         let offset = self.offset + bytes.len() as u64;
-        FilePosition { offset, checksum: hasher.finalize(), ended: false }
+        FilePosition { offset, checksum: hasher.finalize(), ..FilePosition::default() }
     }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct TextOptions {
-    /// The encoding of a file with no byte-order mark, unless it is UTF-8.
-    pub encoding: Option<&'static Encoding>,
+    /// The encoding of a file with no byte-order mark.
+    pub encoding: &'static Encoding,
     pub max_record_bytes: usize,
-}
-
-impl TextOptions {
-    pub fn too_long(&self) -> String {
-        format!(
-            "the record is longer than the limit of {} bytes; is a line break or a closing quote \
-             missing?",
-            self.max_record_bytes
-        )
-    }
 }
 
 /// Some whole records.
 pub(super) struct Block {
     pub text: String,
+    /// Where `text` has U+FFFD in place of malformed bytes, in ascending order.
+    pub malformed: Vec<usize>,
+    /// The text is instead the start of one record that is over the limit.
+    pub is_oversized: bool,
     pub start: FilePosition,
     pub end: FilePosition,
-    first_line: u64,
+    pub first_line: u64,
 }
 
 impl Block {
@@ -70,69 +67,90 @@ impl Block {
 }
 
 pub(super) struct Text {
-    path: PathBuf,
+    pub path: PathBuf,
+    /// `None` for a pipe.
+    pub file: Option<Arc<DiskFile>>,
     options: TextOptions,
-    decoder: DecodeReaderBytes<Reopened, Vec<u8>>,
     /// Read, but not yet handed out. It starts at `position`, on `line`.
-    unread: Vec<u8>,
+    unread: Decoded,
     position: FilePosition,
     line: u64,
 }
 
 impl Text {
-    pub fn open(path: &Path, options: TextOptions) -> Result<Self, BoxError> {
-        let metadata = fs::metadata(path).map_err(cannot("read", path))?;
-        if !metadata.is_file() {
-            return Err(in_file(path, "it is a directory, a pipe or a device, not a file"));
-        }
-        let decoder = DecodeReaderBytesBuilder::new()
-            .encoding(options.encoding)
-            .bom_override(true)
-            .strip_bom(true)
-            // Passing through would leave a named encoding in force after a UTF-8 mark.
-            .utf8_passthru(options.encoding.is_none())
-            .build(Reopened { path: path.to_owned(), version: Version::of(&metadata), offset: 0 });
-        let position = FilePosition::default();
-        Ok(Text { path: path.to_owned(), options, decoder, unread: Vec::new(), position, line: 1 })
+    pub fn of_pipe(path: &Path, bytes: Bytes, options: TextOptions) -> Self {
+        let (unread, position) = (Decoded::new(bytes, options.encoding), FilePosition::default());
+        Text { path: path.to_owned(), file: None, options, unread, position, line: 1 }
+    }
+
+    pub fn of_file(path: &Path, file: &Arc<DiskFile>, options: TextOptions) -> Self {
+        let bytes = Box::new(DiskReader::new(Arc::clone(file)));
+        Text { file: Some(Arc::clone(file)), ..Text::of_pipe(path, bytes, options) }
+    }
+
+    /// The same text from its beginning, unless it is a pipe's.
+    pub fn reopened(&self) -> Option<Self> {
+        Some(Text::of_file(&self.path, self.file.as_ref()?, self.options))
     }
 
     pub fn position(&self) -> FilePosition {
         self.position
     }
 
-    /// Moves to a checkpointed position, provided that the file is still the one it was taken in.
-    pub fn resume(&mut self, at: FilePosition) -> Result<(), BoxError> {
-        self.skip_to(at.offset)?;
-        let change = if self.position.offset < at.offset {
-            "it is shorter than what was already read"
-        } else if self.position.checksum != at.checksum {
-            "the part that was already read is different now"
-        } else if at.ended && !self.fill(1)? {
-            "it has grown since it was read to its end"
+    /// A copy of the first lines, and whether they are all that there is so far.
+    pub fn head(&mut self) -> Result<(Block, Supply), BoxError> {
+        let (mut wanted, most) = (SCAN_BYTES, self.options.max_record_bytes);
+        let (len, supply) = loop {
+            match (self.fill(wanted)?, self.whole_records(None)) {
+                (Supply::Enough, 0) if wanted <= most => wanted *= 2,
+                (Supply::Enough, 0) => break (self.unread.text.len(), Supply::Enough),
+                (Supply::Ended, _) => break (self.unread.text.len(), Supply::Ended),
+                (supply, len) => break (len, supply),
+            }
+        };
+        let head = Block {
+            text: self.unread.text[..len].to_owned(),
+            malformed: self.unread.malformed_before(len).to_vec(),
+            is_oversized: wanted > most && self.whole_records(None) == 0 && len > most,
+            start: self.position,
+            end: self.position,
+            first_line: self.line,
+        };
+        Ok((head, supply))
+    }
+
+    /// Moves to a checkpointed position, or says how the text differs from what it was taken in.
+    pub fn resume(&mut self, at: FilePosition) -> Result<Result<(), &'static str>, BoxError> {
+        let supply = self.skip_to(at.offset)?;
+        Ok(if self.position.offset < at.offset && supply != Supply::Enough {
+            Err("it is shorter than what was already read")
+        } else if (self.position.offset, self.position.checksum) != (at.offset, at.checksum) {
+            Err("the part that was already read is different now")
+        } else if at.ended && self.wait_for(1)? == Supply::Enough {
+            Err("it has grown since it was read to its end")
         } else {
             self.position = at;
-            return Ok(());
-        };
-        Err(changed(&self.path, change))
+            Ok(())
+        })
     }
 
-    /// Moves forward to `offset`, or as far as there is text.
-    pub fn skip_to(&mut self, offset: u64) -> Result<(), BoxError> {
+    /// Moves forward to `offset`, or as near to it as there is text.
+    pub fn skip_to(&mut self, offset: u64) -> Result<Supply, BoxError> {
         while self.position.offset < offset {
             let wanted = (offset - self.position.offset).min(SCAN_BYTES as u64) as usize;
-            self.fill(wanted + 1)?;
-            if self.unread.is_empty() {
-                break;
+            let supply = self.wait_for(wanted)?;
+            // One byte more would tell a CR from a CRLF, so a piece ends before its last CR.
+            let piece = &self.unread.text[..self.unread.text.floor_char_boundary(wanted)];
+            match piece.strip_suffix('\r').filter(|rest| !rest.is_empty()).unwrap_or(piece).len() {
+                0 => return Ok(supply),
+                len => drop(self.take(len)),
             }
-            let len = wanted.min(self.unread.len());
-            self.advance(len);
-            self.unread.drain(..len);
         }
-        self.unread.shrink_to_fit();
-        Ok(())
+        Ok(Supply::Enough)
     }
 
-    /// Reads about `bytes` of whole records, or `None` after the block that ends the file.
+    /// Reads about `bytes` of whole records. Gives nothing if there is none yet, or after the block
+    /// that ends the text.
     ///
     /// With a `delimiter`, records are CSV, where a quoted line break does not end one.
     pub fn next_block(
@@ -143,64 +161,85 @@ impl Text {
         if self.position.ended {
             return Ok(None);
         }
-        let mut wanted = self.unread.len() + bytes;
-        let (len, ended) = loop {
-            if self.fill(wanted)? {
-                break (self.unread.len(), true);
+        let most = self.options.max_record_bytes.saturating_add(2);
+        let mut wanted = self.unread.text.len() + bytes;
+        loop {
+            let supply = self.fill(wanted)?;
+            let len = self.unread.text.len();
+            if self.position.skipping && len > 0 {
+                return Ok(Some(self.cut_long_line(false)));
             }
-            match self.whole_records(delimiter)? {
-                0 if wanted > self.options.max_record_bytes.saturating_add(2) => {
-                    return Err(at_line(&self.path, self.line, self.options.too_long()));
-                }
-                0 => wanted *= 2,
-                len => break (len, false),
+            match self.whole_records(delimiter) {
+                whole if supply == Supply::Ended => return self.last_block(whole).map(Some),
+                0 if len > most => return Ok(Some(self.cut_long_line(true))),
+                0 if supply == Supply::Dry => return Ok(None),
+                0 => wanted = (2 * len).min(most.saturating_add(1)),
+                whole => return Ok(Some(self.take(whole))),
             }
+        }
+    }
+
+    /// A file that was written to during the run may end in half a record, which is left out.
+    fn last_block(&mut self, whole: usize) -> Result<Block, BoxError> {
+        let is_written_to = |file: &Arc<DiskFile>| {
+            !file.is_followed && file.version().is_ok_and(|now| now != file.first_version)
         };
+        let again = self.reopened().filter(|it| it.file.as_ref().is_some_and(is_written_to));
+        let mut block = self.take(if again.is_some() { whole } else { self.unread.text.len() });
+        if let Some(mut again) = again {
+            again.resume(self.position)?.map_err(|_| in_file(&self.path, OVERWRITTEN))?;
+        }
+        (self.position.ended, block.end.ended) = (true, true);
+        Ok(block)
+    }
+
+    /// Passes over what there is of a line that is too long. Only its start is kept, to be shown.
+    fn cut_long_line(&mut self, is_its_start: bool) -> Block {
+        let mut block = self.take(line_len(self.unread.text.as_bytes()));
+        self.position.skipping = !block.text.ends_with(['\n', '\r']);
+        let shown = if is_its_start { block.text.floor_char_boundary(SAMPLE_BYTES) } else { 0 };
+        (block.text, block.malformed) = (block.text[..shown].to_owned(), Vec::new());
+        Block { is_oversized: is_its_start, end: self.position, ..block }
+    }
+
+    fn fill(&mut self, len: usize) -> Result<Supply, BoxError> {
+        self.unread.fill(len).map_err(cannot("read", &self.path))
+    }
+
+    /// Like `fill`, but waits for a pipe. Only a start has to: it may block, and nothing wakes it.
+    fn wait_for(&mut self, len: usize) -> Result<Supply, BoxError> {
+        loop {
+            match self.fill(len)? {
+                Supply::Dry if self.file.is_none() => std::thread::sleep(Duration::from_millis(1)),
+                _ if self.unread.text.len() >= len => return Ok(Supply::Enough),
+                supply => return Ok(supply),
+            }
+        }
+    }
+
+    fn take(&mut self, len: usize) -> Block {
         let (start, first_line) = (self.position, self.line);
-        self.advance(len);
-        self.position.ended = ended;
-        let rest = self.unread.split_off(len);
-        let text = String::from_utf8(std::mem::replace(&mut self.unread, rest))
-            .map_err(|e| self.not_utf8(first_line, e.as_bytes(), e.utf8_error()))?;
-        Ok(Some(Block { text, start, end: self.position, first_line }))
-    }
-
-    /// Reads until `len` bytes are unread. Returns whether the file ended first.
-    fn fill(&mut self, len: usize) -> Result<bool, BoxError> {
-        let missing = len.saturating_sub(self.unread.len());
-        self.unread.reserve(missing);
-        let read = self.decoder.by_ref().take(missing as u64).read_to_end(&mut self.unread);
-        Ok(read.map_err(|e| cannot("read", &self.path)(e))? < missing)
-    }
-
-    fn advance(&mut self, len: usize) {
-        let (passed, rest) = self.unread.split_at(len);
-        let splits_crlf = passed.ends_with(b"\r") && rest.starts_with(b"\n");
-        self.line += count_lines(passed) - u64::from(splits_crlf);
-        self.position = self.position.after(passed);
+        let (text, malformed) = self.unread.take(len);
+        let splits_crlf = text.ends_with('\r') && self.unread.text.starts_with('\n');
+        self.line += count_lines(text.as_bytes()) - u64::from(splits_crlf);
+        self.position = start.after(text.as_bytes());
+        Block { text, malformed, is_oversized: false, start, end: self.position, first_line }
     }
 
     /// How many of the unread bytes make up whole records.
-    fn whole_records(&self, delimiter: Option<u8>) -> Result<usize, BoxError> {
+    fn whole_records(&self, delimiter: Option<u8>) -> usize {
         // A final CR may be the first half of a CRLF.
-        let bytes = self.unread.strip_suffix(b"\r").unwrap_or(&self.unread);
-        let lines = &bytes[..memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1)];
-        let (Some(delimiter), Some(_)) = (delimiter, memchr(b'"', lines)) else {
-            return Ok(lines.len());
-        };
-        let text = str::from_utf8(lines).map_err(|e| self.not_utf8(self.line, lines, e))?;
-        Ok(Splitter::new(delimiter).whole_records(text))
-    }
-
-    fn not_utf8(&self, first_line: u64, bytes: &[u8], error: std::str::Utf8Error) -> BoxError {
-        let line = first_line + count_lines(&bytes[..error.valid_up_to()]);
-        let cause = "this is not UTF-8 text; unpack the file, save it as UTF-8 CSV or JSON Lines, or name its \
-                     encoding, such as windows-1252";
-        at_line(&self.path, line, cause)
+        let text = self.unread.text.strip_suffix('\r').unwrap_or(&self.unread.text);
+        let lines = &text[..memrchr2(b'\n', b'\r', text.as_bytes()).map_or(0, |at| at + 1)];
+        match delimiter.filter(|_| memchr(b'"', lines.as_bytes()).is_some()) {
+            Some(delimiter) => Splitter::new(delimiter).whole_records(lines),
+            None => lines.len(),
+        }
     }
 }
 
 /// The length of the first line of `bytes`, with its line break.
+#[inline]
 pub(super) fn line_len(bytes: &[u8]) -> usize {
     memchr2(b'\n', b'\r', bytes).map_or(bytes.len(), |at| after_line_break(bytes, at))
 }
@@ -211,62 +250,7 @@ pub(super) fn after_line_break(bytes: &[u8], at: usize) -> usize {
     at + 1 + usize::from(matches!(bytes[at..], [b'\r', b'\n', ..]))
 }
 
-fn count_lines(bytes: &[u8]) -> u64 {
+pub(super) fn count_lines(bytes: &[u8]) -> u64 {
     let lone_crs = memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
     (memchr_iter(b'\n', bytes).count() + lone_crs.count()) as u64
-}
-
-/// A file that is opened anew for each read.
-struct Reopened {
-    path: PathBuf,
-    version: Version,
-    offset: u64,
-}
-
-/// What differs once a file has been written to or replaced.
-#[derive(PartialEq)]
-struct Version {
-    identity: (u64, u64),
-    bytes: u64,
-    modified: Option<SystemTime>,
-}
-
-impl Version {
-    fn of(metadata: &Metadata) -> Self {
-        Version {
-            identity: identity(metadata),
-            bytes: metadata.len(),
-            modified: metadata.modified().ok(),
-        }
-    }
-}
-
-impl Read for Reopened {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = File::open(&self.path)?;
-        file.seek(SeekFrom::Start(self.offset))?;
-        let read = file.read(buffer)?;
-        // After the read, so that it covers those bytes too. Growth is refused as well: it cannot
-        // be told from a longer rewrite, and may end in half a row.
-        if Version::of(&file.metadata()?) != self.version {
-            return Err(io::Error::other(
-                "it changed while being read; wait until it is complete, or read a copy",
-            ));
-        }
-        self.offset += read as u64;
-        Ok(read)
-    }
-}
-
-#[cfg(unix)]
-fn identity(metadata: &Metadata) -> (u64, u64) {
-    use std::os::unix::fs::MetadataExt;
-    (metadata.dev(), metadata.ino())
-}
-
-#[cfg(not(unix))]
-fn identity(metadata: &Metadata) -> (u64, u64) {
-    let created =
-        metadata.created().ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok());
-    created.map_or((0, 0), |age| (age.as_secs(), age.subsec_nanos().into()))
 }

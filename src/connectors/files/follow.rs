@@ -1,0 +1,120 @@
+//! Starts to follow paths, and finds again the files that a checkpoint was reading.
+//!
+//! Since then a file may have been renamed, copied or packed. Whichever is taken for it must begin
+//! with the very text that had been read.
+
+use super::census::Census;
+use super::disk::Identity;
+use super::error::{cannot, changed};
+use super::opener::{Opened, Opener};
+use super::paths::{as_pattern, rotated_copies, siblings};
+use super::reader::{FileMark, FileReader, Member, TimeOf};
+use super::watcher::{Arrivals, Listing, Watcher, Watching};
+use crate::{BoxError, Host};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::task::Waker;
+
+/// Makes members of the files that turn up.
+pub(super) struct Following<T> {
+    watching: Watching,
+    opener: Arc<Opener<T>>,
+    next_index: usize,
+    waker: Waker,
+}
+
+impl<T: Send + 'static> Following<T> {
+    pub fn open(
+        paths: &[PathBuf],
+        marks: Option<Vec<FileMark>>,
+        time: Option<TimeOf<T>>,
+        opener: &Arc<Opener<T>>,
+        host: &Host,
+    ) -> Result<FileReader<T>, BoxError> {
+        let is_fresh = marks.is_none();
+        // Later, it may be between a rotation and its first line.
+        for path in paths.iter().filter(|path| is_fresh && as_pattern(path).is_none()) {
+            path.metadata().map_err(cannot("follow", path))?;
+        }
+        let mut watcher = Watcher::new(paths.to_vec(), opener.progress.clone());
+        let (marks, mut members, mut moved) = (marks.unwrap_or_default(), Vec::new(), Vec::new());
+        let listed = watcher.list(true)?;
+        for mark in &marks {
+            if let Some(opened) = find_again(mark, &listed, &mut watcher, opener)? {
+                let (was, is) = (Path::new(&mark.file), opened.cutter.text.path.clone());
+                moved.extend((is != was).then_some((was, is)));
+                members.push(opener.member(mark.file.clone(), opened, Some(mark), host.waker()));
+            }
+        }
+        let mut arrivals = Vec::new();
+        for (was, is) in moved {
+            arrivals.extend(watcher.adopt_generations_after(&is, was, true));
+        }
+        arrivals.extend(watcher.look(is_fresh)?.into_iter().flatten());
+        watcher.hold_newest_open();
+        if is_fresh {
+            let files = arrivals.iter().map(|(path, file)| opener.file(path, file, 0).cutter);
+            Census::of_files(&opener.request.fields, files)?;
+        }
+        let mut following = Following {
+            watching: watcher.start(host)?,
+            opener: Arc::clone(opener),
+            next_index: marks.iter().map(|mark| mark.index + 1).max().unwrap_or(0),
+            waker: host.waker(),
+        };
+        following.add(arrivals, &mut members);
+        Ok(FileReader::new(members, time, Some(following)))
+    }
+
+    /// Adds any new files, and says whether any file has changed.
+    pub fn take_news(&mut self, members: &mut Vec<Member<T>>) -> Result<bool, BoxError> {
+        let mut has_news = false;
+        while let Ok(arrivals) = self.watching.news.try_recv() {
+            self.add(arrivals?, members);
+            has_news = true;
+        }
+        Ok(has_news)
+    }
+
+    fn add(&mut self, arrivals: Arrivals, members: &mut Vec<Member<T>>) {
+        for (path, file) in arrivals {
+            let opened = self.opener.file(&path, &file, self.next_index);
+            self.next_index += 1;
+            let name = path.display().to_string();
+            members.push(self.opener.member(name, opened, None, self.waker.clone()));
+        }
+    }
+}
+
+/// Gives nothing for a file that had been read and was then cleared away.
+fn find_again<T: Send + 'static>(
+    mark: &FileMark,
+    listed: &Listing,
+    watcher: &mut Watcher,
+    opener: &Opener<T>,
+) -> Result<Option<Opened>, BoxError> {
+    let was = Path::new(&mark.file);
+    let is_the_same = |path: &PathBuf| {
+        path.metadata().is_ok_and(|it| Some(Identity::of(&it)) == mark.identity)
+    };
+    let same = (mark.identity.and_then(|identity| Some(listed.get(&identity)?.0.clone())))
+        .or_else(|| siblings(was).into_iter().find(is_the_same));
+    let others = std::iter::once_with(|| [vec![was.to_owned()], rotated_copies(was)].concat());
+    let mut problem = (!mark.has_caught_up).then_some("it is gone, with rows that were unread");
+    for (attempt, path) in same.into_iter().chain(others.flatten()).enumerate() {
+        let Some(metadata) = path.metadata().ok().filter(|it| !watcher.knows(it)) else { continue };
+        let file = watcher.file_at(&path, &metadata);
+        let mut opened = opener.file(&path, &file, mark.index);
+        match opened.cutter.try_resume(mark.position) {
+            Ok(Ok(())) => {
+                watcher.adopt(path, &file);
+                return Ok(Some(opened));
+            }
+            // These had the file's identity or its name. Any other is only a guess.
+            Ok(Err(how)) if attempt == 0 || path == was => problem = Some(how),
+            Err(error) if attempt == 0 || path == was => return Err(error),
+            _ => {}
+        }
+    }
+    problem.map_or(Ok(None), |how| Err(changed(was, how)))
+}

@@ -1,0 +1,78 @@
+//! Finds the files that a path stands for: itself, those under a directory, or a pattern's matches.
+
+use super::error::{cannot, in_file};
+use crate::BoxError;
+use glob::MatchOptions;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+pub(super) fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Whether `path` can be read only once, as standard input and named pipes can.
+pub(super) fn is_stream(path: &Path) -> bool {
+    is_stdin(path) || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+/// A path that exists is never a pattern, whatever is in its name.
+pub(super) fn as_pattern(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists())
+}
+
+/// The files that are there now, in the order of their names. Hidden ones are left out unless they
+/// are named, since that is how output in progress is kept from its readers.
+pub(super) fn expand(path: &Path) -> Result<Vec<PathBuf>, BoxError> {
+    let Some(pattern) = as_pattern(path) else { return files_under(path) };
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let mut files = Vec::new();
+    for found in glob::glob_with(pattern, options).map_err(|cause| in_file(path, cause))? {
+        files.extend(files_under(&found?)?);
+    }
+    // `**` matches a directory and also those in it.
+    files.sort();
+    files.dedup();
+    Ok(files)
+}
+
+fn files_under(root: &Path) -> Result<Vec<PathBuf>, BoxError> {
+    let is_shown =
+        |it: &DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(is_shown) {
+        match entry.map_err(io::Error::from) {
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(cannot("list", root)(error)),
+        }
+    }
+    Ok(files)
+}
+
+/// The paths of which `path` may be a rotated copy, as `app.log.2.gz` is of `app.log`.
+pub(super) fn rotated_from(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or("");
+    let cuts = name.match_indices(['.', '-']).map(|(at, _)| at);
+    cuts.filter(|&at| name[at + 1..].starts_with(|c: char| c.is_ascii_digit()))
+        .map(|at| path.with_file_name(&name[..at]))
+}
+
+/// The files in the same directory as `path`, the most recently written first.
+pub(super) fn siblings(path: &Path) -> Vec<PathBuf> {
+    let entries = path.with_file_name(".").read_dir().into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries
+        .filter_map(|it| Some((it.metadata().ok().filter(|it| it.is_file())?, it.file_name())))
+        .map(|(metadata, name)| (metadata.modified().ok(), path.with_file_name(name)))
+        .collect();
+    files.sort();
+    files.into_iter().rev().map(|(_, path)| path).collect()
+}
+
+/// The rotated copies of `path`, the most recently written first.
+pub(super) fn rotated_copies(path: &Path) -> Vec<PathBuf> {
+    let mut copies = siblings(path);
+    copies.retain(|other| rotated_from(other).any(|original| original == path));
+    copies
+}

@@ -1,0 +1,210 @@
+//! Looks at a followed path again and again, and tells the reader what is new.
+//!
+//! It polls, since network file systems and containers' volumes give no notices. It only asks for
+//! names and sizes: what became of a file's bytes is for whoever reads them to find.
+
+use super::disk::{DiskFile, Identity, MOST_HELD_OPEN, Version};
+use super::paths::{expand, rotated_copies, rotated_from};
+use super::progress::Progress;
+use crate::{BoxError, Host};
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+const PERIOD: Duration = Duration::from_millis(50);
+/// How long a file must rest to count as complete, if it is watched or has been rotated away.
+pub(super) const REST: Duration = Duration::from_secs(1);
+
+pub(super) type Listing = HashMap<Identity, (PathBuf, Metadata)>;
+/// The files that a look has come across for the first time, oldest first.
+pub(super) type Arrivals = Vec<(PathBuf, Arc<DiskFile>)>;
+
+struct Known {
+    file: Arc<DiskFile>,
+    path: PathBuf,
+    version: Version,
+    changed_at: Instant,
+    is_listed: bool,
+}
+
+pub(super) struct Watcher {
+    paths: Vec<PathBuf>,
+    progress: Progress,
+    known: HashMap<Identity, Known>,
+    /// Rotated copies of followed files, whose rows were read under their first name.
+    copies: HashSet<PathBuf>,
+}
+
+impl Watcher {
+    pub fn new(paths: Vec<PathBuf>, progress: Progress) -> Self {
+        Watcher { paths, progress, known: HashMap::new(), copies: HashSet::new() }
+    }
+
+    pub fn file_at(&self, path: &Path, metadata: &Metadata) -> Arc<DiskFile> {
+        Arc::new(DiskFile::new(path, metadata, true, &self.progress))
+    }
+
+    pub fn knows(&self, metadata: &Metadata) -> bool {
+        self.known.contains_key(&Identity::of(metadata))
+    }
+
+    pub fn adopt(&mut self, path: PathBuf, file: &Arc<DiskFile>) {
+        let (file, version) = (Arc::clone(file), file.first_version);
+        let known = Known { file, path, version, changed_at: Instant::now(), is_listed: true };
+        self.known.insert(known.file.identity, known);
+    }
+
+    fn adopt_all(&mut self, new: impl IntoIterator<Item = (PathBuf, Metadata)>) -> Arrivals {
+        let mut new: Vec<_> = new.into_iter().filter(|(_, it)| !self.knows(it)).collect();
+        new.sort_by_cached_key(|(path, metadata)| (age(metadata), path.clone()));
+        let arrivals: Arrivals =
+            new.into_iter().map(|(path, it)| (path.clone(), self.file_at(&path, &it))).collect();
+        arrivals.iter().for_each(|(path, file)| self.adopt(path.clone(), file));
+        arrivals
+    }
+
+    /// Finds the files that came and went under the name `original` after `rotated` had left it.
+    /// A packed one may be `rotated` itself, if that is being packed just now.
+    pub fn adopt_generations_after(
+        &mut self,
+        rotated: &Path,
+        original: &Path,
+        takes_packed: bool,
+    ) -> Arrivals {
+        let Ok(last) = rotated.metadata() else { return Vec::new() };
+        let copies = rotated_copies(original).into_iter();
+        let copies = copies.filter(|it| takes_packed || it.extension() != Some("gz".as_ref()));
+        self.adopt_all(copies.filter_map(describe).filter(|(_, it)| age(it) > age(&last)))
+    }
+
+    /// Returns the new files, or nothing if nothing has changed. Only a job's very first look
+    /// `takes_copies`, as history.
+    pub fn look(&mut self, takes_copies: bool) -> Result<Option<Arrivals>, BoxError> {
+        let before = self.known.len();
+        self.known.retain(|_, known| !known.file.is_retired());
+        let (mut has_news, mut left) = (self.known.len() < before, Vec::new());
+        let mut listed = self.list(takes_copies)?;
+        for (identity, known) in &mut self.known {
+            let found = listed.remove(identity);
+            left.extend((known.is_listed && found.is_none()).then(|| (*identity, known.path.clone())));
+            has_news |= known.update(found);
+        }
+        let mut arrivals = Vec::new();
+        for (identity, original) in left {
+            let mut copies = rotated_copies(&original).into_iter().filter_map(describe);
+            if let Some((rotated, _)) = copies.find(|(_, it)| Identity::of(it) == identity) {
+                self.known[&identity].file.moved_to(&rotated);
+                arrivals.extend(self.adopt_generations_after(&rotated, &original, false));
+            }
+        }
+        arrivals.extend(self.adopt_all(listed.into_values()));
+        has_news |= !arrivals.is_empty();
+        if has_news {
+            self.hold_newest_open();
+        }
+        Ok(has_news.then_some(arrivals))
+    }
+
+    pub fn list(&mut self, takes_copies: bool) -> Result<Listing, BoxError> {
+        let mut paths = HashSet::new();
+        for path in &self.paths {
+            paths.extend(expand(path)?);
+        }
+        let followed: HashSet<_> = self.known.values().map(|known| &known.path).collect();
+        let is_copy = |path: &&PathBuf| {
+            self.copies.contains(*path)
+                || rotated_from(path).any(|it| paths.contains(&it) || followed.contains(&it))
+        };
+        self.copies = paths.iter().filter(is_copy).cloned().collect();
+        paths.retain(|path| takes_copies || !self.copies.contains(path));
+        Ok(paths.into_iter().filter_map(describe).map(|it| (Identity::of(&it.1), it)).collect())
+    }
+
+    /// Those are the ones that a rotation may remove before their last lines are read.
+    pub fn hold_newest_open(&self) {
+        let mut known: Vec<_> = self.known.values().collect();
+        known.sort_by_key(|known| Reverse(known.version.modified));
+        for (rank, known) in known.into_iter().enumerate() {
+            known.file.hold_open(rank < MOST_HELD_OPEN);
+        }
+    }
+
+    pub fn start(mut self, host: &Host) -> Result<Watching, BoxError> {
+        let ((stop, stopped), (tell, news)) = (mpsc::channel(), mpsc::channel());
+        let waker = host.waker();
+        let thread = host.spawn("file-watcher", move || {
+            let mut pause = PERIOD;
+            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let started = Instant::now();
+                if let Some(news) = self.look(false).transpose() {
+                    let has_failed = news.is_err();
+                    let is_heard = tell.send(news).is_ok();
+                    waker.wake_by_ref();
+                    if has_failed || !is_heard {
+                        return;
+                    }
+                }
+                // A large directory gets a tenth of a core.
+                pause = PERIOD.max(9 * started.elapsed());
+            }
+        });
+        let thread = thread.map_err(|e| format!("cannot start the thread that watches files: {e}"));
+        Ok(Watching { news, stop, thread: Some(thread?) })
+    }
+}
+
+impl Known {
+    /// Takes in what a look found of this file, and says whether the reader should hear of it.
+    fn update(&mut self, listed: Option<(PathBuf, Metadata)>) -> bool {
+        let was_listed = std::mem::replace(&mut self.is_listed, listed.is_some());
+        let mut has_changed = was_listed != self.is_listed;
+        let version = match listed {
+            Some((path, metadata)) => {
+                if path != self.path {
+                    self.file.moved_to(&path);
+                    (self.path, has_changed) = (path, true);
+                }
+                Version::of(&metadata)
+            }
+            // Its writer may have it open still.
+            None => self.file.version().unwrap_or(self.version),
+        };
+        if has_changed || version != self.version {
+            (self.version, self.changed_at) = (version, Instant::now());
+            self.file.note_change();
+        } else if !self.is_listed && self.changed_at.elapsed() >= REST {
+            self.file.retire();
+        } else {
+            return false;
+        }
+        true
+    }
+}
+
+fn describe(path: PathBuf) -> Option<(PathBuf, Metadata)> {
+    path.metadata().ok().map(|metadata| (path, metadata))
+}
+
+fn age(metadata: &Metadata) -> impl Ord + use<> {
+    (metadata.modified().ok(), metadata.created().ok())
+}
+
+/// The reader's end of a [`Watcher`] that runs. Dropping it joins the thread.
+pub(super) struct Watching {
+    /// A message for each look that found a change.
+    pub news: Receiver<Result<Arrivals, BoxError>>,
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        // A thread that has ended by itself has told the reader why.
+        let _ = (self.stop.send(()), self.thread.take().map(JoinHandle::join));
+    }
+}
