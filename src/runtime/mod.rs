@@ -40,3 +40,14 @@ pub use threads::Running;
 pub(crate) use worker::owner_of;
 
 pub(crate) use crate::wait::lock;
+
+use std::sync::{Mutex, MutexGuard, TryLockError};
+
+/// Like [`lock`], for a worker, which must not wait.
+pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
