@@ -112,6 +112,10 @@ pub trait Writer<T>: 'static {
     /// Takes one record.
     fn write(&mut self, record: T) -> Result<(), BoxError>;
 
+    /// Says that the next [`hand_over`](Self::hand_over) is the last of this run, so a writer that
+    /// keeps output open over checkpoints should close it.
+    fn finish(&mut self) {}
+
     /// Hands over what was written since the last call, if anything was. `checkpoint` grows with
     /// every call, and is above the id of every checkpoint that this job has committed.
     fn hand_over(&mut self, checkpoint: u64) -> Result<Option<Self::Output>, BoxError>;

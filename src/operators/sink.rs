@@ -53,6 +53,9 @@ impl<T: 'static, S: Sink<T>> Stage for Writing<T, S> {
 
 impl<T: 'static, S: Sink<T>> Stateful for Writing<T, S> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        if snapshot.barrier.is_last {
+            self.writer.finish();
+        }
         let Some(output) = self.writer.hand_over(snapshot.barrier.id)? else { return Ok(()) };
         let (sink, label) = (Arc::clone(&self.sink), Arc::clone(&self.label));
         let (state, key) = (self.state, self.worker.to_string());

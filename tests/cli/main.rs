@@ -1,8 +1,10 @@
 //! The `swiftrill` command, through the built binary.
 
+mod formats;
 mod recovery;
 mod results;
 mod spellings;
+mod streaming;
 
 use serde_json::Value;
 use std::fs;

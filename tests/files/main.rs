@@ -1,12 +1,21 @@
 //! The file source and sink, through the public API.
 
+mod following;
+mod inputs;
 mod reading;
+mod rejecting;
 mod resuming;
+mod rolling;
+mod round_trips;
 mod writing;
 
 use serde::{Deserialize, Serialize};
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use swiftrill::files::FileSource;
+use swiftrill::{Config, Error, Job};
 use tempfile::TempDir;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,6 +32,36 @@ fn write(dir: &TempDir, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
     let path = dir.path().join(name);
     fs::write(&path, content).unwrap();
     path
+}
+
+fn append(path: &Path, content: impl AsRef<[u8]>) {
+    let mut file = fs::File::options().append(true).create(true).open(path).unwrap();
+    file.write_all(content.as_ref()).unwrap();
+}
+
+fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(content.as_ref()).unwrap();
+    packed.finish().unwrap()
+}
+
+fn read<T: Send + 'static>(source: FileSource<T>) -> Result<Vec<T>, Error> {
+    let job = Job::new(Config::new().workers(2));
+    let records = job.source("files", source).collect();
+    job.run().map(|_| records.take())
+}
+
+fn durable(dir: &TempDir, workers: usize) -> Config {
+    Config::new().workers(workers).state_dir(dir.path().join("state"))
+}
+
+#[track_caller]
+fn wait_until(mut is_so: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never came to that");
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 fn utf16(text: &str) -> Vec<u8> {

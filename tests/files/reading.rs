@@ -1,18 +1,12 @@
-use crate::{Order, assert_says, order, utf16, write};
+use crate::{Order, assert_says, gzip, order, read, utf16, write};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::sync::Once;
-use swiftrill::files::{Cell, Csv, FileSource, JsonLines, Rows};
-use swiftrill::{Config, Error, Job};
+use swiftrill::Error;
+use swiftrill::files::{Cell, Csv, JsonLines, Rows};
 use tempfile::tempdir;
-
-fn read<T: Send + 'static>(source: FileSource<T>) -> Result<Vec<T>, Error> {
-    let job = Job::new(Config::new().workers(2));
-    let records = job.source("files", source).collect();
-    job.run().map(|_| records.take())
-}
 
 fn read_csv(content: impl AsRef<[u8]>) -> Result<Vec<Order>, Error> {
     let dir = tempdir().unwrap();
@@ -35,6 +29,10 @@ fn csv_as_people_save_it_reads_as_the_clean_file() {
         clean.replace('\n', ",\n").into(),
         clean.replace('\n', "\n\n  \n,\n").into(),
         format!("Orders, 12\" plates, cups\n\"Q1\" only,\n\n{clean}").into(),
+        clean.replace("cake", "item,cents\ncake").into(),
+        gzip(clean),
+        gzip(utf16(clean)),
+        [gzip(&clean.as_bytes()[..14]), gzip(&clean.as_bytes()[14..])].concat(),
         format!("sep=,\n{clean}").into(),
         "CENTS ,Note, Item\n350,,thé\n420,x,cake\n".into(),
         "\"item\",\"cents\"\r\n\"thé\", \"350\"\r\n\"cake\" ,\"420\"".into(),
@@ -61,6 +59,7 @@ fn a_bad_row_is_named_with_its_line_and_cause() {
         ("item,cents\n\"a\nb\",1\n\nc,x\n", "in.csv, line 5: field `cents`: cannot read \"x\""),
         ("item,cents\ra,1\rb\r", "line 3: the header has 2 cells, this row has 1"),
         ("item,cents\na,1,234\n", "line 2: the header has 2 cells, this row has 3"),
+        ("item,cents,\na,1,234\n", "line 2: the header has 2 cells, this row has 3"),
         ("cents,item\n1,\"a\n2,b\n", "line 2: a quote opens a cell, and none closes it"),
         ("cents,item\n1,\"a\n2,\"b\n", "line 2: a quoted cell goes on after its closing quote"),
         ("a,b\n1,2\n", "line 1: the header has no `item`, `cents`; it has `a`, `b`"),
@@ -120,7 +119,7 @@ fn files_that_cannot_be_read_stop_the_start() {
     let path = write(&dir, "in.csv", "item,cents\n");
     let respelled = dir.path().join("./in.csv");
     assert_says(read(Csv::from_files::<Order>([path, respelled])), "given twice");
-    assert_says(read(Csv::from_files::<Order>([dir.path()])), "not a file");
+    assert_says(read(Csv::from_files::<Order>([dir.path().join("*.tsv")])), "no file is there");
     assert_says(read(Csv::from_files::<Order>([dir.path().join("no.csv")])), "cannot read");
 }
 
@@ -226,4 +225,33 @@ fn cells_are_split_as_the_csv_crate_splits_them() {
         let ours = read(Csv::from_files::<[String; 3]>([write(&dir, "in.csv", &bytes)])).unwrap();
         assert!(ours == expected, "under {:?}", char::from(delimiter));
     }
+}
+
+#[test]
+fn damaged_text_is_never_passed_on() {
+    let lone_surrogate = [&utf16("item,cents\na,1\nb")[..], &[0x00, 0xd8], &utf16(",2\n")[2..]];
+    assert_says(read_csv(lone_surrogate.concat()), "line 3: this is not UTF-8 text, or is damaged");
+    let half_a_character = [&utf16("item,cents\na,1")[..], b"2"].concat();
+    assert_says(read_csv(half_a_character), "line 2: this is not UTF-8 text, or is damaged");
+    assert_says(read_csv(b"item,c\xe9nts\na,1\n"), "line 1: this is not UTF-8");
+    let packed = gzip("item,cents\na,1\n");
+    assert_says(read_csv(&packed[..packed.len() - 3]), "cannot read");
+    assert_eq!(read_csv("item,cents\n\u{fffd},1\n").unwrap(), [order("\u{fffd}", 1)]);
+}
+
+#[test]
+fn a_nested_field_is_found_by_its_path_unless_a_name_has_the_dot() {
+    let dir = tempdir().unwrap();
+    let rows = r#"{"user": {"zip": 1, "geo": {"lat": "n\u00e9"}}}
+        {"user.zip": 2, "user": {"zip": 3}}
+        {"user": {"zip": 4}, "user.zip": 5}
+        {"user": null, "zip": 6}
+        {"user": [{"zip": 7}]}"#;
+    let path = write(&dir, "in.jsonl", rows);
+    let texts =
+        |field| read(Rows::from_files([&path], [field], |row| Ok(row.get(0).text()?.into_owned())));
+    assert_eq!(texts("user.zip").unwrap(), ["1", "2", "5", "", ""]);
+    assert_eq!(texts("user.geo.lat").unwrap(), ["né", "", "", "", ""]);
+    assert_eq!(texts("user.geo").unwrap()[0], r#"{"lat": "n\u00e9"}"#);
+    assert_says(texts("user.city"), "has `user.city`; the rows have `user`, `user.geo.lat`");
 }

@@ -1,4 +1,4 @@
-use crate::{Order, assert_says, committed, names_in, order, write};
+use crate::{Order, assert_says, committed, durable, names_in, order, write};
 use std::fs;
 use std::path::{Path, PathBuf};
 use swiftrill::files::{Csv, FileSink, JsonLines};
@@ -16,36 +16,32 @@ fn two_files(dir: &TempDir) -> [PathBuf; 2] {
 }
 
 /// A file sink that dies between the checkpoint and the commit.
-struct NeverCommits(FileSink);
+struct NeverCommits(FileSink<Order>);
 
-type Receipt = <FileSink as Sink<Order>>::Receipt;
+type Receipt = <FileSink<Order> as Sink<Order>>::Receipt;
 
 impl Sink<Order> for NeverCommits {
-    type Writer = <FileSink as Sink<Order>>::Writer;
+    type Writer = <FileSink<Order> as Sink<Order>>::Writer;
     type Receipt = Receipt;
 
     fn recover(&mut self, pending: Vec<Receipt>, host: &Host) -> Result<(), BoxError> {
-        Sink::<Order>::recover(&mut self.0, pending, host)
+        self.0.recover(pending, host)
     }
 
     fn open(&mut self, host: &Host) -> Result<Self::Writer, BoxError> {
-        Sink::<Order>::open(&mut self.0, host)
+        self.0.open(host)
     }
 
     fn prepare(
         &mut self,
         part: <Self::Writer as Writer<Order>>::Output,
     ) -> Result<Receipt, BoxError> {
-        Sink::<Order>::prepare(&mut self.0, part)
+        self.0.prepare(part)
     }
 
     fn commit(&mut self, _: Receipt) -> Result<(), BoxError> {
         Err("crashed".into())
     }
-}
-
-fn durable(dir: &TempDir, workers: usize) -> Config {
-    Config::new().workers(workers).state_dir(dir.path().join("state"))
 }
 
 fn crash_before_commit(dir: &TempDir, paths: &[PathBuf], out: &Path) {

@@ -87,7 +87,13 @@ impl Claim {
         format!(".{}-{:016x}-{worker}-{number}.tmp", self.files.stem, self.run)
     }
 
-    pub fn visible_name(&self, bucket: &str, checkpoint: u64, worker: usize, number: u64) -> String {
+    pub fn visible_name(
+        &self,
+        bucket: &str,
+        checkpoint: u64,
+        worker: usize,
+        number: u64,
+    ) -> String {
         let Claim { files: JobFiles { stem, .. }, incarnation, extension, .. } = self;
         format!("{bucket}{stem}-{incarnation}-{checkpoint:010}-{worker}-{number:06}.{extension}")
     }
@@ -96,7 +102,11 @@ impl Claim {
         self.files.publish_all(receipts.iter().filter(|it| !it.is_open), |receipt| {
             let cause = "the file was removed before it could be committed";
             let is_published = self.dir().join(&receipt.visible).exists();
-            if is_published { Ok(()) } else { Err(in_file(&self.dir().join(&receipt.hidden), cause)) }
+            if is_published {
+                Ok(())
+            } else {
+                Err(in_file(&self.dir().join(&receipt.hidden), cause))
+            }
         })
     }
 }

@@ -94,9 +94,8 @@ fn find_again<T: Send + 'static>(
     opener: &Opener<T>,
 ) -> Result<Option<Opened>, BoxError> {
     let was = Path::new(&mark.file);
-    let is_the_same = |path: &PathBuf| {
-        path.metadata().is_ok_and(|it| Some(Identity::of(&it)) == mark.identity)
-    };
+    let is_the_same =
+        |path: &PathBuf| path.metadata().is_ok_and(|it| Some(Identity::of(&it)) == mark.identity);
     let same = (mark.identity.and_then(|identity| Some(listed.get(&identity)?.0.clone())))
         .or_else(|| siblings(was).into_iter().find(is_the_same));
     let others = std::iter::once_with(|| [vec![was.to_owned()], rotated_copies(was)].concat());

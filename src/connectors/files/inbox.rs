@@ -33,7 +33,8 @@ pub(super) fn discovery(paths: Vec<PathBuf>, mut restored: Vec<String>) -> Disco
 impl Inbox {
     fn list(&mut self, restored: &[String]) -> Result<Vec<String>, BoxError> {
         let (mut before, mut complete) = (std::mem::take(&mut self.seen), Vec::new());
-        for path in self.paths.iter().map(|it| expand(it)).collect::<Result<Vec<_>, _>>()?.concat() {
+        for path in self.paths.iter().map(|it| expand(it)).collect::<Result<Vec<_>, _>>()?.concat()
+        {
             let Ok(metadata) = path.metadata() else { continue };
             let name = path.to_str().ok_or_else(|| in_file(&path, "its name is not UTF-8"))?;
             if self.seen.contains_key(name) {

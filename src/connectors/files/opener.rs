@@ -30,7 +30,8 @@ pub(super) struct Opened {
 impl<T: Send + 'static> Opener<T> {
     /// This touches no file.
     pub fn file(&self, path: &Path, file: &Arc<DiskFile>, index: usize) -> Opened {
-        let cutter = Cutter::new(Text::of_file(path, file, self.request.text), index, &self.request);
+        let cutter =
+            Cutter::new(Text::of_file(path, file, self.request.text), index, &self.request);
         Opened { cutter, origin: Origin::File(Arc::clone(file)) }
     }
 
@@ -39,7 +40,10 @@ impl<T: Send + 'static> Opener<T> {
         let (pipe, changes) =
             Pipe::open(path, self.progress.clone(), host).map_err(cannot("read", shown))?;
         let text = Text::of_pipe(shown, Box::new(pipe), self.request.text);
-        Ok(Opened { cutter: Cutter::new(text, index, &self.request), origin: Origin::Pipe(changes) })
+        Ok(Opened {
+            cutter: Cutter::new(text, index, &self.request),
+            origin: Origin::Pipe(changes),
+        })
     }
 
     /// `mark` is where the input has been resumed.

@@ -161,5 +161,6 @@ impl<T> Parser<'_, T> {
 
 /// `"",,` is how a writer tells such a record from a blank row.
 fn is_record_of_empty_cells(row: &str, cells: &Cells<'_>, header: &Header) -> bool {
-    cells.len() == header.named_width && row.strip_prefix("\"\"").is_some_and(|it| !it.contains('"'))
+    cells.len() == header.named_width
+        && row.strip_prefix("\"\"").is_some_and(|it| !it.contains('"'))
 }

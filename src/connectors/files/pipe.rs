@@ -24,7 +24,11 @@ pub(super) struct Pipe {
 
 impl Pipe {
     /// Also returns a count that grows when there is more to read, or the end.
-    pub fn open(path: &Path, progress: Progress, host: &Host) -> io::Result<(Self, Arc<AtomicU64>)> {
+    pub fn open(
+        path: &Path,
+        progress: Progress,
+        host: &Host,
+    ) -> io::Result<(Self, Arc<AtomicU64>)> {
         let (sender, chunks) = mpsc::sync_channel(MOST_CHUNKS);
         let changes = Arc::new(AtomicU64::new(0));
         let (path, counted, waker) = (path.to_owned(), Arc::clone(&changes), host.waker());

@@ -138,7 +138,8 @@ impl<T: Send + 'static> FileReader<T> {
                     Err(undecodable) => return out.reject(*undecodable),
                 };
                 *reached = time.map_or(*reached, |time| time(&record).max(*reached));
-                let lowest = |others: Timestamp| if is_last { others } else { others.min(*reached) };
+                let lowest =
+                    |others: Timestamp| if is_last { others } else { others.min(*reached) };
                 out.emit(wrap(record, others.map_or(*reached, lowest)));
                 Ok(())
             })?;

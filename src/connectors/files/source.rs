@@ -201,7 +201,12 @@ impl<T: Send + 'static> FileSource<T> {
 }
 
 impl<T: Send + 'static> Run<T> {
-    fn open(&self, name: &str, mark: Option<&FileMark>, host: &Host) -> Result<Member<T>, BoxError> {
+    fn open(
+        &self,
+        name: &str,
+        mark: Option<&FileMark>,
+        host: &Host,
+    ) -> Result<Member<T>, BoxError> {
         let Run { opener, inputs, .. } = self;
         let mut opened = match inputs.get(name) {
             Some((path, index)) if is_stream(path) => {
@@ -221,7 +226,8 @@ impl<T: Send + 'static> Run<T> {
             // A watched file. Its age gives it the same place among the others in every run.
             None => {
                 let file = disk_file(Path::new(name), &opener.progress)?;
-                let age = file.first_version.modified.and_then(|it| it.duration_since(UNIX_EPOCH).ok());
+                let age =
+                    file.first_version.modified.and_then(|it| it.duration_since(UNIX_EPOCH).ok());
                 opener.file(Path::new(name), &file, age.unwrap_or_default().as_micros() as usize)
             }
         };
@@ -254,7 +260,10 @@ impl<T: Send + 'static> Source for FileSource<T> {
                 return Err(in_file(pipe, "a pipe is read as it comes, and cannot be followed"));
             }
             if std::mem::replace(&mut self.has_read_a_pipe, true) {
-                return Err(in_file(pipe, "a pipe cannot be read again, so the job cannot restart"));
+                return Err(in_file(
+                    pipe,
+                    "a pipe cannot be read again, so the job cannot restart",
+                ));
             }
         }
         self.progress.reset();

@@ -91,7 +91,9 @@ impl Watcher {
         let mut listed = self.list(takes_copies)?;
         for (identity, known) in &mut self.known {
             let found = listed.remove(identity);
-            left.extend((known.is_listed && found.is_none()).then(|| (*identity, known.path.clone())));
+            left.extend(
+                (known.is_listed && found.is_none()).then(|| (*identity, known.path.clone())),
+            );
             has_news |= known.update(found);
         }
         let mut arrivals = Vec::new();

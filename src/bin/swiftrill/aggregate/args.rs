@@ -5,7 +5,7 @@ use super::time::{DateOrder, Dst, EpochUnit};
 use clap::ArgGroup;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, SpanRelativeTo};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const EXAMPLE: &str = "Example:
@@ -14,13 +14,13 @@ const EXAMPLE: &str = "Example:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE, group = ArgGroup::new("window").required(true))]
 pub struct Args {
-    /// CSV or JSON Lines files
+    /// CSV or JSON Lines files, gzipped or not; directories; patterns; or - for standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The field with each row's time: RFC 3339, `2023-10-27 14:05:23` or epoch milliseconds
+    /// The field with each row's time: RFC 3339, `2023-10-27 14:05:23` or an epoch time
     #[arg(long, value_name = "FIELD")]
     pub time: String,
-    /// A field to group by; may be repeated. Without one, all rows are one group
+    /// A field to group by, such as shop or user.zip; may be repeated. Without one, all rows are one group
     #[arg(long, value_name = "FIELD")]
     pub key: Vec<String>,
 
@@ -69,6 +69,23 @@ pub struct Args {
     /// Write the rows that came too late to this directory
     #[arg(long, value_name = "DIR", help_heading = "Late rows")]
     pub late: Option<PathBuf>,
+    /// With input that has been quiet for this long, event time moves on with the clock
+    #[arg(long, value_name = "DURATION", value_parser = positive, help_heading = "Late rows")]
+    #[arg(requires = "max_delay")]
+    pub idle: Option<Duration>,
+
+    /// Keep reading as the files grow, are rotated or appear, until interrupted
+    #[arg(long, help_heading = "Input")]
+    pub follow: bool,
+    /// Read each file that arrives whole in the directories, until interrupted
+    #[arg(long, conflicts_with = "follow", help_heading = "Input")]
+    pub watch: bool,
+    /// The format of the input [default: by each file's name and first character]
+    #[arg(long, help_heading = "Input")]
+    pub format: Option<Format>,
+    /// Write the rows that cannot be read to this directory, and go on
+    #[arg(long, value_name = "DIR", help_heading = "Input")]
+    pub rejects: Option<PathBuf>,
 
     /// The zone of times that name none, such as America/New_York or +05:30
     #[arg(long, value_parser = zone, default_value = "UTC", allow_hyphen_values = true)]
@@ -80,7 +97,7 @@ pub struct Args {
     /// Whether 03/04/2019 has the day or the month first; ymd reads 20190403 as a date
     #[arg(long, value_name = "ORDER", help_heading = "Reading values")]
     pub date_order: Option<DateOrder>,
-    /// The unit of times that are numbers
+    /// The unit of times that are numbers [default: by their size]
     #[arg(long, value_name = "UNIT", help_heading = "Reading values")]
     pub epoch: Option<EpochUnit>,
     /// The decimal mark. The other of the two, or a space, may then group thousands
@@ -93,6 +110,12 @@ pub struct Args {
     /// Write the results to this directory, each exactly once, instead of standard output
     #[arg(long, value_name = "DIR", help_heading = "Running")]
     pub out: Option<PathBuf>,
+    /// The format of the results
+    #[arg(long, value_name = "FORMAT", default_value = "jsonl", help_heading = "Running")]
+    pub out_format: Format,
+    /// Keep each output file open for this long [default: until the next checkpoint]
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Running")]
+    pub roll_after: Option<Duration>,
     /// Keep checkpoints in this directory. The same command then resumes where it stopped
     #[arg(long, value_name = "DIR", help_heading = "Running")]
     pub state: Option<PathBuf>,
@@ -104,6 +127,27 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=128))]
     #[arg(help_heading = "Running")]
     pub workers: Option<u16>,
+}
+
+impl Args {
+    /// Whether the input never ends.
+    pub fn is_endless(&self) -> bool {
+        self.follow || self.watch
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        self.files.iter().any(|file| is_stdin(file))
+    }
+}
+
+pub fn is_stdin(file: &Path) -> bool {
+    file.as_os_str() == "-"
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Csv,
+    Jsonl,
 }
 
 #[derive(Clone)]

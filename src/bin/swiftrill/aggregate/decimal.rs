@@ -148,6 +148,9 @@ impl Decimal {
             Decimal::Small { units, scale } if scale <= places => {
                 shift(units, places - scale)?.try_into().ok()
             }
+            Decimal::Small { units, scale } if let Some(divisor) = shift(1, scale - places) => {
+                units.div_euclid(divisor).try_into().ok()
+            }
             _ => {
                 let scaled = &*self.to_big() * BigDecimal::new(1.into(), -i64::from(places));
                 scaled.with_scale_round(0, bigdecimal::RoundingMode::Floor).to_i64()

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use swiftrill::files::{Cell, KeptRow, Row};
 use swiftrill::{BoxError, Timestamp};
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 /// Separates the parts of a key. JSON text on one line never has it.
 pub const KEY_SEPARATOR: char = '\n';
@@ -59,7 +60,7 @@ impl Event {
             if index > 0 {
                 key.push(KEY_SEPARATOR);
             }
-            read_field(row, field, |cell| push_json(&mut key, cell))?;
+            read_field(row, field, |cell| push_key(&mut key, cell))?;
         }
         let mut values = SmallVec::with_capacity(query.inputs.len());
         for input in &query.inputs {
@@ -122,6 +123,20 @@ fn read_any(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<CompactString, 
     let mut json = CompactString::default();
     push_json(&mut json, cell)?;
     Ok(json)
+}
+
+/// An accent may be stored with its letter or after it, and the two are the same text.
+#[inline]
+fn push_key(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
+    let start = out.len();
+    push_json(out, cell)?;
+    if !out.is_ascii() && is_nfc_quick(out[start..].chars()) != IsNormalized::Yes {
+        let is_text = !matches!(cell, Cell::Json(json) if !json.starts_with('"'));
+        let composed: CompactString = cell.text()?.nfc().collect();
+        out.truncate(start);
+        push_json(out, if is_text { Cell::Text(&composed) } else { cell })?;
+    }
+    Ok(())
 }
 
 /// Appends a cell as JSON, with one spelling for each string, so that equal keys are equal text.

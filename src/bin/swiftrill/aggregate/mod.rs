@@ -1,73 +1,96 @@
 //! `swiftrill aggregate`: builds the job for a query, runs it and sums it up.
 //!
-//! The set of results, and of late rows, depends only on the query and the files: not on the
-//! number of workers, on timing or on restarts.
+//! For files that are read once, the set of results, and of late rows, depends only on the query
+//! and the files: not on the number of workers, on timing or on restarts.
 
 mod args;
 mod decimal;
 mod event;
+mod input;
+mod lookalikes;
 mod number;
 mod output;
 mod query;
+mod spelling;
 mod stdout;
 mod summary;
+mod terminal;
 mod time;
+mod waiting;
 
 pub use args::Args;
 pub use query::Query;
 
-use crate::tell;
+use args::Format;
 use event::Event;
-use output::Line;
+use input::{Input, REJECTED};
+use lookalikes::Lookalikes;
+use output::Printer;
 use query::Windows;
 use std::path::Path;
 use std::sync::Arc;
 use stdout::Stdout;
 use summary::Summarize;
-use swiftrill::files::{JsonLines, Merged, Rows};
-use swiftrill::{
-    BoxError, Config, Error, ErrorKind, Job, Report, Session, Sliding, Stream, Tumbling, Watermarks,
-};
+use swiftrill::files::{FileSink, JsonLines};
+use swiftrill::{BoxError, Config, Error, ErrorKind, Job, Report, Session, Sliding, Tumbling};
+use terminal::{Terminal, printable};
 
 pub fn run(query: Query) -> Result<(), BoxError> {
-    let query = Arc::new(query);
-    let args = &query.args;
-    let job = Job::new(config(&query)?);
+    run_job(&Arc::new(query)).map_err(|error| printable(&error.to_string()).into())
+}
 
-    let keyed = events(&job, &query).key_by(|event: &Event| event.key.clone());
+fn run_job(query: &Arc<Query>) -> Result<(), BoxError> {
+    let args = &query.args;
+    let (job, terminal) = (Job::new(config(query)?), Terminal::new());
+    let Input { events, progress } = input::read(&job, query, &terminal);
+
+    let keyed = events.key_by(|event: &Event| event.key.clone());
     let windowed = match query.windows {
         Windows::Tumble(size) => keyed.window(Tumbling::of(size)),
         Windows::Slide(size, slide) => keyed.window(Sliding::of(size, slide)),
         Windows::Session(gap) => keyed.window(Session::with_gap(gap)),
     };
-    let summarize = Summarize(Arc::clone(&query));
+    let summarize = Summarize(Arc::clone(query));
     let outputs = windowed.allowed_lateness(args.lateness).aggregate("aggregate", summarize);
     if let Some(dir) = &args.late {
-        outputs.late().filter_map(|event: Event| event.row).sink("late", JsonLines::to_dir(dir));
+        let rows = outputs.late().filter_map(|event: Event| event.row);
+        rows.sink("late", rolled(JsonLines::to_dir(dir), args));
     }
-    let shared = Arc::clone(&query);
-    let lines = outputs.results().map(move |result| Line { query: Arc::clone(&shared), result });
-    let stdout = Stdout::default();
+    let lookalikes = Arc::new(Lookalikes::new(terminal.clone()));
+    let results = outputs.results().map(move |result| {
+        lookalikes.check(&result.key);
+        result
+    });
+    let printer = Printer::new(query)?;
+    let stdout = Stdout::new(printer.clone(), terminal.clone());
     match &args.out {
-        Some(dir) => lines.sink("results", JsonLines::to_dir(dir)),
-        None => lines.sink("results", stdout.clone()),
+        Some(dir) => {
+            let extension = if args.out_format == Format::Csv { "csv" } else { "jsonl" };
+            let (header, files) = (printer.header(), FileSink::new(dir, extension, printer));
+            results.sink("results", rolled(header.into_iter().fold(files, FileSink::header), args));
+        }
+        None => results.sink("results", stdout.clone()),
     }
 
-    let dirs = [&args.out, &args.late].into_iter().flatten();
+    let dirs = [&args.out, &args.late, &args.rejects].into_iter().flatten();
     let used_dirs: Vec<_> = dirs.filter(|dir| has_output(dir)).collect();
-    let report = match job.run() {
-        // A reader may have seen enough, but success would also vouch for the late rows.
-        Err(_) if stdout.was_closed() && args.late.is_none() => return Ok(()),
+    let report = match waiting::run(job, args, &progress, &terminal)? {
+        // A reader may have seen enough, but success would also vouch for the rows set aside.
+        Err(_) if stdout.was_closed() && args.late.is_none() && args.rejects.is_none() => {
+            return Ok(());
+        }
         result => result.map_err(in_own_terms)?,
     };
     for dir in used_dirs.iter().filter(|_| report.restored.is_none()) {
-        tell(format_args!("warning: {} also holds the output of an earlier run", dir.display()));
+        terminal.warn(format_args!("{} also holds the output of an earlier run", dir.display()));
     }
-    if let Some(warning) = query.times.warning() {
-        tell(format_args!("warning: {warning}"));
-    }
-    tell(summary_line(args, &report));
+    query.times.warning().into_iter().for_each(|warning| terminal.warn(warning));
+    terminal.tell(summary_line(args, &report));
     Ok(())
+}
+
+fn rolled<T: 'static>(files: FileSink<T>, args: &Args) -> FileSink<T> {
+    files.roll_after(args.roll_after.unwrap_or_default())
 }
 
 /// Replaces a way out that only a program can take.
@@ -88,10 +111,8 @@ fn in_own_terms(error: Error) -> BoxError {
 
 fn config(query: &Query) -> Result<Config, BoxError> {
     let args = &query.args;
-    let mut config = Config::new();
-    if let Some(workers) = args.workers {
-        config = config.workers(workers.into());
-    }
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let mut config = Config::new().workers(args.workers.map_or_else(cores, usize::from));
     if let Some(dir) = &args.state {
         config = config
             .state_dir(dir)
@@ -101,27 +122,9 @@ fn config(query: &Query) -> Result<Config, BoxError> {
     Ok(config)
 }
 
-fn events(job: &Job, query: &Arc<Query>) -> Stream<Event> {
-    let (args, decoding) = (&query.args, Arc::clone(query));
-    let mut files =
-        Rows::from_files(&args.files, &query.fields, move |row| Event::decode(&decoding, row));
-    if let Some(encoding) = &args.encoding {
-        files = files.encoding(encoding);
-    }
-    let Some(delay) = args.max_delay else {
-        return job
-            .source("files", files)
-            .event_time(|e: &Event| e.place.time, Watermarks::at_end());
-    };
-    let watermarks = Watermarks::punctuated(move |m: &Merged<Event>| Some(m.watermark(delay)));
-    job.source("files", files.merged_by(|event| event.place.time))
-        .event_time(|m: &Merged<Event>| m.record.place.time, watermarks)
-        .map(|merged| merged.record)
-}
-
 fn has_output(dir: &Path) -> bool {
     let mut entries = dir.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "jsonl"))
+    entries.any(|entry| entry.file_name().as_encoded_bytes().starts_with(b"part-"))
 }
 
 fn summary_line(args: &Args, report: &Report) -> String {
@@ -130,8 +133,14 @@ fn summary_line(args: &Args, report: &Report) -> String {
     if late > 0 && args.late.is_none() {
         line += " and left out (--late DIR keeps them)";
     }
+    if args.rejects.is_some() {
+        line += &format!(", {} rejected", report.accumulator::<u64>(REJECTED).unwrap_or(0));
+    }
     if let Some(checkpoint) = report.restored {
         line += &format!("; resumed from checkpoint {checkpoint}");
+    }
+    if !report.finished {
+        line += "; stopped with its windows open, and the same command goes on";
     }
     line
 }

@@ -1,6 +1,6 @@
 //! A command line that makes sense as a whole: which fields to read, and what to make of them.
 
-use super::args::Args;
+use super::args::{Args, is_stdin};
 use super::time::TimeReader;
 use jiff::SignedDuration;
 use std::collections::HashSet;
@@ -11,7 +11,9 @@ use swiftrill::BoxError;
 
 /// The index of the time among a query's fields.
 pub const TIME_FIELD: usize = 0;
-pub const WINDOW_NAMES: [&str; 2] = ["window_start", "window_end"];
+pub const ASK_FOR_DELAY: &str = "no window closes unless --max-delay says how far out of order \
+                                 rows may be, as in --max-delay 10s";
+const WINDOW_NAMES: [&str; 2] = ["window_start", "window_end"];
 /// A fingerprint is printed when it does not match, so it must stay short.
 const MOST_FILES_NAMED: usize = 3;
 
@@ -90,6 +92,7 @@ impl Query {
         let query = Query { args, windows, times, fields, key_fields, inputs, counts, measures };
         query.check_names()?;
         query.check_dirs()?;
+        query.check_endless()?;
         Ok(query)
     }
 
@@ -99,11 +102,26 @@ impl Query {
         count.into_iter().chain(self.measures.iter().map(|measure| measure.name.as_str()))
     }
 
-    fn check_names(&self) -> Result<(), String> {
+    /// The names of a result's fields.
+    pub fn result_names(&self) -> impl Iterator<Item = &str> {
         let keys = self.args.key.iter().map(String::as_str);
-        let mut names = WINDOW_NAMES.into_iter().chain(keys).chain(self.value_names());
+        WINDOW_NAMES.into_iter().chain(keys).chain(self.value_names())
+    }
+
+    fn check_endless(&self) -> Result<(), String> {
+        let (args, flag) = (&self.args, if self.args.watch { "--watch" } else { "--follow" });
+        if args.is_endless() && args.reads_stdin() {
+            return Err(format!("standard input is read as it comes; leave out {flag}"));
+        }
+        if args.is_endless() && args.max_delay.is_none() {
+            return Err(format!("under {flag} the input never ends, so {ASK_FOR_DELAY}"));
+        }
+        Ok(())
+    }
+
+    fn check_names(&self) -> Result<(), String> {
         let mut seen = HashSet::new();
-        match names.find(|&name| !seen.insert(name)) {
+        match self.result_names().find(|&name| !seen.insert(name)) {
             Some(name) => Err(format!("a result would have two fields named `{name}`")),
             None => Ok(()),
         }
@@ -111,7 +129,12 @@ impl Query {
 
     fn dirs(&self) -> impl Iterator<Item = (&str, PathBuf)> {
         let args = &self.args;
-        let dirs = [("--out", &args.out), ("--late", &args.late), ("--state", &args.state)];
+        let dirs = [
+            ("--out", &args.out),
+            ("--late", &args.late),
+            ("--rejects", &args.rejects),
+            ("--state", &args.state),
+        ];
         dirs.into_iter().filter_map(|(flag, dir)| Some((flag, resolve(dir.as_ref()?))))
     }
 
@@ -120,6 +143,12 @@ impl Query {
             if dir.exists() && !dir.is_dir() {
                 return Err(format!("{flag} takes a directory, and {} is not one", dir.display()));
             }
+            if let Some(input) = self.args.files.iter().find(|input| lists(input, &dir)) {
+                return Err(format!(
+                    "{flag} is inside {}, so it would be read as input; choose another directory",
+                    input.display()
+                ));
+            }
             if let Some((other, _)) = self.dirs().take(index).find(|(_, other)| *other == dir) {
                 return Err(format!("{other} and {flag} must be different directories"));
             }
@@ -127,13 +156,17 @@ impl Query {
         Ok(())
     }
 
-    /// Everything that decides what is written and where, in one spelling.
+    /// Everything that decides what is written and where, in one spelling. `--rejects` is left out,
+    /// so that it can be added to a run that a bad row has stopped.
     pub fn fingerprint(&self) -> Result<String, BoxError> {
         let args = &self.args;
         let show =
             |duration| SignedDuration::try_from(duration).map(|signed| format!("{signed:#}"));
         let mut text = "aggregate".to_owned();
-        let quoted = |file: &PathBuf| format!(" {:?}", resolve(file).display().to_string());
+        let quoted = |file: &PathBuf| match is_stdin(file) {
+            true => " -".to_owned(),
+            false => format!(" {:?}", resolve_input(file, args).display().to_string()),
+        };
         let (named, others) = args.files.split_at(args.files.len().min(MOST_FILES_NAMED));
         text.extend(named.iter().map(quoted));
         if !others.is_empty() {
@@ -169,15 +202,26 @@ impl Query {
             ("--epoch", spelling(args.epoch)),
             ("--decimal", spelling(args.decimal)),
             ("--encoding", args.encoding.clone()),
+            ("--format", spelling(args.format)),
+            ("--out-format", spelling(Some(args.out_format))),
         ];
+        for (flag, is_given) in [(" --follow", args.follow), (" --watch", args.watch)] {
+            text.extend(is_given.then_some(flag));
+        }
         for (flag, value) in settings {
             value.map_or(Ok(()), |value| write!(text, " {flag} {value}"))?;
         }
-        for (flag, dir) in self.dirs().filter(|(flag, _)| *flag != "--state") {
+        for (flag, dir) in self.dirs().filter(|(flag, _)| matches!(*flag, "--out" | "--late")) {
             write!(text, " {flag} {:?}", dir.display().to_string())?;
         }
         Ok(text)
     }
+}
+
+/// Whether `input` is a directory whose files include those in `dir`.
+fn lists(input: &Path, dir: &Path) -> bool {
+    let is_shown = |name: &std::ffi::OsStr| !name.as_encoded_bytes().starts_with(b".");
+    input.is_dir() && dir.strip_prefix(resolve(input)).is_ok_and(|rest| rest.iter().all(is_shown))
 }
 
 fn spelling(choice: Option<impl clap::ValueEnum>) -> Option<String> {
@@ -189,6 +233,13 @@ fn index_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
         list.push(item);
         list.len() - 1
     })
+}
+
+/// A pipe or a followed link is known by its own name, since what it leads to changes.
+fn resolve_input(path: &Path, args: &Args) -> PathBuf {
+    let is_pipe = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+    let as_given = std::path::absolute(path).ok().filter(|_| args.is_endless() || is_pipe);
+    as_given.unwrap_or_else(|| resolve(path))
 }
 
 /// The canonical form that `path` has, or will have once it is created.

@@ -4,15 +4,15 @@
 //! that has two meanings is an error that names the flag which settles it.
 
 use super::decimal::Decimal;
-use jiff::civil::{Date, DateTime, Time};
-use jiff::fmt::temporal::Pieces;
-use jiff::fmt::{rfc2822, strtime};
+use super::spelling;
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, date};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
-use std::sync::Once;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use swiftrill::Timestamp;
 
-const NOT_A_TIME: &str = "is not a time; expected one like 2023-10-27T14:05:23Z or \
-                          2023-10-27 14:05:23, or epoch milliseconds";
 const OUT_OF_RANGE: &str = "is outside the years 1678 to 2261";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -34,6 +34,8 @@ pub enum EpochUnit {
     Ms,
     Us,
     Ns,
+    /// Days since 30 December 1899, in the --zone
+    Spreadsheet,
 }
 
 pub struct TimeReader {
@@ -41,11 +43,12 @@ pub struct TimeReader {
     dst: Option<Dst>,
     date_order: Option<DateOrder>,
     epoch: Option<EpochUnit>,
-    met_small_number: Once,
+    met_small_number: AtomicBool,
+    met_seconds: AtomicBool,
 }
 
 /// An error is what to say after the value.
-type Read<T> = Result<T, &'static str>;
+pub type Read<T> = Result<T, &'static str>;
 
 impl TimeReader {
     pub fn new(
@@ -54,7 +57,14 @@ impl TimeReader {
         date_order: Option<DateOrder>,
         epoch: Option<EpochUnit>,
     ) -> Self {
-        TimeReader { zone, dst, date_order, epoch, met_small_number: Once::new() }
+        TimeReader {
+            zone,
+            dst,
+            date_order,
+            epoch,
+            met_small_number: false.into(),
+            met_seconds: false.into(),
+        }
     }
 
     /// Stops a file whose first time is a date with no separators. Later rows are not judged, since
@@ -84,10 +94,7 @@ impl TimeReader {
                 None => self.read_epoch(&number),
             };
         }
-        let (civil, offset) = match read_usual_spelling(text) {
-            Some(read) => read,
-            None => self.read_iso_or_other(text)?,
-        };
+        let (civil, offset) = spelling::read(text, self.date_order)?;
         self.instant(civil, offset)
     }
 
@@ -110,7 +117,7 @@ impl TimeReader {
 
     /// What the user should know about the times that were read.
     pub fn warning(&self) -> Option<&'static str> {
-        self.met_small_number.is_completed().then_some(
+        self.met_small_number.load(SeqCst).then_some(
             "some times are small numbers, and were read as milliseconds around the 1970s; \
              --epoch ms confirms that, or names another unit",
         )
@@ -122,34 +129,54 @@ impl TimeReader {
             Some(EpochUnit::Ms) => 6,
             Some(EpochUnit::Us) => 3,
             Some(EpochUnit::Ns) => 0,
-            None => return self.read_plausible_millis(number),
+            Some(EpochUnit::Spreadsheet) => return self.read_day_number(number),
+            None => return self.read_by_size(number),
         };
         in_range(number.scaled(places))
     }
 
-    fn read_plausible_millis(&self, number: &Decimal) -> Read<Timestamp> {
-        const NANOS_PER_MILLI: i64 = 1_000_000;
-        let too_large = "is too large for epoch milliseconds; pass --epoch us or --epoch ns if it \
-                         is in one of those units";
-        let nanos = number.scaled(6).ok_or(too_large)?;
-        match (nanos / NANOS_PER_MILLI).abs() {
-            // Samples often count from zero, so this gets a warning and not an error.
-            ..100_000_000 if nanos % NANOS_PER_MILLI == 0 => self.met_small_number.call_once(|| ()),
-            ..100_000_000 => {
+    /// A day number is a rounded fraction, so it is taken to the nearest millisecond.
+    fn read_day_number(&self, number: &Decimal) -> Read<Timestamp> {
+        const MILLIS_PER_DAY: i128 = 86_400_000;
+        const TRILLION: i128 = 1_000_000_000_000;
+        let trillionths = i128::from(number.scaled(12).ok_or(OUT_OF_RANGE)?);
+        let millis = (trillionths * MILLIS_PER_DAY + TRILLION / 2).div_euclid(TRILLION);
+        let since = SignedDuration::from_millis(millis as i64);
+        let civil = date(1899, 12, 30).at(0, 0, 0, 0).checked_add(since);
+        self.instant(civil.map_err(|_| OUT_OF_RANGE)?, None)
+    }
+
+    /// From 1980 to 2261, no number is a time in two units.
+    fn read_by_size(&self, number: &Decimal) -> Read<Timestamp> {
+        const SECONDS: Range<u64> = 300_000_000..10_000_000_000;
+        const IN_DOUBT: &str = "could be an epoch time in more than one unit; pass --epoch s, ms, \
+                                us or ns";
+        let size = number.scaled(0).ok_or(OUT_OF_RANGE)?.unsigned_abs();
+        let is_in = |per_second: u64| SECONDS.contains(&(size / per_second));
+        let (places, met) = match size {
+            _ if is_in(1_000) => return in_range(number.scaled(6)),
+            _ if is_in(1_000_000) => return in_range(number.scaled(3)),
+            _ if is_in(1_000_000_000) => return in_range(number.scaled(0)),
+            _ if is_in(1) => (9, &self.met_seconds),
+            ..100_000_000 if number.scaled(6).is_some_and(|it| it % 1_000_000 != 0) => {
                 return Err(
-                    "may be a spreadsheet's day number; save the column as dates, or give \
+                    "may be a spreadsheet's day number; pass --epoch spreadsheet, or give \
                             its unit with --epoch",
                 );
             }
-            100_000_000..10_000_000_000 => {
-                return Err("is within months of 1970 as epoch milliseconds, and looks like \
-                            seconds; pass --epoch s, or --epoch ms");
-            }
-            // 201903141405 falls in 1976, but is more likely a date and a time run together.
-            10_000_000_000..300_000_000_000 => self.met_small_number.call_once(|| ()),
-            _ => {}
+            // Samples often count from zero, so this gets a warning and not an error. So does
+            // 201903141405, which falls in 1976 but may be a date and a time run together.
+            ..100_000_000 | 10_000_000_000..300_000_000_000 => (6, &self.met_small_number),
+            _ => return Err(IN_DOUBT),
+        };
+        if !met.load(SeqCst) {
+            met.store(true, SeqCst);
         }
-        in_range(Some(nanos))
+        // Milliseconds that count up from zero come to look like seconds.
+        if self.met_seconds.load(SeqCst) && self.met_small_number.load(SeqCst) {
+            return Err(IN_DOUBT);
+        }
+        in_range(number.scaled(places))
     }
 
     #[inline]
@@ -174,155 +201,11 @@ impl TimeReader {
             Dst::Later => Ok(before.min(after)),
         }
     }
-
-    fn read_iso_or_other(&self, text: &str) -> Read<(DateTime, Option<Offset>)> {
-        match Pieces::parse(text) {
-            Ok(pieces) if pieces.time_zone_annotation().is_none() || pieces.offset().is_some() => {
-                let time = pieces.time().unwrap_or(Time::midnight());
-                Ok((pieces.date().to_datetime(time), pieces.to_numeric_offset()))
-            }
-            _ => self.read_other_spelling(text),
-        }
-    }
-
-    /// Reads a date in three parts and then perhaps a time of day, or else the form of e-mail.
-    fn read_other_spelling(&self, text: &str) -> Read<(DateTime, Option<Offset>)> {
-        let is_mark = |c: char| !c.is_ascii_alphanumeric();
-        let mut rest = text;
-        let parts = [(); 3].map(|()| {
-            rest = rest.trim_start_matches(is_mark);
-            let is_number = rest.starts_with(|c: char| c.is_ascii_digit());
-            let len = rest.find(|c: char| is_mark(c) || c.is_ascii_digit() != is_number);
-            let part;
-            (part, rest) = rest.split_at(len.unwrap_or(rest.len()));
-            part
-        });
-        let has_dots = text[..text.len() - rest.len()].contains('.');
-        let clock = rest.trim_start_matches([' ', ',', ':', 'T']);
-        let read = read_clock(clock).ok_or(NOT_A_TIME).and_then(|(time, offset)| {
-            Ok((self.read_date(parts, has_dots)?.to_datetime(time), offset))
-        });
-        read.or_else(|problem| {
-            let zoned =
-                rfc2822::parse(text).ok().filter(|_| ends_in_offset(text)).ok_or(problem)?;
-            Ok((zoned.datetime(), Some(zoned.offset())))
-        })
-    }
-
-    fn read_date(&self, [a, b, c]: [&str; 3], has_dots: bool) -> Read<Date> {
-        let date = |year: &str, month: &str, day: &str| {
-            let month = month.parse().ok().or_else(|| month_named(month))?;
-            Date::new(year.parse().ok()?, month, day.parse().ok()?).ok()
-        };
-        let is_year = |part: &str| part.len() == 4 && part.bytes().all(|b| b.is_ascii_digit());
-        let is_named = month_named(a).or_else(|| month_named(b)).is_some();
-        let (day_first, month_first) = (date(c, b, a), date(c, a, b));
-        let found = match self.date_order {
-            _ if is_year(a) => date(a, b, c),
-            _ if day_first.or(month_first).is_none() => None,
-            _ if !is_year(c) => return Err("needs a year of four digits"),
-            _ if is_named => day_first.or(month_first),
-            Some(DateOrder::Dmy) => return day_first.ok_or("is no date under --date-order dmy"),
-            Some(DateOrder::Mdy) => return month_first.ok_or("is no date under --date-order mdy"),
-            Some(DateOrder::Ymd) => return Err("is no date under --date-order ymd"),
-            // Those who write dates with dots put the day first.
-            None if has_dots => day_first,
-            None if day_first.zip(month_first).is_some_and(|(one, other)| one != other) => {
-                return Err("may have the day or the month first; pass --date-order dmy or \
-                            --date-order mdy");
-            }
-            None => day_first.or(month_first),
-        };
-        found.ok_or(NOT_A_TIME)
-    }
-}
-
-/// Reads `2023-10-27 14:05:23` and `2023-10-27T14:05:23Z` by position. The general parser gives
-/// the same, but would be the largest cost of a row.
-#[inline]
-fn read_usual_spelling(text: &str) -> Option<(DateTime, Option<Offset>)> {
-    let (bytes, offset) = match text.as_bytes().split_first_chunk::<19>()? {
-        (bytes, []) => (bytes, None),
-        (bytes, [b'Z']) => (bytes, Some(Offset::UTC)),
-        _ => return None,
-    };
-    if !matches!(
-        bytes,
-        [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', ..]
-    ) {
-        return None;
-    }
-    let pair = |at: usize| {
-        let (tens, ones) = (bytes[at].wrapping_sub(b'0'), bytes[at + 1].wrapping_sub(b'0'));
-        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
-    };
-    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
-    let civil = DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0);
-    Some((civil.ok()?, offset))
-}
-
-/// Whether a zone at the end of `text` is a plain one. Names such as CST mean several.
-fn ends_in_offset(text: &str) -> bool {
-    text.ends_with(|c: char| c.is_ascii_digit()) || text.ends_with("GMT")
-}
-
-fn month_named(name: &str) -> Option<i8> {
-    let format = match name.len() {
-        _ if !name.starts_with(|c: char| c.is_ascii_alphabetic()) => return None,
-        3 => "%b",
-        _ => "%B",
-    };
-    strtime::parse(format, name).ok()?.month()
-}
-
-/// Reads `9:05`, `14:05:23.5` or `2:05:23 PM`, perhaps with an offset. Nothing is midnight.
-fn read_clock(text: &str) -> Option<(Time, Option<Offset>)> {
-    if text.is_empty() {
-        return Some((Time::midnight(), None));
-    }
-    let named_utc = ["Z", "UTC", "GMT"].iter().find_map(|name| text.strip_suffix(name));
-    let text = named_utc.unwrap_or(text);
-    let (text, offset) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
-    let offset = match offset.trim_end() {
-        "" => named_utc.map(|_| Offset::UTC),
-        offset if offset.contains(':') => strtime::parse("%:z", offset).ok()?.offset(),
-        offset if offset.len() == 3 => strtime::parse("%:::z", offset).ok()?.offset(),
-        offset => strtime::parse("%z", offset).ok()?.offset(),
-    };
-    let text = text.trim_end();
-    let format = match (text.matches(':').count(), text.ends_with(['M', 'm'])) {
-        (1, false) => "%H:%M",
-        (1, true) => "%I:%M %p",
-        (_, false) => "%H:%M:%S%.f",
-        (_, true) => "%I:%M:%S%.f %p",
-    };
-    Some((Time::strptime(format, text).ok()?, offset))
 }
 
 fn in_range(nanos: Option<i64>) -> Read<Timestamp> {
     const NANOS_PER_SECOND: i64 = 1_000_000_000;
-    const YEARS_1678_TO_2261: std::ops::Range<i64> =
+    const YEARS_1678_TO_2261: Range<i64> =
         -9_214_560_000 * NANOS_PER_SECOND..9_214_646_400 * NANOS_PER_SECOND;
     nanos.filter(|n| YEARS_1678_TO_2261.contains(n)).map(Timestamp::from_nanos).ok_or(OUT_OF_RANGE)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_usual_spelling_is_read_as_the_general_parser_reads_it() {
-        let reader = TimeReader::new(TimeZone::UTC, None, None, None);
-        for usual in ["2024-02-29 23:59:59", "1999-10-30T00:00:00Z"] {
-            assert!(read_usual_spelling(usual).is_some());
-            for at in 0..usual.len() {
-                for other in (0..128).map(char::from) {
-                    let text = format!("{}{other}{}", &usual[..at], &usual[at + 1..]);
-                    if let Some(read) = read_usual_spelling(&text) {
-                        assert_eq!(Ok(read), reader.read_iso_or_other(&text), "{text:?}");
-                    }
-                }
-            }
-        }
-    }
 }

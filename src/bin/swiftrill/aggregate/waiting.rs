@@ -1,0 +1,104 @@
+//! What the main thread does while the job runs: it shows progress, and ends an endless run.
+
+use super::args::Args;
+use super::query::ASK_FOR_DELAY;
+use super::terminal::Terminal;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use swiftrill::files::Progress;
+use swiftrill::{BoxError, Error, Job, Report, Running};
+
+const TICK: Duration = Duration::from_millis(200);
+/// Standard input that has brought no more than a trickle for this long is likely to have no end.
+const PATIENCE: Duration = Duration::from_secs(1);
+const TRICKLE_BYTES: u64 = 1 << 20;
+/// What a shell reports for a process that an interrupt has ended.
+const INTERRUPTED: i32 = 130;
+
+enum News {
+    Ended,
+    Interrupted,
+}
+
+/// The inner result is the job's.
+pub fn run(
+    job: Job,
+    args: &Args,
+    progress: &Progress,
+    terminal: &Terminal,
+) -> Result<Result<Report, Error>, BoxError> {
+    let (sender, news) = mpsc::channel();
+    if args.is_endless() {
+        let (sender, mut is_first) = (sender.clone(), true);
+        ctrlc::set_handler(move || {
+            if !std::mem::take(&mut is_first) || sender.send(News::Interrupted).is_err() {
+                std::process::exit(INTERRUPTED);
+            }
+        })?;
+    }
+    let status = job.status();
+    let running = match job.start() {
+        Ok(running) => running,
+        Err(error) => return Ok(Err(error)),
+    };
+    std::thread::Builder::new().spawn(move || {
+        let mut seen = status.get();
+        while !seen.has_ended() {
+            seen = status.wait_for_change(&seen);
+        }
+        // After an interrupt nobody listens.
+        let _ = sender.send(News::Ended);
+    })?;
+
+    let mut chores = Chores::new(args);
+    let outcome = loop {
+        match news.recv_timeout(TICK) {
+            Err(RecvTimeoutError::Timeout) if !running.has_ended() => {
+                terminal.show(progress)?;
+                chores.tend(&running, progress, terminal);
+            }
+            // With no state directory, this is the last chance for the open windows.
+            Ok(News::Interrupted) if args.state.is_none() => break running.drain(),
+            Ok(News::Interrupted) => break running.stop(),
+            _ => break running.wait(),
+        }
+    };
+    terminal.hide_progress();
+    Ok(outcome)
+}
+
+/// What input that may have no end needs.
+struct Chores {
+    /// With no state directory, nothing else would commit the output before the end.
+    commit_every: Option<Duration>,
+    committed_at: Instant,
+    asks_for_delay: bool,
+    /// The bytes read, and since when that has been so.
+    heard: (u64, Instant),
+}
+
+impl Chores {
+    fn new(args: &Args) -> Self {
+        let streams = args.max_delay.is_some() && (args.is_endless() || args.reads_stdin());
+        Chores {
+            commit_every: (streams && args.state.is_none()).then_some(args.checkpoint_every),
+            committed_at: Instant::now(),
+            asks_for_delay: args.max_delay.is_none() && args.reads_stdin(),
+            heard: (0, Instant::now()),
+        }
+    }
+
+    fn tend(&mut self, running: &Running, progress: &Progress, terminal: &Terminal) {
+        if self.commit_every.is_some_and(|period| self.committed_at.elapsed() >= period) {
+            // It fails only with the job, whose end tells why.
+            let _ = running.checkpoint();
+            self.committed_at = Instant::now();
+        }
+        if progress.bytes_read() > self.heard.0 + TRICKLE_BYTES {
+            self.heard = (progress.bytes_read(), Instant::now());
+        }
+        if self.heard.1.elapsed() >= PATIENCE && std::mem::take(&mut self.asks_for_delay) {
+            terminal.warn(format_args!("until standard input ends, {ASK_FOR_DELAY}"));
+        }
+    }
+}
