@@ -119,6 +119,7 @@ fn endless_input_needs_a_delay() {
     let sandbox = Sandbox::with(&[("a.csv", "t\n")]);
     sandbox.fails(&format!("a.csv --follow {QUERY}"), 2, "--max-delay 10s");
     sandbox.fails(&format!(". --watch {QUERY}"), 2, "--max-delay 10s");
+    sandbox.fails(&format!("a.csv --follow --max-delay 1s --out o {QUERY}"), 2, "needs --state");
     sandbox.fails(&format!("- --follow --max-delay 1s {QUERY}"), 2, "leave out --follow");
 }
 
@@ -137,7 +138,7 @@ fn an_idle_input_closes_its_last_window_by_the_clock() {
     let sandbox = Sandbox::with(&[("a.csv", "t\n9.9\n")]);
     let _live = Live::start(
         &sandbox,
-        "a.csv --follow --max-delay 0s --idle 10ms --out out --checkpoint-every 10ms",
+        "a.csv --follow --max-delay 0s --idle 10ms --state s --out out --checkpoint-every 10ms",
     );
     assert_eq!(wait_for_rows(&sandbox, 1), 1);
 }

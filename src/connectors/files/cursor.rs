@@ -11,6 +11,7 @@ use super::pool::{Pool, lock};
 use super::row::Page;
 use super::text::FilePosition;
 use crate::{BoxError, Host};
+use crossbeam_queue::ArrayQueue;
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -28,16 +29,23 @@ const MOST_THREADS: usize = 8;
 pub(super) struct Reading<T> {
     pool: Pool,
     threads: usize,
-    decode: Arc<Decode<T>>,
+    decoding: Arc<Decoding<T>>,
     /// The cursors that have neither ended nor caught up.
     busy: AtomicUsize,
+}
+
+struct Decoding<T> {
+    decode: Arc<Decode<T>>,
+    /// Emptied buffers of records. A new one for each block would be faulted in anew.
+    spares: ArrayQueue<Vec<Outcome<T>>>,
 }
 
 impl<T> Reading<T> {
     pub fn start(host: &Host, decode: Arc<Decode<T>>) -> Result<Self, BoxError> {
         let threads = host.workers().min(MOST_THREADS);
         let pool = Pool::start(host, "file-reader", threads)?;
-        Ok(Reading { pool, threads, decode, busy: AtomicUsize::new(0) })
+        let decoding = Arc::new(Decoding { decode, spares: ArrayQueue::new(4 * threads) });
+        Ok(Reading { pool, threads, decoding, busy: AtomicUsize::new(0) })
     }
 
     /// How many blocks a cursor may have on order, and their size.
@@ -75,12 +83,10 @@ enum Delivery<B> {
 /// The pool's side of a cursor.
 struct Feed<T> {
     origin: Origin,
-    decode: Arc<Decode<T>>,
+    decoding: Arc<Decoding<T>>,
     /// The cutter, until its text ends or fails, and the number of the next delivery.
     input: Mutex<(Option<Cutter>, u64)>,
     delivered: Mutex<BTreeMap<u64, Result<Delivery<Parsed<T>>, BoxError>>>,
-    /// How many records the last block had, by which the next one's are sized.
-    records_hint: AtomicUsize,
     waker: Waker,
 }
 
@@ -107,13 +113,11 @@ impl<T> Feed<T> {
     }
 
     fn parse(&self, page: Page) -> Result<Parsed<T>, BoxError> {
-        let (layout, expected) = (Arc::clone(&page.layout), self.records_hint.load(Relaxed));
+        let (layout, Decoding { decode, spares }) = (Arc::clone(&page.layout), &*self.decoding);
         // A panic in the user's decoder must end the job, not leave it waiting for the block.
-        let parse = || Parsed::new(page, &*self.decode, expected + expected / 16);
-        let parsed = catch_unwind(AssertUnwindSafe(parse))
-            .map_err(|_| in_file(&layout.path, "decoding a row panicked"))?;
-        self.records_hint.store(parsed.records.len(), Relaxed);
-        Ok(parsed)
+        let parse = || Parsed::new(page, &**decode, spares.pop().unwrap_or_default());
+        catch_unwind(AssertUnwindSafe(parse))
+            .map_err(|_| in_file(&layout.path, "decoding a row panicked"))
     }
 }
 
@@ -137,10 +141,9 @@ impl<T: Send + 'static> Cursor<T> {
         let received_to = cutter.text.position();
         let feed = Arc::new(Feed {
             origin,
-            decode: Arc::clone(&reading.decode),
+            decoding: Arc::clone(&reading.decoding),
             input: Mutex::new((Some(cutter), 0)),
             delivered: Mutex::default(),
-            records_hint: AtomicUsize::new(0),
             waker,
         });
         let mut cursor = Cursor {
@@ -185,7 +188,7 @@ impl<T: Send + 'static> Cursor<T> {
             Some(Delivery::Block(block)) => {
                 (self.received_to, self.dry_after) = (block.end(), None);
                 self.buffered += block.records.len();
-                self.blocks.extend(Some(block).filter(|block| block.records.len() > 0));
+                self.blocks.extend(Some(block).filter(|block| !block.records.is_empty()));
             }
             Some(Delivery::Dry(changes)) => self.dry_after = Some(changes),
             None => {}
@@ -246,9 +249,13 @@ impl<T: Send + 'static> Cursor<T> {
         take: impl FnMut(Outcome<T>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         let Some(block) = self.blocks.front_mut() else { return Ok(()) };
-        self.buffered -= most.min(block.records.len());
-        block.records.by_ref().take(most).try_for_each(take)?;
-        self.blocks.pop_front_if(|block| block.records.len() == 0);
+        let count = most.min(block.records.len());
+        self.buffered -= count;
+        block.records.drain(..count).try_for_each(take)?;
+        if let Some(emptied) = self.blocks.pop_front_if(|block| block.records.is_empty()) {
+            // When there are enough spares, this one is freed.
+            let _ = self.feed.decoding.spares.push(emptied.records.into());
+        }
         Ok(())
     }
 

@@ -9,9 +9,9 @@ use super::row::{Content, Page, Row};
 use super::text::{FilePosition, SAMPLE_BYTES, count_lines, line_len};
 use crate::{BoxError, Undecodable};
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::vec;
 
 pub(super) type Decode<T> = dyn Fn(&Row<'_>) -> Result<T, BoxError> + Send + Sync;
 pub(super) type Outcome<T> = Result<T, Box<Undecodable>>;
@@ -19,20 +19,20 @@ pub(super) type Outcome<T> = Result<T, Box<Undecodable>>;
 /// The records of a block that have not been taken yet.
 pub(super) struct Parsed<T> {
     page: Arc<Page>,
-    pub records: vec::IntoIter<Outcome<T>>,
+    pub records: VecDeque<Outcome<T>>,
     /// Where each record starts in the block, taken or not.
     starts: Vec<usize>,
 }
 
 impl<T> Parsed<T> {
-    /// Parses a block into about `expected` records.
-    pub fn new(page: Page, decode: &Decode<T>, expected: usize) -> Self {
+    /// Parses a block into `records`, which is empty.
+    pub fn new(page: Page, decode: &Decode<T>, records: Vec<Outcome<T>>) -> Self {
         let page = Arc::new(page);
         let mut parser = Parser {
             page: &page,
             decode,
-            records: Vec::with_capacity(expected),
-            starts: Vec::with_capacity(expected),
+            starts: Vec::with_capacity(records.capacity()),
+            records,
             counted: (0, page.block.first_line),
         };
         match &page.layout.header {
@@ -43,7 +43,7 @@ impl<T> Parsed<T> {
             None => parser.lines(),
         }
         let Parser { records, starts, .. } = parser;
-        Parsed { page, records: records.into_iter(), starts }
+        Parsed { page, records: records.into(), starts }
     }
 
     /// The place before the next record, or after the block.

@@ -92,7 +92,7 @@ impl<'a> Found<'a> {
                 Some(node) if kind == Peek::Object && !node.inner.is_empty() => {
                     self.read_object(&node.inner, parser, line, false)?;
                 }
-                // Twice as fast as `known_skip`, which first sets up for nested values.
+                // `known_skip` would first set up for nested values.
                 _ if kind == Peek::String => drop(parser.known_bytes()?),
                 _ => parser.known_skip(kind)?,
             }
@@ -110,13 +110,17 @@ impl<'a> Found<'a> {
 
     #[inline]
     fn find<'v, 'n>(&mut self, nodes: &'v [Node<'n>], name: &[u8]) -> Option<&'v Node<'n>> {
-        for node in nodes.iter().filter(|node| node.name.len() == name.len()) {
-            // Names are too short for a call to `memcmp` to pay.
-            let pairs = || node.name.bytes().zip(name);
-            if pairs().all(|(wanted, byte)| wanted == *byte) {
+        // The one bit in which an ASCII letter's cases differ.
+        let initial = |name: &[u8]| name.first().map(|byte| byte | 0x20);
+        for node in nodes {
+            let wanted = node.name.as_bytes();
+            if wanted.len() != name.len() || initial(wanted) != initial(name) {
+                continue;
+            }
+            if wanted == name {
                 return Some(node);
             }
-            if pairs().all(|(wanted, byte)| wanted.eq_ignore_ascii_case(byte)) {
+            if wanted.eq_ignore_ascii_case(name) {
                 self.note_lookalike(node);
             }
         }

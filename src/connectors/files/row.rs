@@ -41,12 +41,12 @@ impl<'a> Cell<'a> {
     /// # Errors
     ///
     /// If a JSON string has an escape that stands for no character.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Result<Cow<'a, str>, BoxError> {
         match self {
             Cell::Missing => Ok(Cow::Borrowed("")),
             Cell::Json(json) => match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-                Some(content) if content.as_bytes().contains(&b'\\') => unescape(json),
+                Some(content) if content.bytes().any(|byte| byte == b'\\') => unescape(json),
                 content => Ok(Cow::Borrowed(content.unwrap_or(json))),
             },
             Cell::Text(text) => Ok(Cow::Borrowed(text)),
@@ -78,7 +78,7 @@ impl<'a> Row<'a> {
     /// # Panics
     ///
     /// If there were not that many.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: usize) -> Cell<'a> {
         match self.content {
             Content::Csv { header, cells, .. } => header.columns[field]

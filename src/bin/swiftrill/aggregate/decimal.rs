@@ -33,6 +33,42 @@ pub enum Decimal {
     Big(Box<BigDecimal>),
 }
 
+/// The usual case, which fits in two registers: up to 18 characters, and no exponent.
+#[derive(Clone, Copy)]
+pub struct Short {
+    units: i64,
+    scale: usize,
+}
+
+impl Short {
+    #[inline(always)]
+    pub fn parse(text: &str) -> Option<Self> {
+        let (sign, digits) = match text.as_bytes() {
+            [b'-', digits @ ..] => (-1, digits),
+            digits => (1, digits),
+        };
+        if digits.len() > 18 || matches!(digits, [] | [b'.']) {
+            return None;
+        }
+        let (mut units, mut scale) = (0, None);
+        for (at, &byte) in digits.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+                b'.' if scale.is_none() => scale = Some(digits.len() - at - 1),
+                _ => return None,
+            }
+        }
+        Some(Short { units: sign * units, scale: scale.unwrap_or(0) })
+    }
+}
+
+impl From<Short> for Decimal {
+    #[inline]
+    fn from(Short { units, scale }: Short) -> Self {
+        Decimal::Small { units: units.into(), scale: scale as u8 }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub enum BadDecimal {
     Malformed,
@@ -43,26 +79,7 @@ impl Decimal {
     /// Reads `-12.5`, `.5` or `1e-7`.
     #[inline]
     pub fn parse(text: &str) -> Result<Self, BadDecimal> {
-        Self::parse_short(text).map_or_else(|| Self::parse_long(text), Ok)
-    }
-
-    /// The usual case: up to 19 characters, and no exponent.
-    #[inline]
-    fn parse_short(text: &str) -> Option<Self> {
-        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-        if digits.len() > 19 || digits.is_empty() || digits == b"." {
-            return None;
-        }
-        let (mut units, mut scale) = (0u64, None);
-        for (at, &byte) in digits.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => units = units * 10 + u64::from(byte - b'0'),
-                b'.' if scale.is_none() => scale = Some((digits.len() - at - 1) as u8),
-                _ => return None,
-            }
-        }
-        let units = if digits.len() < text.len() { -i128::from(units) } else { units.into() };
-        Some(Decimal::Small { units, scale: scale.unwrap_or(0) })
+        Short::parse(text).map_or_else(|| Self::parse_long(text), |short| Ok(short.into()))
     }
 
     fn parse_long(text: &str) -> Result<Self, BadDecimal> {
@@ -130,6 +147,11 @@ impl Decimal {
         };
         let scale = of_a.max(of_b);
         Some((shift(a, scale - of_a)?, shift(b, scale - of_b)?, scale))
+    }
+
+    pub fn to_short(&self) -> Option<Short> {
+        let &Decimal::Small { units, scale } = self else { return None };
+        Some(Short { units: units.try_into().ok()?, scale: scale.into() })
     }
 
     fn to_big(&self) -> Cow<'_, BigDecimal> {

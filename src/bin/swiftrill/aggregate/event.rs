@@ -2,7 +2,7 @@
 //!
 //! With a short key and up to two values, decoding a row allocates nothing.
 
-use super::decimal::Decimal;
+use super::decimal::{Decimal, Short};
 use super::number::{self, DecimalMark};
 use super::query::{Query, TIME_FIELD};
 use compact_str::CompactString;
@@ -26,8 +26,16 @@ pub struct Place {
 #[derive(Clone)]
 pub enum Value {
     Missing,
-    Number(Decimal),
+    Short(Short),
+    /// Boxed, so that events stay small.
+    Long(Box<Decimal>),
     Json(CompactString),
+}
+
+impl From<Decimal> for Value {
+    fn from(number: Decimal) -> Self {
+        number.to_short().map_or_else(|| Value::Long(Box::new(number)), Value::Short)
+    }
 }
 
 #[derive(Clone)]
@@ -62,8 +70,16 @@ impl Event {
             }
             read_field(row, field, |cell| push_key(&mut key, cell))?;
         }
-        let mut values = SmallVec::with_capacity(query.inputs.len());
+        let mut values = SmallVec::new();
         for input in &query.inputs {
+            if let Cell::Text(text) | Cell::Json(text) = row.get(input.field)
+                && input.is_number
+                && args.decimal != Some(DecimalMark::Comma)
+                && let Some(number) = Short::parse(text)
+            {
+                values.push(Value::Short(number));
+                continue;
+            }
             values.push(read_field(row, input.field, |cell| match cell {
                 Cell::Missing | Cell::Text("") => Ok(Value::Missing),
                 _ if input.is_number => read_number(cell, args.decimal),
@@ -102,7 +118,7 @@ fn read_number(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<Value, BoxEr
     if text.is_empty() {
         return Ok(Value::Missing);
     }
-    number::read(&text, mark).map(Value::Number).map_err(|problem| bad_value(&text, problem))
+    number::read(&text, mark).map(Value::from).map_err(|problem| bad_value(&text, problem))
 }
 
 /// A value for first or last. A CSV cell is a number if that loses nothing: `007` stays text.
@@ -125,12 +141,36 @@ fn read_any(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<CompactString, 
     Ok(json)
 }
 
-/// An accent may be stored with its letter or after it, and the two are the same text.
 #[inline]
 fn push_key(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
+    let is_plain = |text: &str| text.bytes().all(|it| it.is_ascii() && !needs_escape(it));
+    match cell {
+        Cell::Text(text) if is_plain(text) => push_quoted(out, text),
+        Cell::Json(json) if out.is_empty() && is_plain(json.trim_matches('"')) => {
+            *out = json.into()
+        }
+        _ => return push_composed(out, cell),
+    }
+    Ok(())
+}
+
+#[inline]
+fn needs_escape(byte: u8) -> bool {
+    matches!(byte, ..b' ' | b'"' | b'\\')
+}
+
+#[inline]
+fn push_quoted(out: &mut CompactString, text: &str) {
+    out.push_str("\"");
+    out.push_str(text);
+    out.push_str("\"");
+}
+
+/// An accent may be stored with its letter or after it, and the two are the same text.
+fn push_composed(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
     let start = out.len();
     push_json(out, cell)?;
-    if !out.is_ascii() && is_nfc_quick(out[start..].chars()) != IsNormalized::Yes {
+    if is_nfc_quick(out[start..].chars()) != IsNormalized::Yes {
         let is_text = !matches!(cell, Cell::Json(json) if !json.starts_with('"'));
         let composed: CompactString = cell.text()?.nfc().collect();
         out.truncate(start);
@@ -142,14 +182,9 @@ fn push_key(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
 /// Appends a cell as JSON, with one spelling for each string, so that equal keys are equal text.
 #[inline]
 fn push_json(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
-    let needs_escape = |byte| matches!(byte, ..b' ' | b'"' | b'\\');
     match cell {
         Cell::Missing => out.push_str("null"),
-        Cell::Text(text) if !text.bytes().any(needs_escape) => {
-            out.push('"');
-            out.push_str(text);
-            out.push('"');
-        }
+        Cell::Text(text) if !text.bytes().any(needs_escape) => push_quoted(out, text),
         Cell::Json(json) if !json.starts_with('"') || !json.contains('\\') => out.push_str(json),
         _ => out.push_str(&serde_json::to_string(&cell.text()?)?),
     }

@@ -116,7 +116,12 @@ impl Query {
         if args.is_endless() && args.max_delay.is_none() {
             return Err(format!("under {flag} the input never ends, so {ASK_FOR_DELAY}"));
         }
-        Ok(())
+        match self.dirs().next().filter(|_| args.is_endless() && args.state.is_none()) {
+            Some((output, _)) => Err(format!(
+                "files appear when a checkpoint commits them, so under {flag}, {output} needs --state"
+            )),
+            None => Ok(()),
+        }
     }
 
     fn check_names(&self) -> Result<(), String> {

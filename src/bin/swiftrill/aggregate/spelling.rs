@@ -1,7 +1,7 @@
 //! Reads a date and a time of day that are written out, with their offset if they name one.
 
 use super::time::{DateOrder, Read};
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::{Date, DateTime, Time, date};
 use jiff::fmt::temporal::Pieces;
 use jiff::fmt::{rfc2822, strtime};
 use jiff::tz::Offset;
@@ -9,12 +9,7 @@ use jiff::tz::Offset;
 const NOT_A_TIME: &str = "is not a time; expected one like 2023-10-27T14:05:23Z or \
                           2023-10-27 14:05:23, or an epoch time";
 
-#[inline]
 pub fn read(text: &str, order: Option<DateOrder>) -> Read<(DateTime, Option<Offset>)> {
-    read_usual_spelling(text).map_or_else(|| read_iso_or_other(text, order), Ok)
-}
-
-fn read_iso_or_other(text: &str, order: Option<DateOrder>) -> Read<(DateTime, Option<Offset>)> {
     match Pieces::parse(text) {
         Ok(pieces) if pieces.time_zone_annotation().is_none() || pieces.offset().is_some() => {
             let time = pieces.time().unwrap_or(Time::midnight());
@@ -74,28 +69,33 @@ fn read_date([a, b, c]: [&str; 3], has_dots: bool, order: Option<DateOrder>) -> 
     found.ok_or(NOT_A_TIME)
 }
 
-/// Reads `2023-10-27 14:05:23` and `2023-10-27T14:05:23Z` by position. The general parser gives
-/// the same, but would be the largest cost of a row.
-#[inline]
-fn read_usual_spelling(text: &str) -> Option<(DateTime, Option<Offset>)> {
-    let (bytes, offset) = match text.as_bytes().split_first_chunk::<19>()? {
-        (bytes, []) => (bytes, None),
-        (bytes, [b'Z']) => (bytes, Some(Offset::UTC)),
+/// Reads `2023-10-27 14:05:23` and `2023-10-27T14:05:23.5`, with no offset, as nanoseconds since
+/// 1970 on the same clock. The general parser gives the same, but is the largest cost of a row.
+#[inline(always)]
+pub fn read_usual(text: &str) -> Option<i64> {
+    let (bytes, fraction) = text.as_bytes().split_first_chunk::<19>()?;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', ..] = bytes
+    else {
+        return None;
+    };
+    let digit = |byte: u8| Some(byte.wrapping_sub(b'0')).filter(|it| *it < 10).map(i64::from);
+    let pair = |at: usize, limit| {
+        Some(digit(bytes[at])? * 10 + digit(bytes[at + 1])?).filter(|it| *it < limit)
+    };
+    let year = pair(0, 100)? * 100 + pair(2, 100)?;
+    let day = Date::new(year as i16, pair(5, 13)? as i8, pair(8, 32)? as i8).ok()?;
+    let midnight = day.duration_since(const { date(1970, 1, 1) }).as_secs();
+    let seconds = midnight + pair(11, 24)? * 3600 + pair(14, 60)? * 60 + pair(17, 60)?;
+    let nanos = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
+            let units =
+                digits.iter().try_fold(0, |units, &byte| Some(units * 10 + digit(byte)?))?;
+            units * 10i64.pow(9 - digits.len() as u32)
+        }
         _ => return None,
     };
-    if !matches!(
-        bytes,
-        [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', ..]
-    ) {
-        return None;
-    }
-    let pair = |at: usize| {
-        let (tens, ones) = (bytes[at].wrapping_sub(b'0'), bytes[at + 1].wrapping_sub(b'0'));
-        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
-    };
-    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
-    let civil = DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0);
-    Some((civil.ok()?, offset))
+    seconds.checked_mul(1_000_000_000)?.checked_add(nanos)
 }
 
 /// Whether a zone at the end of `text` is a plain one. Names such as CST mean several.
@@ -142,13 +142,14 @@ mod tests {
 
     #[test]
     fn the_usual_spelling_is_read_as_the_general_parser_reads_it() {
-        for usual in ["2024-02-29 23:59:59", "1999-10-30T00:00:00Z"] {
-            assert!(read_usual_spelling(usual).is_some());
+        for usual in ["2024-02-29 23:59:59", "1969-10-30T20:00:00.012345"] {
+            assert!(read_usual(usual).is_some());
             for at in 0..usual.len() {
                 for other in (0..128).map(char::from) {
                     let text = format!("{}{other}{}", &usual[..at], &usual[at + 1..]);
-                    if let Some(read) = read_usual_spelling(&text) {
-                        assert_eq!(Ok(read), read_iso_or_other(&text, None), "{text:?}");
+                    if let Some(nanos) = read_usual(&text) {
+                        let time = jiff::Timestamp::from_nanosecond(nanos.into()).unwrap();
+                        assert_eq!(read(&text, None), Ok((Offset::UTC.to_datetime(time), None)));
                     }
                 }
             }

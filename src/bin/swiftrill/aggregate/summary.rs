@@ -80,7 +80,8 @@ impl Aggregate<Event> for Summarize {
         for (partial, measure) in summary.measures.iter_mut().zip(&self.0.measures) {
             match &event.values[measure.input] {
                 Value::Missing => {}
-                Value::Number(number) => partial.add_numbers(measure.function, number, 1),
+                Value::Short(number) => partial.add_numbers(measure.function, &(*number).into(), 1),
+                Value::Long(number) => partial.add_numbers(measure.function, number, 1),
                 Value::Json(json) => partial.offer(measure.function, event.place, json),
             }
         }

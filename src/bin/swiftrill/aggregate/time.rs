@@ -13,6 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use swiftrill::Timestamp;
 
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const OUT_OF_RANGE: &str = "is outside the years 1678 to 2261";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -40,6 +41,8 @@ pub enum EpochUnit {
 
 pub struct TimeReader {
     zone: TimeZone,
+    /// Unless the zone changes its clocks.
+    fixed_offset_nanos: Option<i64>,
     dst: Option<Dst>,
     date_order: Option<DateOrder>,
     epoch: Option<EpochUnit>,
@@ -57,7 +60,9 @@ impl TimeReader {
         date_order: Option<DateOrder>,
         epoch: Option<EpochUnit>,
     ) -> Self {
+        let fixed = zone.to_fixed_offset().ok();
         TimeReader {
+            fixed_offset_nanos: fixed.map(|it| i64::from(it.seconds()) * NANOS_PER_SECOND),
             zone,
             dst,
             date_order,
@@ -81,8 +86,19 @@ impl TimeReader {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, text: &str) -> Read<Timestamp> {
+        let (local, offset_nanos) = match text.strip_suffix('Z') {
+            Some(in_utc) => (in_utc, Some(0)),
+            None => (text, self.fixed_offset_nanos),
+        };
+        match offset_nanos.and_then(|offset| spelling::read_usual(local)?.checked_sub(offset)) {
+            Some(nanos) => in_range(Some(nanos)),
+            None => self.read_any(text),
+        }
+    }
+
+    fn read_any(&self, text: &str) -> Read<Timestamp> {
         let text = text.trim_ascii();
         if text.as_bytes().get(4) != Some(&b'-')
             && let Ok(number) = Decimal::parse(text)
@@ -203,8 +219,8 @@ impl TimeReader {
     }
 }
 
+#[inline]
 fn in_range(nanos: Option<i64>) -> Read<Timestamp> {
-    const NANOS_PER_SECOND: i64 = 1_000_000_000;
     const YEARS_1678_TO_2261: Range<i64> =
         -9_214_560_000 * NANOS_PER_SECOND..9_214_646_400 * NANOS_PER_SECOND;
     nanos.filter(|n| YEARS_1678_TO_2261.contains(n)).map(Timestamp::from_nanos).ok_or(OUT_OF_RANGE)

@@ -6,7 +6,7 @@ use super::terminal::Terminal;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use swiftrill::files::Progress;
-use swiftrill::{BoxError, Error, Job, Report, Running};
+use swiftrill::{BoxError, Error, Job, Report};
 
 const TICK: Duration = Duration::from_millis(200);
 /// Standard input that has brought no more than a trickle for this long is likely to have no end.
@@ -50,12 +50,13 @@ pub fn run(
         let _ = sender.send(News::Ended);
     })?;
 
-    let mut chores = Chores::new(args);
+    let is_wanted = args.max_delay.is_none() && args.reads_stdin();
+    let mut reminder = Reminder { is_wanted, heard: (0, Instant::now()) };
     let outcome = loop {
         match news.recv_timeout(TICK) {
             Err(RecvTimeoutError::Timeout) if !running.has_ended() => {
                 terminal.show(progress)?;
-                chores.tend(&running, progress, terminal);
+                reminder.check(progress, terminal);
             }
             // With no state directory, this is the last chance for the open windows.
             Ok(News::Interrupted) if args.state.is_none() => break running.drain(),
@@ -67,37 +68,19 @@ pub fn run(
     Ok(outcome)
 }
 
-/// What input that may have no end needs.
-struct Chores {
-    /// With no state directory, nothing else would commit the output before the end.
-    commit_every: Option<Duration>,
-    committed_at: Instant,
-    asks_for_delay: bool,
-    /// The bytes read, and since when that has been so.
+/// Asks for `--max-delay` once standard input looks as if it had no end.
+struct Reminder {
+    is_wanted: bool,
+    /// The bytes read when the input last brought more than a trickle, and when that was.
     heard: (u64, Instant),
 }
 
-impl Chores {
-    fn new(args: &Args) -> Self {
-        let streams = args.max_delay.is_some() && (args.is_endless() || args.reads_stdin());
-        Chores {
-            commit_every: (streams && args.state.is_none()).then_some(args.checkpoint_every),
-            committed_at: Instant::now(),
-            asks_for_delay: args.max_delay.is_none() && args.reads_stdin(),
-            heard: (0, Instant::now()),
-        }
-    }
-
-    fn tend(&mut self, running: &Running, progress: &Progress, terminal: &Terminal) {
-        if self.commit_every.is_some_and(|period| self.committed_at.elapsed() >= period) {
-            // It fails only with the job, whose end tells why.
-            let _ = running.checkpoint();
-            self.committed_at = Instant::now();
-        }
+impl Reminder {
+    fn check(&mut self, progress: &Progress, terminal: &Terminal) {
         if progress.bytes_read() > self.heard.0 + TRICKLE_BYTES {
             self.heard = (progress.bytes_read(), Instant::now());
         }
-        if self.heard.1.elapsed() >= PATIENCE && std::mem::take(&mut self.asks_for_delay) {
+        if self.heard.1.elapsed() >= PATIENCE && std::mem::take(&mut self.is_wanted) {
             terminal.warn(format_args!("until standard input ends, {ASK_FOR_DELAY}"));
         }
     }
