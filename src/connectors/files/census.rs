@@ -5,6 +5,7 @@
 use super::cutter::Cutter;
 use super::error::list;
 use super::layout::Fields;
+use super::picker::Picker;
 use super::row::Page;
 use super::text::SCAN_BYTES;
 use crate::BoxError;
@@ -12,17 +13,25 @@ use serde_json::{Map, Value};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-const MOST_NAMES_KEPT: usize = 1000;
+/// How many rows are asked for the names that they do have, to be listed in the message.
+const ROWS_SAMPLED: usize = 100;
 
 pub(super) struct Census {
     absent: BTreeSet<String>,
     present: BTreeSet<String>,
+    rows: usize,
+    bad_rows: usize,
 }
 
 impl Census {
     pub fn new(fields: &Fields) -> Self {
         let required = fields.names.iter().filter(|_| fields.required);
-        Census { absent: required.cloned().collect(), present: BTreeSet::new() }
+        Census {
+            absent: required.cloned().collect(),
+            present: BTreeSet::new(),
+            rows: 0,
+            bad_rows: 0,
+        }
     }
 
     /// Looks through what these files hold now.
@@ -49,27 +58,35 @@ impl Census {
         if page.layout.header.is_some() {
             self.absent.clear();
         }
+        let names = &page.layout.request.fields.names;
+        let mut picker = Picker::new(names);
         for line in page.block.text.split(['\n', '\r']) {
             if self.absent.is_empty() {
                 return;
             }
-            match serde_json::from_str(line) {
-                Ok(row) => self.note("", &row),
-                // The job reports a bad row when it comes to it. Its fields may be the absent ones.
-                Err(_) if line.trim_start().starts_with('{') => self.absent.clear(),
-                Err(_) => {}
+            // The job reports a bad row when it comes to it. If there is no other, so much the sooner.
+            if picker.pick(line).is_err() {
+                self.bad_rows += usize::from(!line.trim().is_empty());
+                if self.rows == 0 && self.bad_rows > ROWS_SAMPLED {
+                    self.absent.clear();
+                }
+                continue;
+            }
+            for field in (0..names.len()).filter(|&field| picker.has(field)) {
+                self.absent.remove(&names[field]);
+            }
+            self.rows += 1;
+            if self.rows <= ROWS_SAMPLED && !self.absent.is_empty() {
+                self.note("", &serde_json::from_str(line).unwrap_or_default());
             }
         }
     }
 
     fn note(&mut self, prefix: &str, object: &Map<String, Value>) {
         for (name, value) in object {
-            let path = format!("{prefix}{name}");
-            self.absent.remove(&path);
-            if let Value::Object(inner) = value {
-                self.note(&format!("{path}."), inner);
-            } else if self.present.len() < MOST_NAMES_KEPT {
-                self.present.insert(path);
+            match value {
+                Value::Object(inner) => self.note(&format!("{prefix}{name}."), inner),
+                _ => drop(self.present.insert(format!("{prefix}{name}"))),
             }
         }
     }

@@ -3,7 +3,7 @@
 //! A file is known by its identity, not its name. Whenever it has changed, the bytes last read are
 //! looked at again, so no read goes on from an offset that has come to mean something else.
 
-use super::paths::rotated_copies;
+use super::paths::Siblings;
 use super::pool::lock;
 use super::progress::Progress;
 use serde::{Deserialize, Serialize};
@@ -135,6 +135,12 @@ impl DiskFile {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Loss {
+    CutShort,
+    Removed,
+}
+
 /// Reads a file from its start. At the end of one that is still followed it gives `WouldBlock`.
 pub(super) struct DiskReader {
     file: Arc<DiskFile>,
@@ -170,15 +176,19 @@ impl DiskReader {
     }
 
     /// Goes on in the copy that a rotation has made, or else ends if nothing is known to be lost.
-    fn read_after_loss(&mut self, buffer: &mut [u8], how: &str) -> io::Result<usize> {
+    fn read_after_loss(&mut self, buffer: &mut [u8], how: Loss) -> io::Result<usize> {
         self.file.retire();
+        let unread = self.version.bytes.saturating_sub(self.offset);
+        if unread == 0 && how == Loss::Removed {
+            return Ok(0);
+        }
         let path = lock(&self.file.place).path.clone();
-        let copies = rotated_copies(&path).into_iter().filter_map(|it| File::open(it).ok());
-        let Some(mut copy) = copies.take(1).find(|it| self.offset > 0 && self.has_tail(it)) else {
-            return match self.version.bytes.saturating_sub(self.offset) {
-                0 => Ok(0),
-                lost => Err(io::Error::other(format!("it was {how} with {lost} bytes unread"))),
-            };
+        let newest = Siblings::of(&path).copies_of(&path).next().map(|(it, _)| File::open(it));
+        let copy = newest.and_then(Result::ok).filter(|it| self.offset > 0 && self.has_tail(it));
+        let Some(mut copy) = copy else {
+            let how = if how == Loss::Removed { "removed" } else { "cut short" };
+            let error = || io::Error::other(format!("it was {how} with {unread} bytes unread"));
+            return if unread == 0 { Ok(0) } else { Err(error()) };
         };
         copy.seek(SeekFrom::Start(self.offset))?;
         self.copy.insert(copy).read(buffer)
@@ -195,10 +205,10 @@ impl Read for DiskReader {
         let is_complete = !is_followed || self.file.is_retired();
         let (read, version) = match self.file.with_file(|file| self.read_on(file, buffer)) {
             Ok(Some(found)) => found,
-            Ok(None) if is_followed => return self.read_after_loss(buffer, "cut short"),
+            Ok(None) if is_followed => return self.read_after_loss(buffer, Loss::CutShort),
             Ok(None) => return Err(io::Error::other(OVERWRITTEN)),
             Err(error) if !is_followed || error.kind() != ErrorKind::NotFound => return Err(error),
-            Err(_) if is_complete => return self.read_after_loss(buffer, "removed"),
+            Err(_) if is_complete => return self.read_after_loss(buffer, Loss::Removed),
             // The watcher has yet to say where it went.
             Err(_) => (0, self.version),
         };

@@ -4,13 +4,13 @@
 //! with the very text that had been read.
 
 use super::census::Census;
-use super::disk::Identity;
 use super::error::{cannot, changed};
 use super::opener::{Opened, Opener};
-use super::paths::{as_pattern, rotated_copies, siblings};
+use super::paths::{Siblings, as_pattern};
 use super::reader::{FileMark, FileReader, Member, TimeOf};
 use super::watcher::{Arrivals, Listing, Watcher, Watching};
 use crate::{BoxError, Host};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::task::Waker;
@@ -38,17 +38,20 @@ impl<T: Send + 'static> Following<T> {
         }
         let mut watcher = Watcher::new(paths.to_vec(), opener.progress.clone());
         let (marks, mut members, mut moved) = (marks.unwrap_or_default(), Vec::new(), Vec::new());
-        let listed = watcher.list(true)?;
+        let (listed, mut dirs) = (watcher.list(true)?, HashMap::new());
         for mark in &marks {
-            if let Some(opened) = find_again(mark, &listed, &mut watcher, opener)? {
-                let (was, is) = (Path::new(&mark.file), opened.cutter.text.path.clone());
-                moved.extend((is != was).then_some((was, is)));
+            let was = Path::new(&mark.file);
+            let siblings = dirs.entry(was.parent()).or_insert_with(|| Siblings::of(was));
+            if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)? {
+                let is = Some(&opened.cutter.text.path).filter(|is| *is != was);
+                moved.extend(is.and_then(|is| Some((was, is.metadata().ok()?))));
                 members.push(opener.member(mark.file.clone(), opened, Some(mark), host.waker()));
             }
         }
         let mut arrivals = Vec::new();
-        for (was, is) in moved {
-            arrivals.extend(watcher.adopt_generations_after(&is, was, true));
+        for (was, rotated) in moved {
+            let copies = dirs[&was.parent()].copies_of(was);
+            arrivals.extend(watcher.adopt_generations_after(&rotated, copies));
         }
         arrivals.extend(watcher.look(is_fresh)?.into_iter().flatten());
         watcher.hold_newest_open();
@@ -90,28 +93,27 @@ impl<T: Send + 'static> Following<T> {
 fn find_again<T: Send + 'static>(
     mark: &FileMark,
     listed: &Listing,
+    siblings: &Siblings,
     watcher: &mut Watcher,
     opener: &Opener<T>,
 ) -> Result<Option<Opened>, BoxError> {
     let was = Path::new(&mark.file);
-    let is_the_same =
-        |path: &PathBuf| path.metadata().is_ok_and(|it| Some(Identity::of(&it)) == mark.identity);
-    let same = (mark.identity.and_then(|identity| Some(listed.get(&identity)?.0.clone())))
-        .or_else(|| siblings(was).into_iter().find(is_the_same));
-    let others = std::iter::once_with(|| [vec![was.to_owned()], rotated_copies(was)].concat());
+    let same = mark.identity.and_then(|it| listed.get(&it).or_else(|| siblings.find(it)));
+    let same = same.map(|(path, _)| path.as_path());
+    let copies = siblings.copies_of(was).map(|(path, _)| path.as_path());
     let mut problem = (!mark.has_caught_up).then_some("it is gone, with rows that were unread");
-    for (attempt, path) in same.into_iter().chain(others.flatten()).enumerate() {
+    for path in same.into_iter().chain([was]).chain(copies) {
         let Some(metadata) = path.metadata().ok().filter(|it| !watcher.knows(it)) else { continue };
-        let file = watcher.file_at(&path, &metadata);
-        let mut opened = opener.file(&path, &file, mark.index);
+        let file = watcher.file_at(path, &metadata);
+        let mut opened = opener.file(path, &file, mark.index);
         match opened.cutter.try_resume(mark.position) {
             Ok(Ok(())) => {
-                watcher.adopt(path, &file);
+                watcher.adopt(path.to_owned(), &file);
                 return Ok(Some(opened));
             }
             // These had the file's identity or its name. Any other is only a guess.
-            Ok(Err(how)) if attempt == 0 || path == was => problem = Some(how),
-            Err(error) if attempt == 0 || path == was => return Err(error),
+            Ok(Err(how)) if Some(path) == same || path == was => problem = Some(how),
+            Err(error) if Some(path) == same || path == was => return Err(error),
             _ => {}
         }
     }

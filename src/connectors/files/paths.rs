@@ -1,8 +1,11 @@
 //! Finds the files that a path stands for: itself, those under a directory, or a pattern's matches.
 
+use super::disk::Identity;
 use super::error::{cannot, in_file};
 use crate::BoxError;
 use glob::MatchOptions;
+use std::cmp::Reverse;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
@@ -59,20 +62,34 @@ pub(super) fn rotated_from(path: &Path) -> impl Iterator<Item = PathBuf> {
         .map(|at| path.with_file_name(&name[..at]))
 }
 
-/// The files in the same directory as `path`, the most recently written first.
-pub(super) fn siblings(path: &Path) -> Vec<PathBuf> {
-    let entries = path.with_file_name(".").read_dir().into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries
-        .filter_map(|it| Some((it.metadata().ok().filter(|it| it.is_file())?, it.file_name())))
-        .map(|(metadata, name)| (metadata.modified().ok(), path.with_file_name(name)))
-        .collect();
-    files.sort();
-    files.into_iter().rev().map(|(_, path)| path).collect()
+/// The files in one directory, the most recently written first.
+pub(super) struct Siblings(Vec<(PathBuf, Metadata)>);
+
+impl Siblings {
+    pub fn of(path: &Path) -> Self {
+        let entries = path.with_file_name(".").read_dir().into_iter().flatten().flatten();
+        let mut files: Vec<_> = entries
+            .filter_map(|it| Some((path.with_file_name(it.file_name()), it.metadata().ok()?)))
+            .filter(|(_, metadata)| metadata.is_file())
+            .collect();
+        files.sort_by_key(|(_, metadata)| Reverse(written(metadata)));
+        Siblings(files)
+    }
+
+    pub fn find(&self, identity: Identity) -> Option<&(PathBuf, Metadata)> {
+        self.0.iter().find(|(_, metadata)| Identity::of(metadata) == identity)
+    }
+
+    pub fn copies_of(&self, original: &Path) -> impl Iterator<Item = &(PathBuf, Metadata)> {
+        let prefix = original.as_os_str().as_encoded_bytes();
+        self.0.iter().filter(move |(path, _)| {
+            path.as_os_str().as_encoded_bytes().starts_with(prefix)
+                && rotated_from(path).any(|it| it == original)
+        })
+    }
 }
 
-/// The rotated copies of `path`, the most recently written first.
-pub(super) fn rotated_copies(path: &Path) -> Vec<PathBuf> {
-    let mut copies = siblings(path);
-    copies.retain(|other| rotated_from(other).any(|original| original == path));
-    copies
+/// Sorts files by when they were last written. The clock is coarse, hence the second time.
+pub(super) fn written(metadata: &Metadata) -> impl Ord + use<> {
+    (metadata.modified().ok(), metadata.created().ok())
 }

@@ -51,13 +51,16 @@ impl<'a> Picker<'a> {
             format!("{error_type} at column {}; each line must be one whole JSON object", index + 1)
         })?;
         // JSON names can differ in case alone, so this may or may not be the field.
-        let is_absent =
-            |field: &&usize| found.cells[**field] == Cell::Missing && !found.nulls.contains(field);
-        if let Some(&field) = found.lookalikes.iter().find(is_absent) {
+        if let Some(&field) = found.lookalikes.iter().find(|field| !found.has(**field)) {
             let cause = "this row has it only in another letter case; spell it one way";
             return Err(in_field(&self.names[field], cause));
         }
         Ok(&found.cells)
+    }
+
+    /// Whether the last line had the field, even as null.
+    pub fn has(&self, field: usize) -> bool {
+        self.found.has(field)
     }
 }
 
@@ -77,6 +80,10 @@ fn insert<'n>(nodes: &mut Vec<Node<'n>>, path: &'n str, field: usize) {
 }
 
 impl<'a> Found<'a> {
+    fn has(&self, field: usize) -> bool {
+        self.cells[field] != Cell::Missing || self.nulls.contains(&field)
+    }
+
     fn read_object(
         &mut self,
         nodes: &[Node<'_>],
@@ -110,18 +117,18 @@ impl<'a> Found<'a> {
 
     #[inline]
     fn find<'v, 'n>(&mut self, nodes: &'v [Node<'n>], name: &[u8]) -> Option<&'v Node<'n>> {
-        // The one bit in which an ASCII letter's cases differ.
-        let initial = |name: &[u8]| name.first().map(|byte| byte | 0x20);
+        /// The one bit in which an ASCII letter's cases differ.
+        const CASE: u8 = 0x20;
         for node in nodes {
             let wanted = node.name.as_bytes();
-            if wanted.len() != name.len() || initial(wanted) != initial(name) {
+            if wanted.len() != name.len() {
                 continue;
             }
-            if wanted == name {
-                return Some(node);
-            }
-            if wanted.eq_ignore_ascii_case(name) {
-                self.note_lookalike(node);
+            // Names are too short for a call to `memcmp` to pay.
+            match (0..name.len()).fold(0, |differences, at| differences | (wanted[at] ^ name[at])) {
+                0 => return Some(node),
+                CASE if wanted.eq_ignore_ascii_case(name) => self.note_lookalike(node),
+                _ => {}
             }
         }
         None

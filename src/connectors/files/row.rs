@@ -45,11 +45,16 @@ impl<'a> Cell<'a> {
     pub fn text(self) -> Result<Cow<'a, str>, BoxError> {
         match self {
             Cell::Missing => Ok(Cow::Borrowed("")),
-            Cell::Json(json) => match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-                Some(content) if content.bytes().any(|byte| byte == b'\\') => unescape(json),
-                content => Ok(Cow::Borrowed(content.unwrap_or(json))),
-            },
-            Cell::Text(text) => Ok(Cow::Borrowed(text)),
+            Cell::Json(json) if let [b'"', content @ .., b'"'] = json.as_bytes() => {
+                // With no early exit, this is vectorised.
+                let has_escapes = content.iter().fold(false, |any, &it| any | (it == b'\\'));
+                if has_escapes {
+                    unescape(json)
+                } else {
+                    Ok(Cow::Borrowed(&json[1..=content.len()]))
+                }
+            }
+            Cell::Text(text) | Cell::Json(text) => Ok(Cow::Borrowed(text)),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! names and sizes: what became of a file's bytes is for whoever reads them to find.
 
 use super::disk::{DiskFile, Identity, MOST_HELD_OPEN, Version};
-use super::paths::{expand, rotated_copies, rotated_from};
+use super::paths::{Siblings, expand, rotated_from, written};
 use super::progress::Progress;
 use crate::{BoxError, Host};
 use std::cmp::Reverse;
@@ -61,25 +61,20 @@ impl Watcher {
 
     fn adopt_all(&mut self, new: impl IntoIterator<Item = (PathBuf, Metadata)>) -> Arrivals {
         let mut new: Vec<_> = new.into_iter().filter(|(_, it)| !self.knows(it)).collect();
-        new.sort_by_cached_key(|(path, metadata)| (age(metadata), path.clone()));
+        new.sort_by_cached_key(|(path, metadata)| (written(metadata), path.clone()));
         let arrivals: Arrivals =
             new.into_iter().map(|(path, it)| (path.clone(), self.file_at(&path, &it))).collect();
         arrivals.iter().for_each(|(path, file)| self.adopt(path.clone(), file));
         arrivals
     }
 
-    /// Finds the files that came and went under the name `original` after `rotated` had left it.
-    /// A packed one may be `rotated` itself, if that is being packed just now.
-    pub fn adopt_generations_after(
+    /// Those of a name's `copies` that came and went after `rotated` had left it.
+    pub fn adopt_generations_after<'c>(
         &mut self,
-        rotated: &Path,
-        original: &Path,
-        takes_packed: bool,
+        rotated: &Metadata,
+        copies: impl Iterator<Item = &'c (PathBuf, Metadata)>,
     ) -> Arrivals {
-        let Ok(last) = rotated.metadata() else { return Vec::new() };
-        let copies = rotated_copies(original).into_iter();
-        let copies = copies.filter(|it| takes_packed || it.extension() != Some("gz".as_ref()));
-        self.adopt_all(copies.filter_map(describe).filter(|(_, it)| age(it) > age(&last)))
+        self.adopt_all(copies.filter(|(_, it)| written(it) > written(rotated)).cloned())
     }
 
     /// Returns the new files, or nothing if nothing has changed. Only a job's very first look
@@ -91,17 +86,21 @@ impl Watcher {
         let mut listed = self.list(takes_copies)?;
         for (identity, known) in &mut self.known {
             let found = listed.remove(identity);
-            left.extend(
-                (known.is_listed && found.is_none()).then(|| (*identity, known.path.clone())),
-            );
+            // Only the newest are held open, and only they can have been rotated so fast.
+            if known.is_listed && found.is_none() && known.file.version().is_ok() {
+                left.push((Arc::clone(&known.file), known.path.clone()));
+            }
             has_news |= known.update(found);
         }
         let mut arrivals = Vec::new();
-        for (identity, original) in left {
-            let mut copies = rotated_copies(&original).into_iter().filter_map(describe);
-            if let Some((rotated, _)) = copies.find(|(_, it)| Identity::of(it) == identity) {
-                self.known[&identity].file.moved_to(&rotated);
-                arrivals.extend(self.adopt_generations_after(&rotated, &original, false));
+        for (file, original) in left {
+            let siblings = Siblings::of(&original);
+            if let Some((path, rotated)) = siblings.find(file.identity) {
+                file.moved_to(path);
+                // A packed one may be this very file, which is being packed just now.
+                let copies = siblings.copies_of(&original);
+                let copies = copies.filter(|(it, _)| it.extension() != Some("gz".as_ref()));
+                arrivals.extend(self.adopt_generations_after(rotated, copies));
             }
         }
         arrivals.extend(self.adopt_all(listed.into_values()));
@@ -190,10 +189,6 @@ impl Known {
 
 fn describe(path: PathBuf) -> Option<(PathBuf, Metadata)> {
     path.metadata().ok().map(|metadata| (path, metadata))
-}
-
-fn age(metadata: &Metadata) -> impl Ord + use<> {
-    (metadata.modified().ok(), metadata.created().ok())
 }
 
 /// The reader's end of a [`Watcher`] that runs. Dropping it joins the thread.

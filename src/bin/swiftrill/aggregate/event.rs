@@ -144,11 +144,10 @@ fn read_any(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<CompactString, 
 #[inline]
 fn push_key(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
     let is_plain = |text: &str| text.bytes().all(|it| it.is_ascii() && !needs_escape(it));
+    let is_plain_json = |json: &str| json.bytes().all(|it| it.is_ascii() && it != b'\\');
     match cell {
         Cell::Text(text) if is_plain(text) => push_quoted(out, text),
-        Cell::Json(json) if out.is_empty() && is_plain(json.trim_matches('"')) => {
-            *out = json.into()
-        }
+        Cell::Json(json) if is_plain_json(json) => out.push_str(json),
         _ => return push_composed(out, cell),
     }
     Ok(())

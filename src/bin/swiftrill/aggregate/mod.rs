@@ -32,7 +32,9 @@ use std::sync::Arc;
 use stdout::Stdout;
 use summary::Summarize;
 use swiftrill::files::{FileSink, JsonLines};
-use swiftrill::{BoxError, Config, Error, ErrorKind, Job, Report, Session, Sliding, Tumbling};
+use swiftrill::{
+    BoxError, Config, Error, ErrorKind, Job, Report, Session, Sliding, Tumbling, Undecodable,
+};
 use terminal::{Terminal, printable};
 
 pub fn run(query: Query) -> Result<(), BoxError> {
@@ -93,12 +95,16 @@ fn rolled<T: 'static>(files: FileSink<T>, args: &Args) -> FileSink<T> {
     files.roll_after(args.roll_after.unwrap_or_default())
 }
 
-/// Replaces a way out that only a program can take.
+/// Names the way out that the command has, in place of any that only a program can take.
 fn in_own_terms(error: Error) -> BoxError {
     let remedy = match error.kind() {
         ErrorKind::Storage => "put the file back",
         ErrorKind::IncompatibleState => "run the version of swiftrill that wrote it",
-        _ => return error.into(),
+        _ => {
+            let row = error.cause().and_then(|cause| cause.downcast_ref::<Undecodable>());
+            let hint = |row| format!("{row}\n--rejects DIR sets such rows aside, and goes on");
+            return row.map(hint).map_or_else(|| error.into(), BoxError::from);
+        }
     };
     match error.to_string().rsplit_once("; ") {
         Some((problem, way_out)) if way_out.contains("`Config::") || way_out.contains("`Job::") => {

@@ -72,8 +72,8 @@ fn read_date([a, b, c]: [&str; 3], has_dots: bool, order: Option<DateOrder>) -> 
 /// Reads `2023-10-27 14:05:23` and `2023-10-27T14:05:23.5`, with no offset, as nanoseconds since
 /// 1970 on the same clock. The general parser gives the same, but is the largest cost of a row.
 #[inline(always)]
-pub fn read_usual(text: &str) -> Option<i64> {
-    let (bytes, fraction) = text.as_bytes().split_first_chunk::<19>()?;
+pub fn read_usual(text: &[u8]) -> Option<i64> {
+    let (bytes, fraction) = text.split_first_chunk::<19>()?;
     let [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', ..] = bytes
     else {
         return None;
@@ -143,11 +143,11 @@ mod tests {
     #[test]
     fn the_usual_spelling_is_read_as_the_general_parser_reads_it() {
         for usual in ["2024-02-29 23:59:59", "1969-10-30T20:00:00.012345"] {
-            assert!(read_usual(usual).is_some());
+            assert!(read_usual(usual.as_bytes()).is_some());
             for at in 0..usual.len() {
                 for other in (0..128).map(char::from) {
                     let text = format!("{}{other}{}", &usual[..at], &usual[at + 1..]);
-                    if let Some(nanos) = read_usual(&text) {
+                    if let Some(nanos) = read_usual(text.as_bytes()) {
                         let time = jiff::Timestamp::from_nanosecond(nanos.into()).unwrap();
                         assert_eq!(read(&text, None), Ok((Offset::UTC.to_datetime(time), None)));
                     }

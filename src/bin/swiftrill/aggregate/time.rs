@@ -88,9 +88,9 @@ impl TimeReader {
 
     #[inline(always)]
     pub fn read(&self, text: &str) -> Read<Timestamp> {
-        let (local, offset_nanos) = match text.strip_suffix('Z') {
-            Some(in_utc) => (in_utc, Some(0)),
-            None => (text, self.fixed_offset_nanos),
+        let (local, offset_nanos) = match text.as_bytes() {
+            [in_utc @ .., b'Z'] => (in_utc, Some(0)),
+            local => (local, self.fixed_offset_nanos),
         };
         match offset_nanos.and_then(|offset| spelling::read_usual(local)?.checked_sub(offset)) {
             Some(nanos) => in_range(Some(nanos)),
