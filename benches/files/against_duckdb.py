@@ -44,7 +44,9 @@ QUERY = """
            count(*) AS count, sum(price) AS sum_price
     FROM {table} GROUP BY ALL
 """
-RESULT = "{window_start: 'TIMESTAMP', shop: 'VARCHAR', count: 'BIGINT', sum_price: 'DECIMAL(18, 2)'}"
+RESULT = (
+    "{window_start: 'TIMESTAMP', shop: 'VARCHAR', count: 'BIGINT', sum_price: 'DECIMAL(18, 2)'}"
+)
 RUN_SQL = """
 import duckdb, sys, time
 connection = duckdb.connect(config={"threads": sys.argv[1]})
@@ -78,7 +80,9 @@ def make_input(scratch: Path, kind: str, rows: int) -> Path:
 def measure(command: list[str]) -> tuple[Run, str]:
     # A child of this process would inherit its peak size.
     started = time.perf_counter()
-    done = subprocess.run(["time", "-f", "%M", *command], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["time", "-f", "%M", *command], capture_output=True, text=True, check=False
+    )
     seconds = time.perf_counter() - started
     if done.returncode != 0:
         sys.exit(done.stderr)
@@ -103,7 +107,7 @@ def run_duckdb(data: Path, scratch: Path) -> Run:
 
 def check_equal(scratch: Path) -> None:
     ours, theirs = (
-        duckdb.sql(f"FROM read_ndjson({literal(path)}, columns = {RESULT}) ORDER BY ALL").fetchall()
+        duckdb.execute(f"FROM read_ndjson({literal(path)}, columns = {RESULT}) ORDER BY ALL").fetchall()
         for path in (scratch / "out" / "*.jsonl", scratch / "duckdb.jsonl")
     )
     if not ours or ours != theirs:

@@ -31,6 +31,12 @@ fn the_format_flag_overrides_the_name() {
 }
 
 #[test]
+fn an_array_of_objects_is_not_taken_for_csv() {
+    let sandbox = Sandbox::with(&[("export", "[\n  {\"t\": 1, \"n\": 2}\n]\n")]);
+    sandbox.fails("export --time t --tumble 1h", 1, "each line must be one whole JSON object");
+}
+
+#[test]
 fn nested_fields_serve_as_time_key_and_value() {
     let row = r#"{"at":{"utc":"2024-01-01"},"user":{"zip":"02134"},"cart":{"sum":{"net":1.5}}}"#;
     let sandbox = Sandbox::with(&[("a.jsonl", &format!("{row}\n{row}\n"))]);

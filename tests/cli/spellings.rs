@@ -67,6 +67,7 @@ fn a_doubtful_time_names_the_way_out() {
         ("155257230", "", "pass --epoch s, ms, us or ns"),
         ("155257230000000", "", "pass --epoch s, ms, us or ns"),
         ("5000;1\n1552572300", "", "line 3: field `t`: \"1552572300\" could be an epoch time"),
+        ("43538", "", "--epoch spreadsheet"),
         ("43538.58", "", "--epoch spreadsheet"),
         ("2019-11-03 01:30:00", "--zone America/New_York", "happens twice"),
         ("2019-03-10 02:30:00", "--zone America/New_York", "never happens"),

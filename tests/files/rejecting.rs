@@ -1,6 +1,7 @@
 use crate::{Order, assert_says, durable, order, read, write};
+use serde_json::Value;
 use std::path::Path;
-use swiftrill::files::{Csv, FileSource, JsonLines, Rows};
+use swiftrill::files::{Cell, Csv, FileSource, JsonLines, Rows};
 use swiftrill::{Config, Job, Undecodable};
 use tempfile::tempdir;
 
@@ -48,7 +49,7 @@ fn json_that_nests_too_deep_is_refused() {
     let dir = tempdir().unwrap();
     let nested = |depth| format!("{{\"a\":{}1{}}}\n", "[".repeat(depth), "]".repeat(depth));
     let path = write(&dir, "in.jsonl", nested(100) + &nested(100_000));
-    assert_says(read(JsonLines::from_files::<serde_json::Value>([&path])), "line 2: recursion");
+    assert_says(read(JsonLines::from_files::<Value>([&path])), "line 2: recursion");
     assert_says(read(Rows::from_files([&path], ["a"], |_| Ok(()))), "line 2: recursion");
 }
 
@@ -86,4 +87,36 @@ fn a_restart_repeats_and_loses_no_reject() {
     }
     lines.sort();
     assert!(lines.into_iter().eq(2..9000));
+}
+
+#[test]
+fn a_line_that_differs_from_the_one_before_in_any_byte_is_judged_as_serde_json_judges_it() {
+    let usual =
+        r#"{"a":12.5, "s":"a long enough text to span two chunks","u":{"z":"x","n":null},"l":[0]}"#;
+    let mut lines = Vec::new();
+    for at in 0..usual.len() {
+        for other in
+            ["", " ", "\t", "0", "1", ".", "e", "-", "\"", "\\", ",", "{}", "}", "é", "null"]
+        {
+            for replaced in [0, 1] {
+                lines.push(usual.to_owned());
+                lines.push(format!("{}{other}{}", &usual[..at], &usual[at + replaced..]));
+            }
+        }
+    }
+    let dir = tempdir().unwrap();
+    let path = write(&dir, "in.jsonl", lines.join("\n"));
+    let (ours, _) = read_all(Rows::from_files([path], ["a", "s", "u.z", "u.n"], |row| {
+        let parsed = |field| match row.get(field) {
+            Cell::Json(json) => serde_json::from_str(json).unwrap(),
+            _ => Value::Null,
+        };
+        Ok([0, 1, 2, 3].map(parsed))
+    }));
+    let objects = lines.iter().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let expected: Vec<_> = objects
+        .map(|it| [&it["a"], &it["s"], &it["u"]["z"], &it["u"]["n"]].map(Value::clone))
+        .collect();
+    assert_eq!(ours.len(), expected.len());
+    assert!(ours == expected);
 }

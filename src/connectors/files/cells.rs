@@ -5,9 +5,10 @@
 //! would swallow the rows after it.
 
 use super::formula;
+use super::scan::{self, Chunk, WIDTH};
 use super::text::{after_line_break, line_len};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
-use memchr::{memchr, memchr3, memrchr2};
+use memchr::{memchr, memrchr2};
 use std::borrow::Cow;
 use std::fmt;
 
@@ -83,15 +84,14 @@ impl Splitter {
         let bytes = text.as_bytes();
         cells.ends.clear();
         cells.unquoted.clear();
-        let (end, len) = match memchr3(b'\n', b'\r', b'"', bytes) {
-            Some(at) if bytes[at] == b'"' => return self.split_quoted(text, &mut cells.unquoted),
-            Some(at) => (at, after_line_break(bytes, at)),
-            None => (bytes.len(), bytes.len()),
-        };
+        let end = find_delimiters(self.delimiter, bytes, &mut cells.ends);
+        if bytes.get(end) == Some(&b'"') {
+            cells.ends.clear();
+            return self.split_quoted(text, &mut cells.unquoted);
+        }
         cells.line = &text[..end];
-        find_all(self.delimiter, &bytes[..end], &mut cells.ends);
         cells.ends.push(end);
-        Ok(len)
+        Ok(after_line_break(bytes, end).min(bytes.len()))
     }
 
     fn split_quoted<'a>(
@@ -110,8 +110,8 @@ impl Splitter {
                 cells.push(formula::unguard(cell));
                 at += len;
             } else {
-                let stop = memchr3(self.delimiter, b'\n', b'\r', &bytes[at..]);
-                let end = stop.map_or(bytes.len(), |len| at + len);
+                let end =
+                    scan::find(bytes, at, |it| it.line_breaks() | it.places_of(self.delimiter));
                 cells.push(Cow::Borrowed(text[at..end].trim_ascii()));
                 at = end;
             }
@@ -176,27 +176,22 @@ impl Splitter {
     }
 }
 
-/// Appends the places of `byte`. Cells are too short for a call to `memchr` each to pay, so this
-/// looks at a word at a time.
-#[inline]
-fn find_all(byte: u8, bytes: &[u8], places: &mut Vec<usize>) {
-    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
-    let (words, tail) = bytes.as_chunks::<8>();
+/// Appends the places of `delimiter` before the first quote or line break, and returns its place.
+#[inline(always)]
+fn find_delimiters(delimiter: u8, bytes: &[u8], places: &mut Vec<usize>) -> usize {
     let mut start = 0;
-    for word in words {
-        let differs = u64::from_le_bytes(*word) ^ u64::from_le_bytes([byte; 8]);
-        // The top bit of each byte that is zero in `differs`.
-        let mut found = !(((differs & LOW_BITS) + LOW_BITS) | differs | LOW_BITS);
+    loop {
+        let chunk = Chunk::at(bytes, start);
+        let stops = chunk.line_breaks() | chunk.places_of(b'"');
+        let before_stop = stops.wrapping_sub(1) & !stops;
+        let mut found = chunk.places_of(delimiter) & before_stop;
         while found != 0 {
-            places.push(start + found.trailing_zeros() as usize / 8);
+            places.push(start + found.trailing_zeros() as usize);
             found &= found - 1;
         }
-        start += 8;
-    }
-    for &other in tail {
-        if other == byte {
-            places.push(start);
+        if stops != 0 {
+            return start + stops.trailing_zeros() as usize;
         }
-        start += 1;
+        start += WIDTH;
     }
 }

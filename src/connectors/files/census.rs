@@ -58,8 +58,8 @@ impl Census {
         if page.layout.header.is_some() {
             self.absent.clear();
         }
-        let names = &page.layout.request.fields.names;
-        let mut picker = Picker::new(names);
+        let fields = &page.layout.request.fields;
+        let (names, mut picker) = (&fields.names, Picker::new(fields));
         for line in page.block.text.split(['\n', '\r']) {
             if self.absent.is_empty() {
                 return;

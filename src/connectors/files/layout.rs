@@ -3,6 +3,7 @@
 use super::decoded::Supply;
 use super::error::{at_line, too_long};
 use super::header::Header;
+use super::picker::Node;
 use super::text::{Block, TextOptions};
 use crate::BoxError;
 use serde::de::{self, DeserializeOwned, Visitor};
@@ -22,11 +23,14 @@ pub(super) struct Fields {
     pub names: Vec<String>,
     /// Whether each must be there. A serde type judges that for itself.
     pub required: bool,
+    /// The required ones, as they lie in JSON.
+    pub tree: Vec<Node>,
 }
 
 impl Fields {
     pub fn required(names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Fields { names: names.into_iter().map(Into::into).collect(), required: true }
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        Fields { tree: Node::tree(&names), names, required: true }
     }
 
     /// The fields of `T`, if it is a struct.
@@ -34,7 +38,7 @@ impl Fields {
         let mut names = Vec::new();
         // The probe always fails, once it has been told the names.
         let _ = T::deserialize(FieldProbe(&mut names));
-        Fields { names, required: false }
+        Fields { names, ..Fields::default() }
     }
 }
 
@@ -95,17 +99,28 @@ impl Layout {
     ) -> Result<Self, BoxError> {
         let is_json = || has_json_name(path) || head.text.trim_start().starts_with('{');
         let guess = || if is_json() { Format::JsonLines } else { Format::Csv };
-        let format = request.format.unwrap_or_else(guess);
+        let mut format = request.format.unwrap_or_else(guess);
         let header = match format {
             Format::Csv if head.is_oversized => {
                 return Err(at_line(path, 1, too_long(request.text.max_record_bytes)));
             }
             Format::Csv if supply == Supply::Ended && head.text.trim().is_empty() => None,
-            Format::Csv => Some(Header::find(path, head, &request.fields)?),
+            Format::Csv => match Header::find(path, head, &request.fields) {
+                // An array of objects, or a comment above them, is best told what JSON Lines is.
+                Err(_) if request.format.is_none() && head.text.lines().any(opens_object) => {
+                    format = Format::JsonLines;
+                    None
+                }
+                header => Some(header?),
+            },
             Format::JsonLines | Format::Lines => None,
         };
         Ok(Layout { request: Arc::clone(request), path: path.to_owned(), index, format, header })
     }
+}
+
+fn opens_object(line: &str) -> bool {
+    line.trim_start_matches([' ', '\t', '[']).starts_with('{')
 }
 
 fn has_json_name(path: &Path) -> bool {

@@ -33,6 +33,8 @@ mod pool;
 mod progress;
 mod reader;
 mod row;
+mod scan;
+mod shape;
 mod sink;
 mod source;
 mod spool;

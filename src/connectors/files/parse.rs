@@ -104,7 +104,7 @@ impl<T> Parser<'_, T> {
     fn lines(&mut self) {
         let page = self.page;
         let (text, fields) = (page.block.text.as_str(), &page.layout.request.fields);
-        let (mut picker, mut end) = (Picker::new(&fields.names), 0);
+        let (mut picker, mut end) = (Picker::new(fields), 0);
         while end < text.len() {
             let start = end;
             end += line_len(&text.as_bytes()[start..]);

@@ -7,9 +7,10 @@ use super::cells::Splitter;
 use super::decoded::{Bytes, Decoded, Supply};
 use super::disk::{DiskFile, DiskReader, OVERWRITTEN};
 use super::error::{cannot, in_file};
+use super::scan::{self, Chunk};
 use crate::BoxError;
 use encoding_rs::Encoding;
-use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+use memchr::{memchr, memchr_iter, memrchr2};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -241,7 +242,7 @@ impl Text {
 /// The length of the first line of `bytes`, with its line break.
 #[inline]
 pub(super) fn line_len(bytes: &[u8]) -> usize {
-    memchr2(b'\n', b'\r', bytes).map_or(bytes.len(), |at| after_line_break(bytes, at))
+    after_line_break(bytes, scan::find(bytes, 0, Chunk::line_breaks)).min(bytes.len())
 }
 
 /// Steps over the LF, CRLF or CR at `at`.

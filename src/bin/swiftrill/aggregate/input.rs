@@ -1,6 +1,6 @@
 //! The start of the job: rows in event time, and the way out for those that cannot be read.
 
-use super::args::Format;
+use super::args::{Format, is_stdin};
 use super::event::Event;
 use super::query::Query;
 use super::rolled;
@@ -21,9 +21,11 @@ pub fn read(job: &Job, query: &Arc<Query>, terminal: &Terminal) -> Input {
     let (args, files) = (&query.args, files(query));
     let progress = files.progress();
     let time = |event: &Event| event.place.time;
+    let is_one_file =
+        !args.follow && matches!(&args.files[..], [it] if is_stdin(it) || it.is_file());
     let events = match args.max_delay {
         None => add(job, files, query, terminal).event_time(time, Watermarks::at_end()),
-        Some(delay) if args.watch => {
+        Some(delay) if args.watch || is_one_file => {
             let watermarks = moving_on(Watermarks::out_of_order(delay), query);
             add(job, files, query, terminal).event_time(time, watermarks)
         }

@@ -102,7 +102,7 @@ fn in_own_terms(error: Error) -> BoxError {
         ErrorKind::IncompatibleState => "run the version of swiftrill that wrote it",
         _ => {
             let row = error.cause().and_then(|cause| cause.downcast_ref::<Undecodable>());
-            let hint = |row| format!("{row}\n--rejects DIR sets such rows aside, and goes on");
+            let hint = |row| format!("{row} (--rejects DIR sets such rows aside)");
             return row.map(hint).map_or_else(|| error.into(), BoxError::from);
         }
     };

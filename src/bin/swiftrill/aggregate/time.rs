@@ -14,6 +14,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use swiftrill::Timestamp;
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
+const DAY_NUMBER: &str =
+    "may be a spreadsheet's day number; pass --epoch spreadsheet, or give its unit with --epoch";
 const OUT_OF_RANGE: &str = "is outside the years 1678 to 2261";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,9 +74,13 @@ impl TimeReader {
         }
     }
 
-    /// Stops a file whose first time is a date with no separators. Later rows are not judged, since
-    /// milliseconds that count up from zero pass through such numbers.
+    /// Stops a file whose first time is a date with no separators, or a day number. Later rows are
+    /// not judged, since milliseconds that count up from zero pass through such numbers.
     pub fn check_first(&self, text: &str) -> Read<()> {
+        const DAYS_OF_1980_TO_2099: Range<u32> = 29_221..73_051;
+        if self.epoch.is_none() && text.parse().is_ok_and(|it| DAYS_OF_1980_TO_2099.contains(&it)) {
+            return Err(DAY_NUMBER);
+        }
         let is_doubtful = !self.is_year_first() && text.len() < 14;
         match self
             .read_run_together(text)
@@ -175,10 +181,7 @@ impl TimeReader {
             _ if is_in(1_000_000_000) => return in_range(number.scaled(0)),
             _ if is_in(1) => (9, &self.met_seconds),
             ..100_000_000 if number.scaled(6).is_some_and(|it| it % 1_000_000 != 0) => {
-                return Err(
-                    "may be a spreadsheet's day number; pass --epoch spreadsheet, or give \
-                            its unit with --epoch",
-                );
+                return Err(DAY_NUMBER);
             }
             // Samples often count from zero, so this gets a warning and not an error. So does
             // 201903141405, which falls in 1976 but may be a date and a time run together.
