@@ -1,6 +1,6 @@
 //! How a job is run.
 
-use crate::runtime::Settings;
+use crate::runtime::{LongestStep, Restart, Settings};
 use crate::time::{Clock, SystemClock};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,8 +36,11 @@ impl Config {
             cores: Vec::new(),
             pin: true,
             spin: Duration::from_micros(50),
+            longest_step: None,
             state_dir: None,
             checkpoints: Default::default(),
+            restart: None,
+            lock_patience: Duration::ZERO,
             is_exactly_once: true,
             is_batch: false,
             memory_bytes: None,
@@ -103,6 +106,21 @@ impl Config {
         self
     }
 
+    /// Waits up to `patience` for another job to give up the state directory, as in a rolling
+    /// deployment. By default a start fails at once.
+    pub fn wait_for_lock(mut self, patience: Duration) -> Self {
+        self.0.lock_patience = patience;
+        self
+    }
+
+    /// After a failure, goes on from the last checkpoint and the journal, within this process and
+    /// with the same handles. By default the job ends with its error, as it always does if it
+    /// fails to start.
+    pub fn restart(mut self, restart: Restart) -> Self {
+        self.0.restart = Some(restart);
+        self
+    }
+
     /// Says what the job computes, where the names of its states do not. A state directory that
     /// was written under another fingerprint is refused.
     pub fn fingerprint(mut self, fingerprint: impl Into<String>) -> Self {
@@ -121,6 +139,12 @@ impl Config {
     /// a core to save the wake-up.
     pub fn spin_for(mut self, spin: Duration) -> Self {
         self.0.spin = spin;
+        self
+    }
+
+    /// Times the workers' steps, for a look at the clock in each.
+    pub fn time_steps(mut self, longest: &LongestStep) -> Self {
+        self.0.longest_step = Some(longest.clone());
         self
     }
 

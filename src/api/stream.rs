@@ -2,6 +2,7 @@
 
 use super::graph::Graph;
 use super::lineage::Lineage;
+use super::offer::Offer;
 use super::process::SideOutputs;
 use super::{Connected, Keyed, Windowed};
 use crate::checkpoint::StateSpec;
@@ -12,7 +13,7 @@ use crate::operators::sink::Writing;
 use crate::operators::transform::Transform;
 use crate::operators::window::{Firings, Windows};
 use crate::runtime::{
-    Build, ChainId, Exchange, Gate, Input, Outbox, Output, Port, Setup, Stage, staged,
+    Build, ChainId, Exchange, Gate, Input, Node, Outbox, Output, Port, Setup, Stage, staged,
 };
 use crate::time::Timestamp;
 use std::fmt::Debug;
@@ -51,6 +52,8 @@ pub struct Stream<T> {
     pub(super) lineage: Lineage,
     /// For the output of a process function.
     pub(super) sides: Option<SideOutputs>,
+    /// For the output of an operator that can be queried.
+    pub(super) offer: Option<Offer>,
 }
 
 impl<T: Clone> Clone for Stream<T> {
@@ -62,13 +65,17 @@ impl<T: Clone> Clone for Stream<T> {
 
 impl<T> Stream<T> {
     pub(super) fn new(graph: Graph, port: Port<T>, origin: &str, lineage: Lineage) -> Self {
-        let origin = origin.into();
-        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides: None }
+        let (origin, sides, offer) = (origin.into(), None, None);
+        Stream { graph, port, origin, has_time: false, firings: None, lineage, sides, offer }
     }
 
     /// Another handle on the stream. Only one can be consumed, unless the stream was cloned.
     pub(super) fn alias(&self) -> Self {
-        Stream { sides: self.sides.clone(), ..self.beside(self.port.clone()) }
+        Stream {
+            sides: self.sides.clone(),
+            offer: self.offer.clone(),
+            ..self.beside(self.port.clone())
+        }
     }
 
     /// A stream that follows from this one.
@@ -99,7 +106,7 @@ impl<T> Stream<T> {
         states: Vec<StateSpec>,
         factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
     ) {
-        self.graph.add(label, self.lineage.chain, states, factory);
+        self.graph.add(Node::new(label, self.lineage.chain, states, factory));
     }
 
     pub(super) fn label(&self, operator: &str) -> String {
@@ -142,12 +149,15 @@ impl<T: Send + 'static> Stream<T> {
         let exchange = Exchange { id: self.graph.id(), from: self.lineage.chain, to: chain };
         let mut next = self.beside(to.clone());
         (next.lineage.chain, next.lineage.has_partitions) = (chain, false);
+        let port = to.clone();
         self.node(label, Vec::new(), move |setup| {
-            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(exchange)?))
+            Ok(staged(setup.input(&from), sender(setup)?, setup.outbox(exchange, &port)?))
         });
-        next.node(label, Vec::new(), move |setup| {
+        let mut gate = Node::new(label, chain, Vec::new(), move |setup| {
             Ok(Box::new(Gate::of_exchange(setup.inlets(exchange)?, setup.output(&to), setup)?))
         });
+        gate.gate_of = Some(exchange);
+        self.graph.add(gate);
         next
     }
 

@@ -9,6 +9,7 @@ mod generator;
 mod iter;
 #[cfg(feature = "json")]
 mod json;
+mod output;
 mod pushed;
 mod sink;
 mod source;
@@ -19,8 +20,12 @@ pub(crate) use background::{Background, Stop};
 pub use collected::Collected;
 pub(crate) use generator::Generator;
 pub(crate) use iter::Iter;
-pub(crate) use pushed::Pushed;
-pub use pushed::{Input, PushError};
+pub(crate) use output::Outlet;
+pub use output::Output;
+pub use pushed::{
+    CallError, Input, InputOptions, Producer, PushError, Request, Requester, Responder,
+};
+pub(crate) use pushed::{Idempotency, Ingress, Lane, Queued};
 pub use sink::{Sink, Writer};
 pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};
 pub use threaded::Threaded;

@@ -61,9 +61,19 @@ pub(crate) enum Signal {
     /// The host has pushed this watermark. The next `event_time` takes it for the partition being
     /// read, or for the stream past a point where partitions mix.
     Watermark(Timestamp),
+    /// The journalled pushes of earlier epochs are all ahead of it, and those of this one follow.
+    /// Where streams meet, the one in a later epoch waits. A stream with no more of them says
+    /// `u64::MAX`, and neither waits nor is waited for. Most runs have no fences at all.
+    Fence(u64),
     /// Goes round a loop behind the records. Rounds count from 1, and `u64::MAX` ends the loop.
     Probe(u64),
     Barrier(Barrier),
+}
+
+/// Whether a stream whose last fence is `fence` must wait for one whose last is `other`.
+#[inline]
+pub(crate) fn is_ahead(fence: u64, other: u64) -> bool {
+    fence > other && fence != u64::MAX
 }
 
 impl Signal {
@@ -85,19 +95,22 @@ impl Signal {
     }
 }
 
-pub(crate) struct Batch<T> {
+/// It is boxed since it changes hands many times, and often has one record.
+pub(crate) type Batch<T> = Box<Contents<T>>;
+
+pub(crate) struct Contents<T> {
     pub records: Vec<Stamped<T>>,
     pub marks: Vec<Mark>,
     pub signal: Option<Signal>,
 }
 
-impl<T> Default for Batch<T> {
+impl<T> Default for Contents<T> {
     fn default() -> Self {
-        Batch { records: Vec::new(), marks: Vec::new(), signal: None }
+        Contents { records: Vec::new(), marks: Vec::new(), signal: None }
     }
 }
 
-impl<T> Batch<T> {
+impl<T> Contents<T> {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.marks.is_empty() && self.signal.is_none()
     }
@@ -113,6 +126,7 @@ impl<T> Batch<T> {
     }
 
     /// Empties the batch for reuse, and gives back the memory of one that grew unusually large.
+    #[inline]
     pub fn reset(&mut self) {
         self.records.clear();
         self.records.shrink_to(8 * BATCH_RECORDS);

@@ -2,14 +2,16 @@
 
 use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
-use super::{Agenda, Setup, Stateful, Step, StepContext, lock};
+use super::stopwatch::Stopwatch;
+use super::{Agenda, Reading, Setup, Stateful, Step, StepContext, lock};
 use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Share, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
+use crate::hub::{Hub, Turn};
 use crate::time::{Clock, Timestamp};
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, KEY_GROUPS, SaveFailure, Saver};
+use swiftrill_state::{Block, KEY_GROUPS, Pager, SaveFailure, Saver};
 
 /// With a timer pending, a worker looks at the clock this often, in case that jumps.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
@@ -50,6 +52,7 @@ pub(super) struct Worker {
     /// There is none without a state directory.
     steward: Option<Steward>,
     agenda: Agenda,
+    stopwatch: Option<Stopwatch>,
     cut: Option<Cut>,
     /// That of the last checkpoint whose part it has completed.
     last_barrier: u64,
@@ -58,7 +61,11 @@ pub(super) struct Worker {
     catalog: Arc<Catalog>,
     clock: Arc<dyn Clock>,
     control: Arc<Control>,
+    hub: Arc<Hub>,
+    /// Paces the checkpoints.
+    wall_clock: Arc<dyn Clock>,
     messages: mpsc::Sender<Message>,
+    _pager: Option<Pager>,
 }
 
 impl Worker {
@@ -83,6 +90,7 @@ impl Worker {
             instances.push(Instance {
                 label,
                 node: place,
+                is_entrance: operator.is_entrance(),
                 operator,
                 saver,
                 share,
@@ -94,7 +102,12 @@ impl Worker {
             instances,
             savers: ranges.into_iter().map(Saver::new).collect(),
             steward,
-            agenda: Agenda { unfinished: wiring.unfinished, wake_at: Timestamp::MAX },
+            agenda: Agenda {
+                unfinished: wiring.unfinished,
+                wake_at: Timestamp::MAX,
+                reading: Reading::All,
+            },
+            stopwatch: launch.plan.settings.longest_step.clone().map(Stopwatch::new),
             cut: None,
             last_barrier: 0,
             is_reading: true,
@@ -102,13 +115,17 @@ impl Worker {
             catalog: Arc::clone(&launch.restored.catalog),
             clock: Arc::clone(&launch.clock),
             control: Arc::clone(&launch.control),
+            hub: Arc::clone(&launch.plan.hub),
+            wall_clock: Arc::clone(&launch.plan.settings.clock),
             messages: launch.plan.messages.clone(),
+            _pager: launch.pager(),
         };
         worker.restore(launch)?;
         for Instance { label, operator, .. } in &mut worker.instances {
             Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
         }
         worker.send(Message::Ready);
+        worker.resume();
         Ok(worker)
     }
 
@@ -137,7 +154,26 @@ impl Worker {
     }
 
     pub fn should_exit(&self) -> bool {
-        self.control.phase() == Phase::Exiting
+        self.control.phase() == Phase::Exiting || self.hub.is_cancelled()
+    }
+
+    /// Whether it can do nothing until the coordinator or the disk has moved on.
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.is_paused() || self.hold().is_some()
+    }
+
+    #[inline]
+    fn is_paused(&self) -> bool {
+        self.control.phase() == Phase::Starting || self.control.is_disk_behind()
+    }
+
+    /// How long it is until the coordinator next sends a barrier.
+    pub fn until_barrier(&self) -> Duration {
+        match self.control.next_barrier() {
+            Timestamp::MAX => Duration::MAX,
+            due => due.since(self.wall_clock.now()),
+        }
     }
 
     /// How long it can sleep after a step that had no work, unless it is woken.
@@ -148,22 +184,81 @@ impl Worker {
         }
     }
 
-    /// Gives every operator a turn, sources first, and says whether any had work.
+    /// Does a little of all that there is to do, and says whether there was anything.
+    #[inline]
     pub fn step(&mut self) -> Result<bool> {
+        let worked = self.flow(Reading::All)? | self.tend(SAVED_PER_STEP)?;
+        self.lap();
+        Ok(worked)
+    }
+
+    /// After a step with no work: polls only where records come in, and takes the rest of a step if
+    /// any have.
+    #[inline]
+    pub fn glance(&mut self) -> Result<bool> {
+        self.turn::<true>(Reading::All).inspect(|worked| {
+            if *worked {
+                self.lap()
+            }
+        })
+    }
+
+    /// Says that the time since its last step was not part of one.
+    #[inline]
+    pub fn resume(&mut self) {
+        self.stopwatch.iter_mut().for_each(Stopwatch::resume);
+    }
+
+    /// Says that a step has ended.
+    #[inline]
+    pub fn lap(&mut self) {
+        self.stopwatch.iter_mut().for_each(Stopwatch::lap);
+    }
+
+    /// Gives every operator a turn, sources first, and says whether any had work.
+    #[inline]
+    pub fn flow(&mut self, reading: Reading) -> Result<bool> {
+        self.turn::<false>(reading)
+    }
+
+    #[inline]
+    fn turn<const IS_GLANCE: bool>(&mut self, reading: Reading) -> Result<bool> {
+        let turn = Turn::begin();
+        // Before the turn ends, and with it the requests that the failure has dropped.
+        self.take_turns::<IS_GLANCE>(reading, &turn).inspect_err(|error| self.hub.fail(error))
+    }
+
+    /// Does a slice of the work that no record waits for, in which it logs about `entries`.
+    #[inline]
+    pub fn tend(&mut self, entries: usize) -> Result<bool> {
+        Ok(!self.is_paused() && self.advance_cut(entries)? | self.tend_memory()?)
+    }
+
+    fn take_turns<const IS_GLANCE: bool>(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {
         self.agenda.wake_at = Timestamp::MAX;
-        if self.control.phase() == Phase::Starting || self.control.is_disk_behind() {
+        if self.is_paused() {
             return Ok(false);
         }
+        let is_replaying = self.control.is_replaying();
+        self.agenda.reading =
+            if is_replaying && reading == Reading::All { Reading::Replay } else { reading };
         let mut worked = false;
         let hold = self.hold();
         for index in 0..self.instances.len() {
-            let Instance { label, operator, saver, share, is_past_barrier, .. } =
+            let Instance { label, operator, saver, share, is_entrance, is_past_barrier, .. } =
                 &mut self.instances[index];
+            if IS_GLANCE && !worked && !*is_entrance {
+                continue;
+            }
             if hold.is_some_and(|all| all || *is_past_barrier) && operator.state().is_some() {
                 continue;
             }
             let mut cx = StepContext { saver: &mut self.savers[*saver], agenda: &mut self.agenda };
             share.enter();
+            if is_replaying {
+                // The operator before may have brought the first live record from another worker.
+                turn.set_replaying(self.control.is_replaying());
+            }
             match Error::contain(label, || operator.step(&mut cx))? {
                 Step::Idle => continue,
                 Step::Worked => {}
@@ -182,7 +277,7 @@ impl Worker {
             self.cut = Some(Cut::new(barrier));
             worked = true;
         }
-        Ok(self.advance_cut()? | self.tend_memory()? | worked)
+        Ok(worked)
     }
 
     /// What changes after a barrier cannot be logged until its checkpoint is complete. With no more
@@ -214,7 +309,7 @@ impl Worker {
     }
 
     /// Logs a little more of the checkpoint, and reports it when it is whole.
-    fn advance_cut(&mut self) -> Result<bool> {
+    fn advance_cut(&mut self, entries: usize) -> Result<bool> {
         let Some(cut) = &mut self.cut else { return Ok(false) };
         let was_saving = !cut.saving.is_empty();
         if let Some(&index) = cut.saving.last() {
@@ -222,7 +317,7 @@ impl Worker {
             let (state, saver) = (operator.state().expect("it began"), &mut self.savers[*saver]);
             // Until the checkpoint is complete, an entry that has changed again cannot be spilled.
             let is_short = self.steward.as_ref().is_some_and(|it| it.memory.is_short());
-            let limit = if is_short { 16 * SAVED_PER_STEP } else { SAVED_PER_STEP };
+            let limit = if is_short { 16 * SAVED_PER_STEP } else { entries };
             if Error::contain(label, || Ok(state.save_some(limit, saver)))? {
                 cut.saving.pop();
             }
