@@ -52,9 +52,14 @@ pub use checkpoint::{CheckpointInfo, Report, Ticket};
 pub use connectors::Output;
 #[cfg(feature = "files")]
 pub use connectors::files;
+#[cfg(feature = "kafka")]
+pub use connectors::kafka;
+#[cfg(feature = "tcp")]
+pub use connectors::tcp;
 pub use connectors::{
-    CallError, Collected, Discovery, Emitter, Input, InputOptions, Producer, PushError, ReadStatus,
-    Reader, Request, Requester, Responder, Sink, Source, Threaded, Undecodable, Writer, format,
+    AsyncDestination, BatchSink, CallError, Collected, Destination, Discovery, Emitter, Input,
+    InputOptions, Producer, PushError, ReadStatus, Reader, Request, Requester, Responder, Sink,
+    Source, Threaded, Transactions, Undecodable, WriteAheadSink, Writer, format,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use hub::{Status, StatusWatch, is_replaying};
