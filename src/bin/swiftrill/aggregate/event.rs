@@ -160,9 +160,15 @@ fn needs_escape(byte: u8) -> bool {
 
 #[inline]
 fn push_quoted(out: &mut CompactString, text: &str) {
-    out.push_str("\"");
-    out.push_str(text);
-    out.push_str("\"");
+    // Each push costs more than the copying does.
+    let mut quoted = [b'"'; 32];
+    if let Some(whole) = quoted.get_mut(..text.len() + 2) {
+        whole[1..=text.len()].copy_from_slice(text.as_bytes());
+        if let Ok(whole) = str::from_utf8(whole) {
+            return out.push_str(whole);
+        }
+    }
+    out.extend(["\"", text, "\""]);
 }
 
 /// An accent may be stored with its letter or after it, and the two are the same text.
