@@ -65,7 +65,7 @@ impl Census {
                 return;
             }
             // The job reports a bad row when it comes to it. If there is no other, so much the sooner.
-            if picker.pick(line).is_err() {
+            if picker.pick(line, line.len()).is_err() {
                 self.bad_rows += usize::from(!line.trim().is_empty());
                 if self.rows == 0 && self.bad_rows > ROWS_SAMPLED {
                     self.absent.clear();

@@ -31,8 +31,8 @@ impl<T> Parsed<T> {
         let mut parser = Parser {
             page: &page,
             decode,
-            starts: Vec::with_capacity(records.capacity()),
-            records,
+            starts: Gathered::new(Vec::with_capacity(records.capacity())),
+            records: Gathered::new(records),
             counted: (0, page.block.first_line),
         };
         match &page.layout.header {
@@ -43,7 +43,7 @@ impl<T> Parsed<T> {
             None => parser.lines(),
         }
         let Parser { records, starts, .. } = parser;
-        Parsed { page, records: records.into(), starts }
+        Parsed { page, records: records.finish().into(), starts: starts.finish() }
     }
 
     /// The place before the next record, or after the block.
@@ -60,11 +60,39 @@ impl<T> Parsed<T> {
     }
 }
 
+/// Fills a buffer that another core had last. Written to item by item, it would make each row wait
+/// for a cache line, where a copy of many fetches theirs together.
+struct Gathered<T> {
+    all: Vec<T>,
+    latest: Vec<T>,
+}
+
+impl<T> Gathered<T> {
+    const AT_ONCE: usize = 128;
+
+    fn new(all: Vec<T>) -> Self {
+        Gathered { all, latest: Vec::with_capacity(Self::AT_ONCE) }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, item: T) {
+        self.latest.push(item);
+        if self.latest.len() == Self::AT_ONCE {
+            self.all.append(&mut self.latest);
+        }
+    }
+
+    fn finish(mut self) -> Vec<T> {
+        self.all.append(&mut self.latest);
+        self.all
+    }
+}
+
 struct Parser<'a, T> {
     page: &'a Arc<Page>,
     decode: &'a Decode<T>,
-    records: Vec<Outcome<T>>,
-    starts: Vec<usize>,
+    records: Gathered<Outcome<T>>,
+    starts: Gathered<usize>,
     /// An offset and its line, so that many bad rows do not each count from the top.
     counted: (usize, u64),
 }
@@ -113,7 +141,8 @@ impl<T> Parser<'_, T> {
                 continue;
             }
             let taken = self.check(start..end).and_then(|()| {
-                let cells = if fields.required { picker.pick(line)? } else { &[] };
+                let cells =
+                    if fields.required { picker.pick(&text[start..], line.len())? } else { &[] };
                 self.take(&Row { page, span: start..end, content: Content::Json(cells) })
             });
             taken.unwrap_or_else(|cause| self.reject(start..end, cause));

@@ -85,17 +85,17 @@ impl<'a> Picker<'a> {
         Picker { wanted, found, lookalikes: Vec::new(), shape: Shape::new(), is_repeatable: false }
     }
 
-    /// The value of each field.
+    /// The value of each field of the line that is the first `len` bytes of `text`.
     #[inline]
-    pub fn pick(&mut self, line: &'a str) -> Result<&[Cell<'a>], BoxError> {
+    pub fn pick(&mut self, text: &'a str, len: usize) -> Result<&[Cell<'a>], BoxError> {
         self.found.clear();
-        let fits = self.shape.read(line, |node, json| {
+        let fits = self.shape.read(text, len, |node, json| {
             let Some(node) = node else { return true };
             self.found.note(node, json);
             node.inner.is_empty() || !json.starts_with('{')
         });
         if fits.is_none() {
-            self.parse(line)?;
+            self.parse(&text[..len])?;
         }
         Ok(&self.found.cells)
     }

@@ -34,13 +34,20 @@ impl<'a, L: Copy> Shape<'a, L> {
         self.ending = Some(&line.as_bytes()[self.learnt_to..]);
     }
 
-    /// Gives `take` each value, unless the line turns out to differ or `take` declines.
+    /// Gives `take` each value of the line that is the first `len` bytes of `text`, unless it turns
+    /// out to differ or `take` declines. The rest of `text` only saves padding a chunk.
     #[inline(always)]
-    pub fn read(&self, line: &'a str, mut take: impl FnMut(L, &'a str) -> bool) -> Option<()> {
+    pub fn read(
+        &self,
+        text: &'a str,
+        len: usize,
+        mut take: impl FnMut(L, &'a str) -> bool,
+    ) -> Option<()> {
+        let line = &text[..len];
         let (bytes, ending, mut end) = (line.as_bytes(), self.ending?, 0);
         for &(before, label) in &self.values {
             let start = bytes[end..].starts_with(before).then_some(end + before.len())?;
-            end = end_of_value(bytes, start)?;
+            end = end_of_value(text.as_bytes(), len, start)?;
             take(label, &line[start..end]).then_some(())?;
         }
         (&bytes[end..] == ending).then_some(())
@@ -48,13 +55,14 @@ impl<'a, L: Copy> Shape<'a, L> {
 }
 
 #[inline(always)]
-fn end_of_value(bytes: &[u8], start: usize) -> Option<usize> {
+fn end_of_value(text: &[u8], len: usize, start: usize) -> Option<usize> {
+    let bytes = &text[..len];
     let digits_from =
         |at: usize| at + bytes[at..].iter().take_while(|it| it.is_ascii_digit()).count();
     match bytes.get(start)? {
         b'"' => {
             let is_special = |it: Chunk| it.places_of(b'"') | it.places_of(b'\\') | it.controls();
-            let end = scan::find(bytes, start + 1, is_special);
+            let end = scan::find(text, start + 1, is_special);
             if bytes.get(end) == Some(&b'"') {
                 return Some(end + 1);
             }
