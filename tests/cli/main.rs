@@ -1,6 +1,7 @@
 //! The `swiftrill` command, through the built binary.
 
 mod formats;
+mod offline;
 mod recovery;
 mod results;
 mod spellings;

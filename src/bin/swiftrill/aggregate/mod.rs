@@ -15,10 +15,11 @@ mod spelling;
 mod stdout;
 mod summary;
 mod terminal;
-mod time;
+pub mod time;
 mod waiting;
 
 pub use args::Args;
+pub use event::KEY_SEPARATOR;
 pub use query::Query;
 
 use args::Format;

@@ -47,7 +47,7 @@ impl Shelf {
 }
 
 impl Directory {
-    fn journal(&self) -> Directory {
+    pub(super) fn journal(&self) -> Directory {
         self.other(&self.path().join(JOURNAL_DIR))
     }
 
@@ -73,13 +73,22 @@ impl Archive {
     pub fn journal(&self, from: u64) -> Result<JournalReader> {
         JournalReader::open(self.0.journal(), Some(from))
     }
+
+    /// The journal as far back as it is retained.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] or [`Error::Io`].
+    pub fn retained_journal(&self) -> Result<JournalReader> {
+        JournalReader::open(self.0.journal(), None)
+    }
 }
 
 impl Store {
-    /// Whether this open has made a [`Start`](super::Start) from another directory. The entries
+    /// The other directory, if this open has made a [`Start`](super::Start) from one. The entries
     /// that its checkpoint does not cover are then in that one's journal.
-    pub fn has_foreign_start(&self) -> bool {
-        self.foreign.is_some() && self.has_new_start
+    pub fn foreign_start(&self) -> Option<&std::path::Path> {
+        self.foreign.as_ref().filter(|_| self.has_new_start).map(Directory::path)
     }
 
     /// The entries that the checkpoint to go on from does not cover.
