@@ -73,7 +73,9 @@ impl Origin {
     }
 }
 
-/// The answer to an order.
+/// What an order comes to.
+type Answer<B> = Result<Delivery<B>, BoxError>;
+
 enum Delivery<B> {
     Block(B),
     /// There was no whole record, after so many changes of the input.
@@ -86,7 +88,7 @@ struct Feed<T> {
     decoding: Arc<Decoding<T>>,
     /// The cutter, until its text ends or fails, and the number of the next delivery.
     input: Mutex<(Option<Cutter>, u64)>,
-    delivered: Mutex<BTreeMap<u64, Result<Delivery<Parsed<T>>, BoxError>>>,
+    delivered: Mutex<BTreeMap<u64, Answer<Parsed<T>>>>,
     waker: Waker,
 }
 
@@ -101,7 +103,7 @@ impl<T> Feed<T> {
         self.waker.wake_by_ref();
     }
 
-    fn cut(&self, bytes: usize) -> Option<(u64, Result<Delivery<Page>, BoxError>)> {
+    fn cut(&self, bytes: usize) -> Option<(u64, Answer<Page>)> {
         let (cutter, next_number) = &mut *lock(&self.input);
         let changes = self.origin.changes();
         let page = cutter.as_mut()?.next_page(bytes);
