@@ -74,6 +74,9 @@ impl<T: 'static, S: Sink<T>> Stage for Writing<T, S> {
 
 impl<T: 'static, S: Sink<T>> Stateful for Writing<T, S> {
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        if snapshot.barrier.is_last {
+            self.writer.finish();
+        }
         (self.last_barrier, self.has_asked) = (snapshot.barrier.id, false);
         let Some(output) = self.writer.hand_over(snapshot.barrier.id)? else { return Ok(()) };
         let (sink, label) = (Arc::clone(&self.sink), Arc::clone(&self.label));

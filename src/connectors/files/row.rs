@@ -5,10 +5,10 @@
 use super::cells::{Cells, Splitter};
 use super::error::in_field;
 use super::header::Header;
-use super::json::{self, JsonStr};
 use super::layout::Layout;
 use super::text::{Block, line_len};
 use crate::BoxError;
+use crate::format::{Decode, Json};
 use serde::de::DeserializeOwned;
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -41,16 +41,26 @@ impl<'a> Cell<'a> {
     /// # Errors
     ///
     /// If a JSON string has an escape that stands for no character.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Result<Cow<'a, str>, BoxError> {
         match self {
             Cell::Missing => Ok(Cow::Borrowed("")),
-            Cell::Json(json) if json.starts_with('"') => {
-                Ok(serde_json::from_str::<JsonStr<'a>>(json)?.0)
+            Cell::Json(json) if let [b'"', content @ .., b'"'] = json.as_bytes() => {
+                // With no early exit, this is vectorised.
+                let has_escapes = content.iter().fold(false, |any, &it| any | (it == b'\\'));
+                if has_escapes {
+                    unescape(json)
+                } else {
+                    Ok(Cow::Borrowed(&json[1..=content.len()]))
+                }
             }
             Cell::Text(text) | Cell::Json(text) => Ok(Cow::Borrowed(text)),
         }
     }
+}
+
+fn unescape(json: &str) -> Result<Cow<'_, str>, BoxError> {
+    Ok(Cow::Owned(serde_json::from_str(json)?))
 }
 
 /// A row of a CSV file or a line of a JSON Lines file. See [`Rows`](super::Rows).
@@ -73,7 +83,7 @@ impl<'a> Row<'a> {
     /// # Panics
     ///
     /// If there were not that many.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: usize) -> Cell<'a> {
         match self.content {
             Content::Csv { header, cells, .. } => header.columns[field]
@@ -112,9 +122,14 @@ impl<'a> Row<'a> {
         KeptRow { page: Arc::clone(self.page), start: self.span.start }
     }
 
+    /// The row as it is written, without its line break.
+    pub(super) fn line(&self) -> &'a str {
+        self.page.block.text[self.span.clone()].trim_end_matches(['\n', '\r'])
+    }
+
     pub(super) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
         let Content::Csv { header, cells, record } = self.content else {
-            return json::deserialize(self.page.block.text[self.span.clone()].trim_ascii_end());
+            return Json.decode(self.line().as_bytes());
         };
         let mut record = record.borrow_mut();
         record.clear();
@@ -173,8 +188,7 @@ impl Serialize for KeptRow {
         };
         let mut cells = Cells::default();
         Splitter::new(header.delimiter).split(text, &mut cells).map_err(S::Error::custom)?;
-        let columns = header.names.iter().zip(cells.iter()).enumerate();
-        let kept = columns.filter(|(at, (_, cell))| *at < header.named_width || !cell.is_empty());
-        serializer.collect_map(kept.map(|(_, entry)| entry))
+        let columns = header.names.iter().zip(cells.iter());
+        serializer.collect_map(columns.take(header.named_width))
     }
 }
