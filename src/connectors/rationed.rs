@@ -148,12 +148,6 @@ impl<R: Reader> Reader for RationedReader<R> {
         }
     }
 
-    /// An alignment may have held records back.
-    fn backlog(&self) -> usize {
-        let (allowed, ends) = *lock(&self.ration.allowed);
-        if ends { usize::MAX } else { self.left(allowed) }
-    }
-
     fn wind_down(&mut self, out: &mut Emitter<'_, R::Record>) -> Result<ReadStatus, BoxError> {
         self.read(out).map(|it| if it == ReadStatus::More { it } else { ReadStatus::End })
     }

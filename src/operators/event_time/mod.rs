@@ -72,8 +72,10 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> EventTime<T, F> {
     ) -> Result<Self, BoxError> {
         let (state, host, is_batch) = (setup.states[0], &setup.host, setup.settings.is_batch);
         let horizon = Horizon::new(watermarks.future_limit);
-        let Watermarks { strategy, quiet, alignment, .. } =
+        let Watermarks { strategy, quiet, mut alignment, .. } =
             if is_batch { Watermarks::at_end() } else { watermarks };
+        // Offline, what is read next is not up to the job.
+        alignment.take_if(|_| setup.settings.is_offline);
         let posts = setup.shared(|| Ok(Pace::posts(host.workers())), |posts| Arc::clone(posts))?;
         let name = format!("worker {} of {}", host.worker(), host.workers());
         Ok(EventTime {
