@@ -38,7 +38,7 @@ const START_SECS: u64 = 4_102_444_800;
 /// harness.push(&clicks, 2)?;
 /// harness.crash();
 /// harness.restore()?;
-/// assert_eq!(counts.take(), []);
+/// assert!(counts.take().is_empty());
 ///
 /// harness.watermark(&clicks, Timestamp::from_secs(10))?;
 /// assert_eq!(counts.take(), [2]);

@@ -8,6 +8,7 @@ mod changes;
 mod control;
 mod coordinator;
 mod journal;
+mod message;
 mod migration;
 mod policy;
 mod refusal;
@@ -19,12 +20,13 @@ mod tally;
 pub(crate) use catalog::{Catalog, StateSpec};
 pub(crate) use changes::{Change, Changes, Migration};
 pub(crate) use control::{Barrier, Control, Phase};
-pub(crate) use coordinator::{Coordinator, Message, Reply, Schedule};
+pub(crate) use coordinator::{Coordinator, Schedule};
 pub use journal::Ticket;
 pub(crate) use journal::{
     Applicants, Declared, Denied, Entrance, Finish, Inputs, Isolated, Issuer, Journal, Place,
     Recovery, Replay, ReplayBookmark, Role, Scribe, Spans,
 };
+pub(crate) use message::{Message, Reply};
 pub use policy::CheckpointInfo;
 pub(crate) use policy::Policy;
 pub use report::Report;

@@ -37,7 +37,7 @@ pub use output::Output;
 pub use pushed::{
     CallError, Input, InputOptions, Producer, PushError, Request, Requester, Responder,
 };
-pub(crate) use pushed::{Idempotency, Ingress, Lane, Queued};
+pub(crate) use pushed::{Idempotency, Ingress, Item, Lane, Queued};
 pub(crate) use rationed::{Ration, Rationed, Rations};
 pub use sink::{Sink, Writer};
 pub use source::{Discovery, Emitter, ReadStatus, Reader, Source};

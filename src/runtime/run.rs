@@ -76,7 +76,8 @@ impl Run {
             policy: checkpoints.clone(),
             processing_clock: Arc::clone(&clock),
             inputs: Arc::clone(&plan.inputs),
-            journal: scribe.clone().ok_or(mark),
+            scribe: scribe.clone(),
+            journal_end: mark,
         };
         let (commands, tallies) = (Arc::clone(&control), plan.tallies.clone());
         let coordinator =

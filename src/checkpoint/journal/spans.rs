@@ -30,8 +30,9 @@ pub(crate) struct Entry {
     pub input: u32,
     pub arrived: Timestamp,
     epoch: u64,
-    /// Where the event lies in the span's bytes, or else the watermark.
-    content: Result<Range<usize>, i64>,
+    /// Where it lies in the span's bytes. A watermark has none.
+    event: Range<usize>,
+    watermark: Option<i64>,
 }
 
 /// What becomes of the entries of one input, as one run described it.
@@ -91,10 +92,8 @@ impl Spans {
     }
 
     pub fn show(&self, entry: &Entry) -> Replayed<'_> {
-        let pushed = match &entry.content {
-            Ok(event) => Pushed::Event(&self.bytes[event.clone()]),
-            Err(watermark) => Pushed::Watermark(*watermark),
-        };
+        let event = Pushed::Event(&self.bytes[entry.event.clone()]);
+        let pushed = entry.watermark.map_or(event, Pushed::Watermark);
         // No span shares an epoch with the one before, whose end is a fence.
         let epoch = entry.epoch.max(self.entries[0].number + 1);
         Replayed { epoch, arrived: entry.arrived, pushed }
@@ -103,7 +102,7 @@ impl Spans {
     /// Moves on to the next span, which is empty at the end. Each of `suspects` gets its own.
     pub fn advance(&mut self, suspects: &Range<u64>) -> Result<()> {
         self.entries.drain(..std::mem::take(&mut self.len));
-        let kept = self.entries.first_mut().and_then(|entry| entry.content.as_mut().ok());
+        let kept = self.entries.first_mut().map(|entry| &mut entry.event);
         let start = kept.as_ref().map_or(self.bytes.len(), |event| event.start);
         self.bytes.drain(..start);
         kept.into_iter().for_each(|event| *event = 0..event.len());
@@ -127,16 +126,16 @@ impl Spans {
                 continue;
             };
             let (number, start) = (entry.number, self.bytes.len());
-            let content = match (entry.pushed, conversion) {
-                (Pushed::Watermark(watermark), _) => Err(watermark),
-                (Pushed::Event(event), None) => Ok(event),
+            let (event, watermark) = match (entry.pushed, conversion) {
+                (Pushed::Watermark(watermark), _) => (&[][..], Some(watermark)),
+                (Pushed::Event(event), None) => (event, None),
                 (Pushed::Event(event), Some(conversion)) => {
                     let label = format!("the migration of `{}`", conversion.name);
                     let converted = Error::contain(&label, || Ok(conversion.event(event)?));
-                    Ok(converted.map_err(|error| error.in_event(number, ""))?)
+                    (converted.map_err(|error| error.in_event(number, ""))?, None)
                 }
             };
-            self.bytes.extend_from_slice(content.unwrap_or_default());
+            self.bytes.extend_from_slice(event);
             let (last_input, last_epoch) = self.last;
             let is_parted = Role::parts(&self.roles, last_input, *input);
             self.last = (*input, if is_parted { number + 1 } else { last_epoch });
@@ -145,7 +144,8 @@ impl Spans {
                 input: *input,
                 arrived: Timestamp::from_nanos(entry.arrived),
                 epoch: self.last.1,
-                content: content.map(|_| start..self.bytes.len()),
+                event: start..self.bytes.len(),
+                watermark,
             });
             return Ok(true);
         }

@@ -13,10 +13,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+/// What can be pushed.
+pub(crate) enum Item<T> {
+    Record(T),
+    Watermark(Timestamp),
+}
+
 /// What is in the shared queue. A volatile input leaves the place and the arrival blank.
 pub(crate) struct Queued<T> {
-    /// A record, or else a watermark.
-    pub content: Result<T, Timestamp>,
+    pub item: Item<T>,
     pub place: Place,
     pub arrived: Timestamp,
 }
@@ -120,10 +125,10 @@ impl<T: Send + 'static> Entrance for Ingress<T> {
 
     fn purge(&self, cause: &Error) -> Box<dyn Any> {
         let mut purged = Vec::new();
-        self.lane.purge(|| self.queue.pop().map(|it| purged.extend(it.content)), cause);
+        self.lane.purge(|| self.queue.pop().map(|it| purged.push(it.item)), cause);
         for _ in 0..self.unread_rings.len() {
             let Some((mut ring, lane)) = self.unread_rings.pop() else { break };
-            lane.purge(|| ring.pop().ok().map(|record| purged.push(record)), cause);
+            lane.purge(|| ring.pop().ok().map(|record| purged.push(Item::Record(record))), cause);
             self.unread_rings.push((ring, lane));
         }
         Box::new(purged)

@@ -1,5 +1,6 @@
 //! The things that can be pushed: a record, a batch or a watermark.
 
+use super::Item;
 use crate::time::Timestamp;
 
 /// What is left of a push.
@@ -8,8 +9,8 @@ pub(super) trait Load<T> {
     type Rest;
 
     fn len(&self) -> usize;
-    fn peek(&self, place: usize) -> Result<&T, Timestamp>;
-    fn pop(&mut self) -> Result<T, Timestamp>;
+    fn peek(&self, place: usize) -> Item<&T>;
+    fn pop(&mut self) -> Item<T>;
     fn into_rest(self) -> Self::Rest;
 }
 
@@ -24,13 +25,13 @@ impl<T> Load<T> for Option<T> {
     }
 
     #[inline]
-    fn peek(&self, _: usize) -> Result<&T, Timestamp> {
-        Ok(self.as_ref().expect(IS_LEFT))
+    fn peek(&self, _: usize) -> Item<&T> {
+        Item::Record(self.as_ref().expect(IS_LEFT))
     }
 
     #[inline]
-    fn pop(&mut self) -> Result<T, Timestamp> {
-        Ok(self.take().expect(IS_LEFT))
+    fn pop(&mut self) -> Item<T> {
+        Item::Record(self.take().expect(IS_LEFT))
     }
 
     fn into_rest(self) -> T {
@@ -45,12 +46,12 @@ impl<T> Load<T> for std::vec::IntoIter<T> {
         self.as_slice().len()
     }
 
-    fn peek(&self, place: usize) -> Result<&T, Timestamp> {
-        Ok(&self.as_slice()[place])
+    fn peek(&self, place: usize) -> Item<&T> {
+        Item::Record(&self.as_slice()[place])
     }
 
-    fn pop(&mut self) -> Result<T, Timestamp> {
-        Ok(self.next().expect(IS_LEFT))
+    fn pop(&mut self) -> Item<T> {
+        Item::Record(self.next().expect(IS_LEFT))
     }
 
     fn into_rest(self) -> Vec<T> {
@@ -67,12 +68,12 @@ impl<T> Load<T> for Watermark {
         self.0.iter().len()
     }
 
-    fn peek(&self, _: usize) -> Result<&T, Timestamp> {
-        Err(self.0.expect(IS_LEFT))
+    fn peek(&self, _: usize) -> Item<&T> {
+        Item::Watermark(self.0.expect(IS_LEFT))
     }
 
-    fn pop(&mut self) -> Result<T, Timestamp> {
-        Err(self.0.take().expect(IS_LEFT))
+    fn pop(&mut self) -> Item<T> {
+        Item::Watermark(self.0.take().expect(IS_LEFT))
     }
 
     fn into_rest(self) -> Timestamp {

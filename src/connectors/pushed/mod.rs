@@ -15,7 +15,7 @@ mod request;
 mod requester;
 
 pub use error::{CallError, PushError};
-pub(crate) use ingress::{Ingress, Queued};
+pub(crate) use ingress::{Ingress, Item, Queued};
 pub use input::Input;
 pub(crate) use lane::Lane;
 pub use options::InputOptions;

@@ -1,7 +1,7 @@
 //! The one way in: every kind of push, from a handle or a producer, of one record or many.
 
 use super::load::Load;
-use super::{Ingress, Lane, PushError, Queued};
+use super::{Ingress, Item, Lane, PushError, Queued};
 use crate::checkpoint::{Applicants, Denied, Place, Ticket};
 use crate::error::{Error, ErrorKind};
 use crate::hub::{Patience, Status};
@@ -69,7 +69,7 @@ impl<T, L: Load<T>> Applicants for Piece<'_, T, L> {
 
     #[inline]
     fn enqueue(&mut self, place: Place) {
-        let queued = Queued { content: self.load.pop(), place, arrived: self.arrived };
+        let queued = Queued { item: self.load.pop(), place, arrived: self.arrived };
         assert!(self.ingress.queue.push(queued).is_ok(), "the door has counted it");
     }
 }
@@ -104,7 +104,10 @@ impl<'a, T, L: Load<T>> Offer<'a, T, L> {
         let wanted = load.len().min(PIECE_RECORDS);
         if let Some((ring, lane)) = &mut self.ring {
             let numbers = lane.admit(wanted)?;
-            for record in numbers.clone().filter_map(|_| load.pop().ok()) {
+            for _ in numbers.clone() {
+                let Item::Record(record) = load.pop() else {
+                    unreachable!("a producer has only records")
+                };
                 assert!(ring.push(record).is_ok(), "the door has counted it");
             }
             return Ok(numbers);
@@ -130,8 +133,8 @@ impl<'a, T, L: Load<T>> Offer<'a, T, L> {
             while ends.len() < self.load.len().min(PIECE_RECORDS) && entries.len() < PIECE_BYTES {
                 event.clear();
                 let pushed = match self.load.peek(ends.len()) {
-                    Err(watermark) => Pushed::Watermark(watermark.as_nanos()),
-                    Ok(record) => match (codec.encode)(record, event) {
+                    Item::Watermark(watermark) => Pushed::Watermark(watermark.as_nanos()),
+                    Item::Record(record) => match (codec.encode)(record, event) {
                         Ok(()) if event.len() <= MAX_EVENT_BYTES => Pushed::Event(event),
                         _ if !ends.is_empty() => break,
                         Ok(()) => return Err(unstorable(too_large(event.len()))),

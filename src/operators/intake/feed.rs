@@ -5,7 +5,7 @@
 
 use super::outlet::Outlet;
 use crate::checkpoint::{Place, Snapshot};
-use crate::connectors::{Ingress, Lane, Queued};
+use crate::connectors::{Ingress, Item, Lane, Queued};
 use crate::error::BoxError;
 use crate::time::Timestamp;
 use rtrb::Consumer;
@@ -55,7 +55,7 @@ impl<T: 'static> Feed<T> {
                 self.place = queued.place;
                 outlet.enter_epoch(self.place.epoch());
             }
-            outlet.emit(queued.content, queued.arrived)?;
+            outlet.emit(queued.item, queued.arrived)?;
         };
         let is_at_cut = !place.is_beside(self.place);
         outlet.enter_epoch(if is_at_cut { journal.last_cut() } else { place }.epoch());
@@ -76,11 +76,12 @@ impl<T: 'static> Feed<T> {
         let share = (outlet.room / (self.rings.len() + 1)).max(1);
         let mut has_more = false;
         for (ring, lane) in &mut self.rings {
-            has_more |= read_lane(lane, share, || ring.pop().ok().map(Ok), outlet, arrived)?;
+            has_more |=
+                read_lane(lane, share, || ring.pop().ok().map(Item::Record), outlet, arrived)?;
         }
         let (Ingress { queue, lane, .. }, share) = (&*self.ingress, outlet.room.max(1));
         // Unlike a pop, this look needs no fence.
-        let pop = || Some((!queue.is_empty()).then(|| queue.pop())??.content);
+        let pop = || Some((!queue.is_empty()).then(|| queue.pop())??.item);
         has_more |= read_lane(lane, share, pop, outlet, arrived)?;
         Ok(if has_more { Fill::More } else { Fill::Dry })
     }
@@ -132,14 +133,14 @@ impl<T: 'static> Feed<T> {
 fn read_lane<T: 'static>(
     lane: &Lane,
     share: usize,
-    mut pop: impl FnMut() -> Option<Result<T, Timestamp>>,
+    mut pop: impl FnMut() -> Option<Item<T>>,
     outlet: &mut Outlet<T>,
     arrived: Timestamp,
 ) -> Result<bool, BoxError> {
     for _ in 0..share {
-        let Some(content) = pop() else { return Ok(false) };
+        let Some(item) = pop() else { return Ok(false) };
         lane.count_taken(1);
-        outlet.emit(content, arrived)?;
+        outlet.emit(item, arrived)?;
     }
     Ok(true)
 }

@@ -10,7 +10,7 @@ mod seen;
 use super::dealing::{Bookmark, after_the_end};
 use super::heartbeat::{Heartbeat, Pulse};
 use crate::checkpoint::{Barrier, Phase, Replay, ReplayBookmark, Role, Snapshot};
-use crate::connectors::{Count, Cue, Idempotency, Ingress, ReadStatus};
+use crate::connectors::{Count, Cue, Idempotency, Ingress, Item, ReadStatus};
 use crate::error::BoxError;
 use crate::runtime::{
     Build, Host, Operator, Outputs, PartitionLink, Port, Setup, Signal, Stateful, Step, StepContext,
@@ -119,11 +119,11 @@ impl<T: 'static> Intake<T> {
         let outlet = &mut self.outlet;
         let fence = replay.feed(*input, bookmark, |entry| {
             outlet.enter_epoch(entry.epoch);
-            let content = match entry.pushed {
-                Pushed::Event(event) => Ok((codec.decode)(event)?),
-                Pushed::Watermark(watermark) => Err(Timestamp::from_nanos(watermark)),
+            let item = match entry.pushed {
+                Pushed::Event(event) => Item::Record((codec.decode)(event)?),
+                Pushed::Watermark(watermark) => Item::Watermark(Timestamp::from_nanos(watermark)),
             };
-            outlet.emit(content, entry.arrived).map(|()| outlet.room > 0)
+            outlet.emit(item, entry.arrived).map(|()| outlet.room > 0)
         })?;
         outlet.enter_epoch(fence.unwrap_or(0));
         if !self.host.control.is_replaying() {

@@ -1,6 +1,7 @@
 //! Turns what was pushed into a stream, in the same way live and in a replay.
 
 use super::seen::Seen;
+use crate::connectors::Item;
 use crate::error::BoxError;
 use crate::runtime::{BATCH_RECORDS, Output, Outputs, Signal};
 use crate::time::{Timestamp, end_of_second};
@@ -41,21 +42,16 @@ impl<T: 'static> Outlet<T> {
         }
     }
 
-    /// `content` is a record, or else a watermark.
     #[inline]
-    pub fn emit(
-        &mut self,
-        content: Result<T, Timestamp>,
-        arrived: Timestamp,
-    ) -> Result<(), BoxError> {
+    pub fn emit(&mut self, item: Item<T>, arrived: Timestamp) -> Result<(), BoxError> {
         (self.room, self.has_worked) = (self.room.saturating_sub(1), true);
         if arrived > self.announced {
             self.announced = end_of_second(arrived);
             self.signal(Signal::Arrival(arrived));
         }
-        let record = match content {
-            Ok(record) => record,
-            Err(watermark) => {
+        let record = match item {
+            Item::Record(record) => record,
+            Item::Watermark(watermark) => {
                 self.signal(Signal::Watermark(watermark));
                 return Ok(());
             }

@@ -3,45 +3,19 @@
 //! It is a value that is fed messages. It blocks on the disk and on sinks, so it never runs on a
 //! worker's thread outside a simulation.
 
+mod commit;
+
 use super::snapshot::Totals;
 use super::{
-    Barrier, Catalog, Control, Inputs, Phase, Policy, Report, Restored, Scribe, Snapshot, Tally,
+    Barrier, Catalog, Control, Inputs, Message, Phase, Policy, Reply, Report, Restored, Scribe,
+    Snapshot, Tally,
 };
-use crate::error::{Error, ErrorKind, Result};
-use crate::hub::{Awaited, Deadline, Status};
+use crate::error::{Error, Result};
+use crate::hub::{Deadline, Status};
 use crate::time::{Clock, Timestamp};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
-use swiftrill_state::{
-    Block, Checkpoint, Compacted, Compaction, Hold, JournalMark, Progress, Store, Summary,
-};
-
-/// Told when something is done, and dropped if it never will be.
-pub(crate) type Reply<T = ()> = mpsc::Sender<T>;
-
-pub(crate) enum Message {
-    /// A worker has restored its state.
-    Ready,
-    /// The journal has been replayed.
-    Replayed,
-    /// All of a worker's sources have ended, and its loops and requests are done.
-    Exhausted,
-    /// Log that a worker has written after completing its part of the checkpoint `after`.
-    Block {
-        block: Block,
-        after: u64,
-    },
-    /// A worker's part of the checkpoint is complete: its blocks came before.
-    Snapshot(usize, Snapshot),
-    Compacted(Result<Compacted>),
-    Failed(Error),
-    Checkpoint(Reply<u64>),
-    /// For that checkpoint, or else the newest.
-    Hold(Option<u64>, Reply<Result<Hold>>),
-    Stop,
-    Drain,
-    Cancel,
-}
+use swiftrill_state::{Block, Checkpoint, Compaction, JournalMark, Progress, Store, Summary};
 
 pub(crate) struct Schedule {
     pub clock: Arc<dyn Clock>,
@@ -49,8 +23,9 @@ pub(crate) struct Schedule {
     /// Dates the checkpoints.
     pub processing_clock: Arc<dyn Clock>,
     pub inputs: Arc<Inputs>,
-    /// Its writer, or else where it ends for the whole run.
-    pub journal: Result<Arc<Scribe>, JournalMark>,
+    pub scribe: Option<Arc<Scribe>>,
+    /// Where the journal ends for the whole run, if it has no scribe.
+    pub journal_end: JournalMark,
 }
 
 struct InFlight {
@@ -106,7 +81,6 @@ impl Coordinator {
             time: i64::MIN,
             finished: false,
             fingerprint: fingerprint.into(),
-            states: Vec::new(),
             ..Summary::default()
         });
         let totals = restored.kept(Catalog::TOTALS)?.pop().map(|(_, totals)| totals);
@@ -226,7 +200,7 @@ impl Coordinator {
     fn go_live(&mut self) {
         self.is_live = true;
         self.schedule_next();
-        if self.schedule.journal.as_ref().is_ok_and(|scribe| !scribe.begin()) {
+        if self.schedule.scribe.as_ref().is_some_and(|scribe| !scribe.begin()) {
             self.control.set_next_barrier(Timestamp::MIN);
         }
         self.control.set_replaying(false);
@@ -287,92 +261,6 @@ impl Coordinator {
         while let Some(block) = store.take_written() {
             // When there are enough spares, this one is freed.
             let _ = self.control.spare_blocks.push(block);
-        }
-        Ok(())
-    }
-
-    fn close_tallies(&mut self, barrier: Barrier, progress: &mut Vec<Progress>) -> Result<()> {
-        for tally in &self.tallies {
-            let (name, state) = (tally.name(), self.catalog.id(tally.name()));
-            Error::contain(&format!("accumulator `{name}`"), || {
-                if barrier.is_last {
-                    // What a function adds as it closes, or another thread, may be in either half.
-                    tally.close(self.half ^ 1, state)?;
-                    self.report.accumulators.extend(tally.result()?.map(|it| (name.into(), it)));
-                }
-                progress.extend(tally.close(self.half, state)?);
-                Ok(())
-            })?;
-        }
-        self.half ^= 1;
-        Ok(())
-    }
-
-    fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
-        let (mut progress, mut commits) = (self.dormant.clone(), Vec::new());
-        let (mut notices, mut confirmations) = (Vec::new(), Vec::new());
-        self.deadline.wait_for(Awaited::Prepare)?;
-        for snapshot in gathered.snapshots {
-            self.totals.records_read += snapshot.counted.records_read;
-            self.totals.late_records += snapshot.counted.late_records;
-            progress.extend(snapshot.progress);
-            notices.extend(snapshot.notices);
-            confirmations.extend(snapshot.confirmations);
-            for prepare in snapshot.outputs {
-                let prepared = prepare()?;
-                progress.push(prepared.receipt);
-                commits.push(prepared.commit);
-            }
-        }
-        let totals = Snapshot::encode(Catalog::TOTALS, "", &self.totals);
-        progress.push(totals.map_err(|cause| Error::new(ErrorKind::Storage, "").caused_by(cause))?);
-        self.close_tallies(barrier, &mut progress)?;
-        progress.sort();
-
-        // The input can also end between a request to stop and its barrier.
-        let has_ended = barrier.is_last && self.workers_reading == 0;
-        self.report.finished = has_ended || self.committed.finished;
-        self.deadline.wait_for(Awaited::Disk)?;
-        let scribe = self.schedule.journal.as_ref();
-        let summary = Summary {
-            journal: scribe.map_or_else(|mark| Ok(*mark), |it| it.cover(gathered.cut))?,
-            finished: self.report.finished,
-            states: self.catalog.states().to_vec(),
-            progress,
-            ..self.committed.clone()
-        };
-        if let Some(store) = &mut self.store {
-            // A finished job that is run again differs only in that it has no receipts.
-            let same = summary == self.committed
-                || self.committed.finished && summary.states == self.committed.states;
-            let has_news = store.has_increment() || store.has_compacted() || store.has_new_start();
-            if !same || has_news || !commits.is_empty() {
-                let time = self.schedule.processing_clock.now().as_nanos();
-                self.committed = Summary { id: barrier.id, time, ..summary };
-                store.commit(self.committed.clone())?;
-                self.report.checkpoints += 1;
-            }
-        }
-        scribe.iter().for_each(|scribe| scribe.committed());
-        confirmations.into_iter().for_each(|confirm| confirm());
-        self.deadline.wait_for(Awaited::Commit)?;
-        commits.into_iter().try_for_each(|commit| commit())?;
-        notices.into_iter().try_for_each(|notify| notify())?;
-        self.deadline.wait_for(Awaited::Disk)?;
-        if let Some(store) = &mut self.store {
-            store.prune()?;
-            self.report.last_checkpoint = Some(self.committed.id);
-        }
-        self.deadline.end()?;
-        let rested = self.schedule.clock.now() + self.schedule.policy.pause;
-        self.control.set_next_barrier(self.control.next_barrier().max(rested));
-        self.control.end_deferral();
-        gathered.deferred.into_iter().try_for_each(|block| self.append(block))?;
-        self.done = barrier.is_last;
-        let too_late = if self.done { std::mem::take(&mut self.requests) } else { Vec::new() };
-        for reply in gathered.replies.into_iter().chain(too_late) {
-            // The caller may have stopped waiting.
-            let _ = reply.send(self.committed.id);
         }
         Ok(())
     }

@@ -1,17 +1,20 @@
 //! One worker: an instance of each of its chains' operators, and a step that never blocks.
 
+mod cut;
+
 use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
 use super::stopwatch::Stopwatch;
 use super::{Agenda, Reading, Setup, Stateful, Step, StepContext, lock};
-use crate::checkpoint::{Barrier, Catalog, Control, Message, Phase, Share, Snapshot};
-use crate::error::{Error, ErrorKind, Result};
+use crate::checkpoint::{Catalog, Control, Message, Phase, Share};
+use crate::error::{Error, Result};
 use crate::hub::{Hub, Turn};
 use crate::time::{Clock, Timestamp};
+use cut::Cut;
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use swiftrill_state::{Block, KEY_GROUPS, Pager, SaveFailure, Saver};
+use swiftrill_state::{KEY_GROUPS, Pager, Saver};
 
 /// With a timer pending, a worker looks at the clock this often, in case that jumps.
 const LONGEST_NAP: Duration = Duration::from_millis(250);
@@ -27,21 +30,6 @@ pub(crate) fn owner_of(group: u16, workers: usize) -> usize {
 fn groups_of(worker: usize, workers: usize) -> Range<u16> {
     let first = |worker: usize| (worker * usize::from(KEY_GROUPS)).div_ceil(workers) as u16;
     first(worker)..first(worker + 1)
-}
-
-/// This worker's part of the checkpoint in flight.
-struct Cut {
-    snapshot: Snapshot,
-    /// How many operators the barrier has passed.
-    passed: usize,
-    /// Those of them that have entries left to log.
-    saving: Vec<usize>,
-}
-
-impl Cut {
-    fn new(barrier: Barrier) -> Self {
-        Cut { snapshot: Snapshot::new(barrier), passed: 0, saving: Vec::new() }
-    }
 }
 
 pub(super) struct Worker {
@@ -285,86 +273,6 @@ impl Worker {
             worked = true;
         }
         Ok(worked)
-    }
-
-    /// What changes after a barrier cannot be logged until its checkpoint is complete. With no more
-    /// room for it, the operators that the barrier has passed wait: the checkpoint needs nothing
-    /// more of them. Says whether that is so, and then whether it has passed them all.
-    #[inline]
-    fn hold(&self) -> Option<bool> {
-        let memory = &self.steward.as_ref()?.memory;
-        if self.cut.is_some() {
-            return memory.is_overrun().then_some(false);
-        }
-        let is_done = || self.control.barrier_after(self.last_barrier).is_none();
-        (self.control.is_commit_behind() && is_done()).then_some(true)
-    }
-
-    fn begin_snapshot(&mut self, index: usize, barrier: Barrier) -> Result<()> {
-        let cut = self.cut.get_or_insert_with(|| Cut::new(barrier));
-        cut.passed += 1;
-        let Instance { label, operator, share, is_past_barrier, .. } = &mut self.instances[index];
-        (share.half, *is_past_barrier) = (share.half ^ 1, true);
-        if let Some(state) = operator.state() {
-            Error::contain(label, || state.begin_snapshot(&mut cut.snapshot))?;
-            cut.saving.extend(self.is_durable.then_some(index));
-        }
-        for block in std::mem::take(&mut cut.snapshot.blocks) {
-            self.send_block(block);
-        }
-        Ok(())
-    }
-
-    /// Logs a little more of the checkpoint, and reports it when it is whole.
-    fn advance_cut(&mut self, entries: usize) -> Result<bool> {
-        let Some(cut) = &mut self.cut else { return Ok(false) };
-        let was_saving = !cut.saving.is_empty();
-        if let Some(&index) = cut.saving.last() {
-            let Instance { label, operator, saver, .. } = &mut self.instances[index];
-            let (state, saver) = (operator.state().expect("it began"), &mut self.savers[*saver]);
-            // Until the checkpoint is complete, an entry that has changed again cannot be spilled.
-            let is_short = self.steward.as_ref().is_some_and(|it| it.memory.is_short());
-            let limit = if is_short { 16 * SAVED_PER_STEP } else { entries };
-            if Error::contain(label, || Ok(state.save_some(limit, saver)))? {
-                cut.saving.pop();
-            }
-        }
-        let is_whole = cut.passed == self.instances.len() && cut.saving.is_empty();
-        for saver in 0..self.savers.len() {
-            self.send_log(saver, is_whole)?;
-        }
-        if let Some(cut) = self.cut.take_if(|_| is_whole) {
-            self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
-            self.last_barrier = cut.snapshot.barrier.id;
-            self.send(Message::Snapshot(self.index, cut.snapshot));
-        }
-        Ok(was_saving)
-    }
-
-    /// Sends a saver's full blocks to the disk, or all that it has.
-    fn send_log(&mut self, saver: usize, all: bool) -> Result<()> {
-        if let Some(failure) = self.savers[saver].take_failure() {
-            return Err(self.cannot_store(failure));
-        }
-        loop {
-            let log = self.savers[saver].log();
-            let Some(block) = (if all { log.flush() } else { log.take_full() }) else {
-                return Ok(());
-            };
-            self.control.spare_blocks.pop().into_iter().for_each(|spare| log.recycle(spare));
-            self.send_block(block);
-        }
-    }
-
-    fn cannot_store(&self, SaveFailure { state, key, cause }: SaveFailure) -> Error {
-        let place = key.map_or("a key".into(), |key| format!("key {key}"));
-        let context = format!("cannot store {place} of state `{}`", self.catalog.name(state));
-        Error::new(ErrorKind::Storage, context).caused_by(cause)
-    }
-
-    fn send_block(&self, block: Block) {
-        self.control.add_unwritten(block.len());
-        self.send(Message::Block { block, after: self.last_barrier });
     }
 
     fn send(&self, message: Message) {
