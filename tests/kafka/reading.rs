@@ -167,6 +167,17 @@ fn a_start_that_would_move_keys_between_processes_is_refused() -> Outcome {
 }
 
 #[test]
+fn topics_that_would_give_one_key_to_two_processes_are_refused() -> Outcome {
+    let cluster = Cluster::new(&[("two", 2), ("three", 3), ("four", 4)]);
+    let run = |topics, count| read_all(cluster.kafka().source(topics, Json).split(0, count));
+    let error = run(["two", "three"], 2).unwrap_err().to_string();
+    assert!(error.contains("`three` has 3 partitions and `two` has 2"), "{error}");
+    run(["two", "four"], 2)?;
+    run(["two", "three"], 1)?;
+    Ok(())
+}
+
+#[test]
 fn an_offset_that_retention_has_removed_is_an_error_unless_the_loss_is_accepted() -> Outcome {
     let (cluster, disk) = (Cluster::new(&[("in", 1)]), SimDisk::new(0));
     start(durable(&disk, 1), cluster.kafka().source(["in"], Text))?.0.stop()?;

@@ -181,6 +181,7 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
             let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
             counts.insert(topic.clone(), self.kafka.await_topic(consumer.client(), topic, poll)?);
         }
+        self.split.check(&counts)?;
         let mut old: HashSet<_> =
             restored.iter().map(|name| place_of(name)).collect::<Result<_, _>>()?;
         old.extend(self.starts.keys().cloned());

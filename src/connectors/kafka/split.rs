@@ -25,6 +25,20 @@ impl Split {
         }
     }
 
+    /// Refuses topics that would give one key to different processes.
+    pub fn check(self, counts: &BTreeMap<String, i32>) -> Result<(), BoxError> {
+        let mut pairs = counts.iter().zip(counts.iter().skip(1));
+        match pairs.find(|((_, a), (_, b))| self.describe(**a) != self.describe(**b)) {
+            Some(((one, a), (other, b))) => Err(format!(
+                "the topic `{one}` has {a} partitions and `{other}` has {b}, so a key could go to \
+                 two processes; the numbers must be equal, or multiples of {}",
+                self.count
+            )
+            .into()),
+            None => Ok(()),
+        }
+    }
+
     /// The names have the split in them, so a checkpoint of another is refused.
     pub fn names(self, counts: &BTreeMap<String, i32>) -> Vec<String> {
         let of_topic = |(topic, count): (&String, &i32)| {
