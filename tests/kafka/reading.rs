@@ -190,6 +190,7 @@ fn an_offset_that_retention_has_removed_is_an_error_unless_the_loss_is_accepted(
         error.contains("partition 0, offset 0: the partition no longer has this offset"),
         "{error}"
     );
+    assert!(error.ends_with("repeats a log that was cut short"), "{error}");
 
     let lossy = cluster.kafka().set("auto.offset.reset", "earliest").source(["in"], Text);
     let (_running, seen) = start(durable(&disk, 1), lossy)?;

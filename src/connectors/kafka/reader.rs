@@ -97,8 +97,8 @@ impl<T> KafkaReader<T> {
             ) => Ok(()),
             Some(Code::AutoOffsetReset | Code::LogTruncation) => Err(format!(
                 "{place}: the partition no longer has this offset, since retention has removed it \
-                 or the log was cut short; to go on and accept the loss, set the Kafka property \
-                 `auto.offset.reset` to `earliest`"
+                 or the log was cut short; the Kafka property `auto.offset.reset=earliest` goes on \
+                 from the oldest message, which accepts the loss and repeats a log that was cut short"
             )
             .into()),
             _ => Err(format!("{place}: {error}").into()),
