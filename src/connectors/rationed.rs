@@ -80,11 +80,10 @@ impl<S: Source> Source for Rationed<S> {
     ) -> Result<Self::Reader, BoxError> {
         let ration =
             self.rations.get().map_or_else(Ration::whole, |it| Arc::clone(&it.partitions[name]));
-        if let Some(Err(cause)) =
-            ration.position.as_deref().map(decode_value::<<S::Reader as Reader>::Position>)
-        {
-            return Err(format!("the last position of `{name}` has another type: {cause}").into());
-        }
+        let last = ration.position.as_deref().map(decode_value).transpose();
+        let last = last
+            .map_err(|cause| format!("the last position of `{name}` has another type: {cause}"))?;
+        let at = at.or_else(|| self.source.origin(last?));
         let reader = ration.has_records().then(|| self.source.open(name, at, host)).transpose()?;
         let (name, steady, read) = (name.into(), reader.map(Steady::new), ration.first);
         Ok(RationedReader { name, steady, read, ration })

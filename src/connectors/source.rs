@@ -105,6 +105,15 @@ pub trait Source: Send + 'static {
     fn is_replayable(&self) -> bool {
         !self.is_live()
     }
+
+    /// Where a partition that has got to `later` was first opened, if a job can start past its
+    /// beginning. A re-execution whose first checkpoint lacks the partition opens it there.
+    fn origin(
+        &self,
+        _later: <Self::Reader as Reader>::Position,
+    ) -> Option<<Self::Reader as Reader>::Position> {
+        None
+    }
 }
 
 /// Finds the partitions that a [`Source`] gains while the job runs.

@@ -8,6 +8,7 @@ mod cluster;
 #[path = "../faults/process.rs"]
 mod process;
 mod reading;
+mod rerun;
 mod sales;
 mod settings;
 #[allow(dead_code, reason = "each test target uses a part of it")]

@@ -25,9 +25,17 @@ pub(super) struct Decoder<T> {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct KafkaPosition {
+    /// Where the job began, which its settings no longer tell.
+    pub(super) first: i64,
     pub(super) next: i64,
     /// Where a bounded read ends.
     pub(super) end: Option<i64>,
+}
+
+impl KafkaPosition {
+    pub(super) fn starting(first: i64, end: Option<i64>) -> Self {
+        KafkaPosition { first, next: first, end }
+    }
 }
 
 pub struct KafkaReader<T> {
@@ -138,10 +146,8 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
 
     /// It counts the markers after the last message, which retention may remove with no loss.
     fn position(&self) -> KafkaPosition {
-        let KafkaPosition { next, end } = self.position;
-        KafkaPosition {
-            next: next.max(self.watch.passed.load(Acquire).min(end.unwrap_or(i64::MAX))),
-            end,
-        }
+        let KafkaPosition { next, end, .. } = self.position;
+        let passed = self.watch.passed.load(Acquire).min(end.unwrap_or(i64::MAX));
+        KafkaPosition { next: next.max(passed), ..self.position }
     }
 }

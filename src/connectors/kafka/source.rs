@@ -156,7 +156,7 @@ impl<T> KafkaSource<T> {
         }
         let position = |(place, next)| {
             let end = ends.get(&place).copied().filter(|_| self.is_bounded);
-            (place, KafkaPosition { next, end })
+            (place, KafkaPosition::starting(next, end))
         };
         Ok(starts.into_iter().map(position).collect())
     }
@@ -209,7 +209,7 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
     ) -> Result<KafkaReader<T>, BoxError> {
         let (session, place) = (&self.run()?.session, place_of(name)?);
         let mut at =
-            at.or(self.starts.get(&place).copied()).unwrap_or(KafkaPosition { next: 0, end: None });
+            at.or(self.starts.get(&place).copied()).unwrap_or(KafkaPosition::starting(0, None));
         if !self.is_bounded {
             at.end = None;
         } else if at.end.is_none() {
@@ -258,5 +258,14 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
 
     fn is_live(&self) -> bool {
         !self.is_bounded
+    }
+
+    /// Reading takes no part in the group: only `committed` changes it.
+    fn is_replayable(&self) -> bool {
+        true
+    }
+
+    fn origin(&self, later: KafkaPosition) -> Option<KafkaPosition> {
+        Some(KafkaPosition::starting(later.first, later.end))
     }
 }
