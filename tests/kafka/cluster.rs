@@ -7,6 +7,8 @@ use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use std::fmt::Display;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use swiftrill::kafka::Kafka;
 use swiftrill::{millis, secs};
 
@@ -45,12 +47,32 @@ impl Cluster {
         );
     }
 
+    /// Writes the value `7` to partition 0 of `in`, with a wrong checksum. No client would.
+    pub fn produce_corrupt(&self) {
+        let sized = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+        let (one, no_producer, record) = ([0, 0, 0, 1], [0xff; 14], [14, 0, 0, 0, 1, 2, b'7', 0]);
+        // The leader's epoch and version 2. The checksum, the flags and the times are zero.
+        let batch = [&[0, 0, 0, 0, 2][..], &[0; 26], &no_producer, &one, &record].concat();
+        let records = sized(&[&[0; 8][..], &sized(&batch)].concat());
+        // Version 3 of Produce, with no client id or transaction, `acks=1` and a timeout.
+        let head = [0, 0, 0, 3, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0, 1, 0, 0, 0xff, 0xff];
+        let request = [&head[..], &one, b"\0\x02in", &one, &[0; 4], &records].concat();
+        let mut broker = TcpStream::connect(&self.brokers).unwrap();
+        broker.write_all(&sized(&request)).unwrap();
+        broker.read_exact(&mut [0; 4]).unwrap();
+    }
+
     pub fn committed(&self, group: &str, topic: &str, partition: i32) -> Offset {
         let consumer: BaseConsumer = config(&self.brokers).set("group.id", group).create().unwrap();
         let mut asked = TopicPartitionList::new();
         asked.add_partition(topic, partition);
         consumer.committed_offsets(asked, secs(30)).unwrap().elements()[0].offset()
     }
+}
+
+/// The mock leaves out the checksum of the batch that ends a transaction.
+pub fn without_checksums(kafka: Kafka) -> Kafka {
+    kafka.set("check.crcs", "false")
 }
 
 pub fn config(brokers: &str) -> ClientConfig {

@@ -277,6 +277,14 @@ fn a_fetch_that_is_refused_fails_the_job() {
 }
 
 #[test]
+fn a_batch_with_a_wrong_checksum_fails_the_job() {
+    let cluster = Cluster::new(&[("in", 1)]);
+    cluster.produce_corrupt();
+    let error = read_all(numbers(&cluster)).unwrap_err().to_string();
+    assert!(error.contains("offset 0") && error.contains("BadMessage"), "{error}");
+}
+
+#[test]
 fn an_undecodable_message_fails_the_job_or_becomes_a_dead_letter() -> Outcome {
     let cluster = Cluster::new(&[("in", 1)]);
     cluster.produce("in", 0, ["1", "x", "12345678", "2"]);

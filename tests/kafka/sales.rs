@@ -1,6 +1,6 @@
 //! Sales by category, from JSON messages to JSON messages, in processes of their own.
 
-use crate::cluster::{Cluster, config, read};
+use crate::cluster::{Cluster, config, read, without_checksums};
 use crate::process::{Doomed, passes, role, this_test};
 use crate::support::{Outcome, assert_same, sorted, volatile, wait_until};
 use fastrand::Rng;
@@ -83,7 +83,7 @@ impl Part {
             .aggregate("sales", (count(), sum(|order: &Order| order.cents)))
             .results()
             .map(|it| (it.key, it.window.start.as_nanos() / 1_000_000_000, it.value));
-        let sink = kafka.sink(self.topic("sales"), Json);
+        let sink = without_checksums(kafka).sink(self.topic("sales"), Json);
         if self.is_exactly_once {
             sales.sink("out", sink.exactly_once(self.topic("progress")));
         } else {

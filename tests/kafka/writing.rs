@@ -1,6 +1,6 @@
 //! The sinks.
 
-use crate::cluster::{Cluster, read};
+use crate::cluster::{Cluster, read, without_checksums};
 use crate::support::{Outcome, assert_same, durable, volatile, wait_until, without_hanging};
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr::*};
 use swiftrill::format::Text;
@@ -19,7 +19,7 @@ fn start(
 }
 
 fn words(cluster: &Cluster) -> KafkaSink<&'static str> {
-    cluster.kafka().sink("out", Text)
+    without_checksums(cluster.kafka()).sink("out", Text)
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_restart_commits_what_the_checkpoint_holds_and_the_brokers_refused() -> Outc
 #[test]
 fn a_message_that_could_never_be_sent_stays_out_of_the_checkpoint() -> Outcome {
     let (cluster, disk) = (Cluster::new(&[("out", 1), ("progress", 1)]), SimDisk::new(0));
-    let kafka = cluster.kafka().set("message.max.bytes", "1000");
+    let kafka = without_checksums(cluster.kafka()).set("message.max.bytes", "1000");
     let start = || start(durable(&disk, 1), kafka.sink("out", Text).exactly_once("progress"));
     let (input, running) = start()?;
     input.push("x".repeat(868).leak())?;

@@ -34,6 +34,7 @@ const CONSUMER: &[(&str, &str)] = &[
     ("enable.partition.eof", "true"),
     ("auto.offset.reset", "error"),
     ("isolation.level", "read_committed"),
+    ("check.crcs", "true"),
     // These apply to each partition. One that has filled up must soon be fetched again, and must
     // not wait long behind a fetch for quiet ones.
     ("queued.max.messages.kbytes", "4096"),
