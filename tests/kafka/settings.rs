@@ -1,11 +1,11 @@
 //! Settings that are wrong, and secrets.
 
 use crate::cluster::Cluster;
-use crate::support::{durable, volatile};
+use crate::support::{Outcome, durable, volatile};
 use swiftrill::format::{Json, Text};
 use swiftrill::kafka::{Kafka, KafkaSource, Offsets};
 use swiftrill::testing::SimDisk;
-use swiftrill::{Job, millis};
+use swiftrill::{Job, millis, secs};
 
 const SECRET: &str = "hunter2";
 
@@ -51,6 +51,16 @@ fn a_cluster_that_is_down_or_refuses_the_login_stops_the_start_with_the_reason()
     assert_refused(login.source(["in"], Text), "SASL");
     cluster.mock.broker_down(1).unwrap();
     assert_refused(kafka.source(["in"], Text), "Connection refused");
+}
+
+#[test]
+fn a_start_waits_for_a_slow_answer_as_long_as_it_is_told() -> Outcome {
+    let cluster = Cluster::new(&[("out", 1)]);
+    cluster.mock.broker_round_trip_time(1, millis(1_100))?;
+    let job = Job::new(volatile(1));
+    job.iter("in", [0; 0]).sink("out", cluster.kafka().timeout(secs(20)).sink("out", Json));
+    job.run()?;
+    Ok(())
 }
 
 #[test]

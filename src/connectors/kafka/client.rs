@@ -130,7 +130,10 @@ impl Kafka {
     ) -> Result<i32, BoxError> {
         let began = Instant::now();
         loop {
-            let cause = match count_partitions(client, topic, BRIEFLY.min(self.timeout)) {
+            // Short waits notice a refused login soon, and they grow so that a slow answer counts.
+            let waited = began.elapsed();
+            let wait = (BRIEFLY + waited).min(self.timeout.saturating_sub(waited));
+            let cause = match count_partitions(client, topic, wait) {
                 Ok(count) => return Ok(count),
                 Err(cause) => cause,
             };
