@@ -25,7 +25,15 @@ fn a_wrong_setting_stops_the_start_and_shows_no_secret() {
         with("sasl.pasword"),
         "`sasl.pasword` is refused: No such configuration property",
     );
-    assert_refused(with("security.protocol"), "`security.protocol` is refused: Invalid value for");
+    assert_refused(with("security.protocol"), "`security.protocol` is refused: Invalid value");
+    for (property, value) in [
+        ("sasl.mechanism", format!(" PLAIN {SECRET}")),
+        ("debug", format!("broker,{SECRET}")),
+        ("security.protocol", SECRET.repeat(100)),
+    ] {
+        let source = cluster.kafka().set(property, value).source(["in"], Text);
+        assert_refused(source, &format!("`{property}` is refused: Invalid value"));
+    }
     assert_refused(with("enable.auto.commit"), "`enable.auto.commit` cannot be set");
     assert_refused(with("sasl.password").split(2, 2), "there is no split(2, 2)");
     assert_refused(with("sasl.password").start_at(Offsets::Committed), "has no `group`");

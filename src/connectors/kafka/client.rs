@@ -170,7 +170,15 @@ pub(super) fn count_partitions(
 fn without_secrets(error: KafkaError) -> BoxError {
     let message = match error {
         KafkaError::ClientConfig(_, cause, name, value) => {
-            let cause = cause.replace(&format!(" \"{value}\""), "");
+            // Those messages may quote a part of the value, or leave out the quotation marks.
+            let is_invalid = ["Invalid value", "Failed to parse"].map(|it| cause.starts_with(it));
+            let cause = if is_invalid.contains(&true) {
+                "Invalid value".into()
+            } else {
+                cause
+                    .replace(&format!(" \"{value}\""), "")
+                    .replace(&format!(" value {value} "), " ")
+            };
             format!("the Kafka property `{name}` is refused: {cause}")
         }
         error => error.to_string(),
