@@ -117,8 +117,9 @@ impl<F, X: Transactions> WriteAheadSink<F, X> {
         Ok(true)
     }
 
-    fn is_committed(&mut self, Logged { run, marker, .. }: &Logged) -> bool {
-        self.store.marker(run).is_ok_and(|committed| committed >= Some(*marker))
+    /// Whether it is committed, or of another destination: a run's first marker comes before it.
+    fn needs_no_commit(&mut self, Logged { run, marker, .. }: &Logged) -> bool {
+        self.store.marker(run).is_ok_and(|committed| committed.is_none_or(|it| it >= *marker))
     }
 }
 
@@ -145,7 +146,7 @@ impl<T, F: Encode<T>, X: Transactions> Sink<T> for WriteAheadSink<F, X> {
         pending.sort_by(|a, b| (&a.run, a.marker).cmp(&(&b.run, b.marker)));
         for receipts in pending.chunk_by(|a, b| a.run == b.run) {
             // The job that this one starts from may still be running, and a fence would hit it.
-            if host.is_rewound() && self.is_committed(&receipts[receipts.len() - 1]) {
+            if host.is_rewound() && self.needs_no_commit(&receipts[receipts.len() - 1]) {
                 continue;
             }
             if !self.settle(receipts)? && !host.is_rewound() {

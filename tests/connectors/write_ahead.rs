@@ -189,6 +189,17 @@ fn a_destination_without_the_marker_is_refused_until_the_output_is_passed_over()
     Ok(())
 }
 
+/// Two destinations can share their transactional ids, so a fence would hit the first one's job.
+#[test]
+fn a_job_that_starts_from_another_with_a_new_destination_does_not_fence_it() -> Outcome {
+    let (client, other, disk) = (Client::default(), Client::default(), SimDisk::new(0));
+    client.fail_at(10..u64::MAX);
+    client.run(durable(&disk, 1), 0).unwrap_err();
+    other.run(durable(&disk, 1).state_dir("copy").start_from(Start::dir("state")), 0)?;
+    assert!(client.lock().owners.keys().all(|run| !other.lock().owners.contains_key(run)));
+    Ok(())
+}
+
 #[test]
 fn a_job_with_no_state_directory_is_refused() {
     let error = Client::default().run(volatile(1), 0).unwrap_err();
