@@ -60,7 +60,8 @@ impl Kafka {
     /// Passes a property to librdkafka, such as `security.protocol` or `sasl.password`. Its value
     /// appears in no `Debug` output, and is left out of an error about it.
     ///
-    /// The job does not start with a property that is unknown, or that would break a guarantee.
+    /// The job does not start with a property that is unknown, or that the connector must control.
+    /// `isolation.level`, `auto.offset.reset` and `enable.idempotence` can weaken its guarantees.
     pub fn set(mut self, property: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.insert(property.into(), value.into());
         self
