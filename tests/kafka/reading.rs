@@ -167,6 +167,17 @@ fn a_start_that_would_move_keys_between_processes_is_refused() -> Outcome {
 }
 
 #[test]
+fn topics_that_would_give_one_key_to_two_processes_are_refused() -> Outcome {
+    let cluster = Cluster::new(&[("two", 2), ("three", 3), ("four", 4)]);
+    let run = |topics, count| read_all(cluster.kafka().source(topics, Json).split(0, count));
+    let error = run(["two", "three"], 2).unwrap_err().to_string();
+    assert!(error.contains("`three` has 3 partitions and `two` has 2"), "{error}");
+    run(["two", "four"], 2)?;
+    run(["two", "three"], 1)?;
+    Ok(())
+}
+
+#[test]
 fn an_offset_that_retention_has_removed_is_an_error_unless_the_loss_is_accepted() -> Outcome {
     let (cluster, disk) = (Cluster::new(&[("in", 1)]), SimDisk::new(0));
     start(durable(&disk, 1), cluster.kafka().source(["in"], Text))?.0.stop()?;
@@ -179,6 +190,7 @@ fn an_offset_that_retention_has_removed_is_an_error_unless_the_loss_is_accepted(
         error.contains("partition 0, offset 0: the partition no longer has this offset"),
         "{error}"
     );
+    assert!(error.ends_with("repeats a log that was cut short"), "{error}");
 
     let lossy = cluster.kafka().set("auto.offset.reset", "earliest").source(["in"], Text);
     let (_running, seen) = start(durable(&disk, 1), lossy)?;
@@ -262,6 +274,14 @@ fn a_fetch_that_is_refused_fails_the_job() {
     cluster.mock.request_errors(RDKafkaApiKey::Fetch, &errors);
     let error = read_all(numbers(&cluster)).unwrap_err().to_string();
     assert!(error.contains("Topic authorization failed"), "{error}");
+}
+
+#[test]
+fn a_batch_with_a_wrong_checksum_fails_the_job() {
+    let cluster = Cluster::new(&[("in", 1)]);
+    cluster.produce_corrupt();
+    let error = read_all(numbers(&cluster)).unwrap_err().to_string();
+    assert!(error.contains("offset 0") && error.contains("BadMessage"), "{error}");
 }
 
 #[test]
