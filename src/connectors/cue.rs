@@ -1,20 +1,17 @@
 //! The records that an offline run has let through to an input or a substituted source.
 
-use super::{Emitter, ReadStatus, Reader, Source};
+use super::{Emitter, Item, ReadStatus, Reader, Source};
 use crate::error::BoxError;
 use crate::runtime::{Host, lock};
 use crate::time::Timestamp;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-/// A record, or else a watermark.
-type Content<T> = Result<T, Timestamp>;
-
 pub(crate) struct Cue<T>(Mutex<Queue<T>>);
 
 struct Queue<T> {
     /// Each with the time at which it arrived.
-    waiting: VecDeque<(Content<T>, Timestamp)>,
+    waiting: VecDeque<(Item<T>, Timestamp)>,
     is_closed: bool,
 }
 
@@ -24,8 +21,8 @@ impl<T> Cue<T> {
     }
 
     #[inline]
-    pub fn put(&self, content: Content<T>, arrived: Timestamp) {
-        lock(&self.0).waiting.push_back((content, arrived));
+    pub fn put(&self, item: Item<T>, arrived: Timestamp) {
+        lock(&self.0).waiting.push_back((item, arrived));
     }
 
     pub fn close(&self) {
@@ -36,11 +33,11 @@ impl<T> Cue<T> {
     #[inline]
     pub fn take(
         &self,
-        mut each: impl FnMut(Content<T>, Timestamp) -> Result<bool, BoxError>,
+        mut each: impl FnMut(Item<T>, Timestamp) -> Result<bool, BoxError>,
     ) -> Result<ReadStatus, BoxError> {
         let mut queue = lock(&self.0);
-        while let Some((content, arrived)) = queue.waiting.pop_front() {
-            if !each(content, arrived)? {
+        while let Some((item, arrived)) = queue.waiting.pop_front() {
+            if !each(item, arrived)? {
                 return Ok(ReadStatus::More);
             }
         }
@@ -68,15 +65,16 @@ impl<T: Send + 'static> Reader for Cued<T> {
     type Position = ();
 
     fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
-        self.0.take(|content, _| {
-            content.into_iter().for_each(|record| out.emit(record));
+        self.0.take(|item, _| {
+            if let Item::Record(record) = item {
+                out.emit(record);
+            }
             Ok(out.room() > 0)
         })
     }
 
     fn position(&self) {}
 
-    /// An alignment may have held records back.
     fn wind_down(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
         self.read(out)
     }

@@ -9,12 +9,17 @@ use swiftrill::{Collected, Disk, Error, ErrorKind, Job, Key, Stored, Stream, Val
 
 /// Every file in the state directory, with its bytes.
 pub fn files(disk: &SimDisk) -> BTreeMap<OsString, Vec<u8>> {
-    let dir = Path::new("state");
-    let read = |name: OsString| {
-        let map = disk.map(&dir.join(&name), u64::MAX).unwrap();
-        (name, map.read(0..map.size()).unwrap().to_vec())
-    };
-    disk.list(dir).unwrap().into_iter().map(read).collect()
+    let (dir, mut files) = (Path::new("state"), BTreeMap::new());
+    let mut names = disk.list(dir).unwrap();
+    while let Some(name) = names.pop() {
+        if let Ok(inner) = disk.list(&dir.join(&name)) {
+            names.extend(inner.iter().map(|it| Path::new(&name).join(it).into()));
+        } else {
+            let map = disk.map(&dir.join(&name), u64::MAX).unwrap();
+            files.insert(name, map.read(0..map.size()).unwrap().to_vec());
+        }
+    }
+    files
 }
 
 /// The size of the segments that the newest checkpoint needs.

@@ -2,7 +2,7 @@
 
 use crate::api::Either;
 use crate::checkpoint::Role;
-use crate::connectors::{Cue, Cued, Ingress, Rations, Reader, Source};
+use crate::connectors::{Cue, Cued, Ingress, Item, Rations, Reader, Source};
 use crate::error::BoxError;
 use crate::operators::heartbeat::Pulse;
 use crate::operators::tap::Tap;
@@ -49,7 +49,8 @@ pub(super) struct Inlet {
 impl Inlet {
     fn new<T: Send + 'static>(name: &str, is_live: bool, cue: &Arc<Cue<T>>) -> Self {
         let (filled, closed) = (Arc::clone(cue), Arc::clone(cue));
-        let put: Put<T> = Arc::new(move |record, arrived| filled.put(Ok(record), arrived));
+        let put: Put<T> =
+            Arc::new(move |record, arrived| filled.put(Item::Record(record), arrived));
         Inlet {
             name: name.into(),
             is_live,
@@ -123,10 +124,7 @@ impl StandIns {
         let (filled, coded) = (Arc::clone(&cue), Arc::clone(ingress));
         let put_stored = move |pushed: Pushed<'_>, arrived| {
             let (_, codec) = coded.journalled.as_ref().expect("it is offered only then");
-            let content = match pushed {
-                Pushed::Event(event) => Ok((codec.decode)(event)?),
-                Pushed::Watermark(watermark) => Err(Timestamp::from_nanos(watermark)),
-            };
+            let content = codec.item(pushed)?;
             filled.put(content, arrived);
             Ok(())
         };

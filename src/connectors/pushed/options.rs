@@ -1,9 +1,12 @@
 //! What can be said about an input as it is added to a job.
 
-use super::Request;
+use super::{Item, Request};
+use crate::time::Timestamp;
 use std::sync::Arc;
 use std::time::Duration;
-use swiftrill_state::{CodecError, Key, Layout, Stored, decode_value, encode_key, encode_value};
+use swiftrill_state::{
+    CodecError, Key, Layout, Pushed, Stored, decode_value, encode_key, encode_value,
+};
 
 type Encode<T> = dyn Fn(&T, &mut Vec<u8>) -> Result<(), CodecError> + Send + Sync;
 type Decode<T> = dyn Fn(&[u8]) -> Result<T, CodecError> + Send + Sync;
@@ -11,8 +14,18 @@ type Decode<T> = dyn Fn(&[u8]) -> Result<T, CodecError> + Send + Sync;
 /// How an input's events are journalled.
 pub(crate) struct Codec<T> {
     pub encode: Box<Encode<T>>,
-    pub decode: Box<Decode<T>>,
+    decode: Box<Decode<T>>,
     pub layout: Layout,
+}
+
+impl<T> Codec<T> {
+    /// What was pushed, from its journalled form.
+    pub fn item(&self, pushed: Pushed<'_>) -> Result<Item<T>, CodecError> {
+        match pushed {
+            Pushed::Event(event) => (self.decode)(event).map(Item::Record),
+            Pushed::Watermark(watermark) => Ok(Item::Watermark(Timestamp::from_nanos(watermark))),
+        }
+    }
 }
 
 pub(crate) struct Idempotency<T> {

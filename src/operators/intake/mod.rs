@@ -10,7 +10,7 @@ mod seen;
 use super::dealing::{Bookmark, after_the_end};
 use super::heartbeat::{Heartbeat, Pulse};
 use crate::checkpoint::{Barrier, Phase, Replay, ReplayBookmark, Role, Snapshot};
-use crate::connectors::{Count, Cue, Idempotency, Ingress, Item, ReadStatus};
+use crate::connectors::{Count, Cue, Idempotency, Ingress, ReadStatus};
 use crate::error::BoxError;
 use crate::runtime::{
     Build, Host, Operator, Outputs, PartitionLink, Port, Setup, Signal, Stateful, Step, StepContext,
@@ -21,7 +21,7 @@ use outlet::Outlet;
 use seen::Seen;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use swiftrill_state::{CodecError, Pushed, Record, StateId};
+use swiftrill_state::{CodecError, Record, StateId};
 
 const PARTITION: &str = "pushed";
 
@@ -119,10 +119,7 @@ impl<T: 'static> Intake<T> {
         let outlet = &mut self.outlet;
         let fence = replay.feed(*input, bookmark, |entry| {
             outlet.enter_epoch(entry.epoch);
-            let item = match entry.pushed {
-                Pushed::Event(event) => Item::Record((codec.decode)(event)?),
-                Pushed::Watermark(watermark) => Item::Watermark(Timestamp::from_nanos(watermark)),
-            };
+            let item = codec.item(entry.pushed)?;
             outlet.emit(item, entry.arrived).map(|()| outlet.room > 0)
         })?;
         outlet.enter_epoch(fence.unwrap_or(0));
