@@ -93,3 +93,18 @@ fn idempotency_keys_are_read_only_by_name_and_survive_a_savepoint() -> Outcome {
     assert_eq!(run(elsewhere, &[1, 8, 1, 7])?, [8, 1]);
     Ok(())
 }
+
+#[test]
+fn a_lost_job_file_is_damage_and_hides_no_loss_of_the_journal() -> Outcome {
+    let (disk, job, journal) =
+        (written(), Path::new("state/swiftrill.job"), Path::new("state/journal"));
+    let found = || {
+        let verdict = open(&disk).verify().unwrap();
+        (Vec::from_iter(verdict.damage.into_iter().map(|it| it.file)), verdict.whole)
+    };
+    disk.remove(job)?;
+    assert_eq!(found(), (vec![job.into()], vec![1, 2, 3, 4]));
+    disk.list(journal)?.iter().try_for_each(|name| disk.remove(&journal.join(name)))?;
+    assert_eq!(found(), (vec![job.into(), journal.into()], vec![]));
+    Ok(())
+}

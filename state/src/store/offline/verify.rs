@@ -64,7 +64,9 @@ impl Archive {
     /// [`Error::NoState`], [`Error::NewerFormat`], or [`Error::Io`] if a file cannot be opened.
     pub fn verify(&self, meter: Meter<'_>) -> Result<Verdict> {
         let (ids, mut verdict) = (self.ids()?, Verdict::default());
-        let job = self.0.list()?.has_job.then(|| read_job(&self.0)).transpose();
+        // A backup or a savepoint has neither file.
+        let is_of_job = self.0.list().map(|it| it.has_job || it.marker.is_some())?;
+        let job = is_of_job.then(|| read_job(&self.0)).transpose();
         let job = job.or_else(|error| {
             Damage::of(error, 0).map(|it| verdict.damage.push(it)).map(|()| None)
         })?;
@@ -92,7 +94,7 @@ impl Archive {
             let spoiled = logs.iter().filter(|(_, extents)| extents.iter().any(needs));
             found.push(Damage { checkpoints: spoiled.map(|(id, _)| *id).collect(), ..damage });
         }
-        verdict.bytes += self.check_journal(&covered, job.is_some(), &mut found)?;
+        verdict.bytes += self.check_journal(&covered, is_of_job, &mut found)?;
         // What a running job has pruned in the meantime is not missing.
         let retained = self.ids()?;
         let is_retained = |id: &u64| retained.binary_search(id).is_ok();
