@@ -86,3 +86,29 @@ fn reading_writes_nothing() -> Outcome {
     assert_eq!((files(&disk), disk.bytes_written()), (before, written));
     Ok(())
 }
+
+#[test]
+fn damage_is_found_though_a_job_replaces_every_checkpoint_during_the_check() -> Outcome {
+    let disk = SimDisk::new(0);
+    (0..3).for_each(|key| add(durable(&disk, 1), [(key, 1)]));
+    let manifest = |id: u64| PathBuf::from(format!("state/checkpoint-{id:010}.manifest"));
+    let is_log = |(path, _): &(PathBuf, _)| path.extension().is_some_and(|it| it == "log");
+    let (shared, mut bytes) = files(&disk).into_iter().find(is_log).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    disk.remove(&shared)?;
+    disk.write(&shared, &bytes)?;
+    disk.rename(&manifest(3), "state/.later".as_ref())?;
+    disk.rename("state/newest-0000000003".as_ref(), "state/newest-0000000002".as_ref())?;
+
+    let (once, dir) = (std::sync::Once::new(), open(&disk));
+    let commit_and_prune = move |_| {
+        once.call_once(|| {
+            disk.rename("state/.later".as_ref(), &manifest(3)).unwrap();
+            (1..3).for_each(|id| disk.remove(&manifest(id)).unwrap());
+        });
+    };
+    let verdict = dir.on_progress(commit_and_prune).verify()?;
+    let [damage] = &verdict.damage[..] else { panic!("{verdict:?}") };
+    assert_eq!((&damage.file, &damage.checkpoints[..]), (&shared, &[3][..]));
+    Ok(())
+}

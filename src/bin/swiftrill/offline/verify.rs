@@ -10,6 +10,10 @@ use swiftrill::offline::{Damage, Verdict};
 pub fn run(console: &Console, args: &Listing) -> Outcome {
     let verdict = console.open(&args.dir)?.verify()?;
     let whole = match &verdict.whole[..] {
+        [] if verdict.damage.is_empty() => {
+            "nothing is damaged, but the job has since pruned the checkpoints that were there"
+                .into()
+        }
         [] => "no checkpoint is whole".into(),
         [id] => format!("checkpoint {id} is whole"),
         ids => format!("checkpoints {} are whole", ranges(ids)),

@@ -21,7 +21,8 @@ use crate::store::manifest::Manifest;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The checkpoints that have all their bytes, oldest first.
+    /// The checkpoints that have all their bytes, oldest first. It leaves out those that a running
+    /// job took or pruned during the check.
     pub whole: Vec<u64>,
     /// What is wrong. It is empty if all is well.
     pub damage: Vec<Damage>,
@@ -71,6 +72,7 @@ impl Archive {
             Damage::of(error, 0).map(|it| verdict.damage.push(it)).map(|()| None)
         })?;
         let (mut logs, mut covered, mut found) = (Vec::new(), Vec::new(), Vec::new());
+        let newest = ids.last().copied();
         for id in ids {
             match Manifest::read(&self.0, job, id) {
                 Ok(manifest) => {
@@ -84,9 +86,21 @@ impl Archive {
         for (segment, pieces) in cut(logs.iter().flat_map(|(_, extents)| extents)) {
             segments.push(self.open_pieces(segment, pieces, &mut bad)?);
         }
-        verdict.bytes = segments.iter().map(|(_, pieces)| total_bytes(pieces)).sum();
-        bad.extend(check(&segments, verdict.bytes, meter)?);
+        // The journal goes first, since it is not mapped yet and a running job prunes it.
+        let journal_bytes = self.check_journal(&covered, is_of_job, &mut found)?;
+        let log_bytes = segments.iter().map(|(_, pieces)| total_bytes(pieces)).sum();
+        bad.extend(check(&segments, log_bytes, meter)?);
+        verdict.bytes = journal_bytes + log_bytes;
 
+        // What a running job has pruned in the meantime is not missing.
+        let retained = self.ids()?;
+        let is_retained = |id: &u64| retained.binary_search(id).is_ok();
+        verdict.whole = logs.iter().map(|(id, _)| *id).filter(is_retained).collect();
+        // But its later checkpoints may need the same bytes.
+        for &id in retained.iter().filter(|id| Some(**id) > newest && !bad.is_empty()) {
+            let manifest = Manifest::read(&self.0, job, id).ok();
+            logs.extend(manifest.map(|it| (id, Vec::from_iter(it.extents()))));
+        }
         for (piece, damage) in bad {
             let needs = |it: &Extent| {
                 it.segment == piece.segment && it.start < piece.end && piece.start < it.end
@@ -94,11 +108,6 @@ impl Archive {
             let spoiled = logs.iter().filter(|(_, extents)| extents.iter().any(needs));
             found.push(Damage { checkpoints: spoiled.map(|(id, _)| *id).collect(), ..damage });
         }
-        verdict.bytes += self.check_journal(&covered, is_of_job, &mut found)?;
-        // What a running job has pruned in the meantime is not missing.
-        let retained = self.ids()?;
-        let is_retained = |id: &u64| retained.binary_search(id).is_ok();
-        verdict.whole = logs.into_iter().map(|(id, _)| id).filter(is_retained).collect();
         for mut damage in found {
             damage.checkpoints.retain(is_retained);
             verdict.whole.retain(|id| damage.checkpoints.binary_search(id).is_err());
