@@ -281,3 +281,24 @@ fn a_closed_pipe_ends_a_command_quietly() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_semicolon_begins_no_formula_in_csv() {
+    let notes = ["a;=1+1;", "b;\"\"@c", "d;e"].map(String::from);
+    let sandbox = Sandbox::with_job(vec![notes.into()], |notes| {
+        let keep = |note, held: &mut ValueState<Vec<String>>, _: &mut Context<'_, String, ()>| {
+            held.set(vec![note]);
+            Ok(())
+        };
+        notes.key_by(String::clone).process_fn("notes", keep).for_each(drop);
+    });
+    assert_eq!(
+        crate::sorted_lines(&sandbox.text("export state --format csv")),
+        [
+            r#""'a\u003b=1+1\u003b","[""a\u003b=1+1\u003b""]""#,
+            r#""'b\u003b\""\""@c","[""b\u003b\""\""@c""]""#,
+            r#""d;e","[""d;e""]""#,
+            r#""key","value""#,
+        ]
+    );
+}

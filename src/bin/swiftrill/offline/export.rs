@@ -100,6 +100,10 @@ impl Columns {
     }
 }
 
+fn is_formula(cell: &str) -> bool {
+    cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+}
+
 struct Cells {
     csv: csv::Writer<Stdout>,
     text: String,
@@ -111,14 +115,17 @@ impl Cells {
         let Cells { csv, text: json } = self;
         json.clear();
         datum.into_iter().for_each(|datum| datum.write_json(json));
+        // Where the separator is taken to be `;`, quotes protect only the first column.
+        if json.split(';').skip(1).any(|it| is_formula(it.trim_start_matches([' ', '\\', '"']))) {
+            *json = json.replace(';', "\\u003b");
+        }
         let Some(escaped) = json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {
             return Ok(csv.write_field(if json == "null" { "" } else { json })?);
         };
         let text = datum.and_then(Datum::as_str).unwrap_or(escaped);
-        let is_formula =
-            text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠', '\'']);
-        let has_controls = escaped.len() > text.len() + text.matches(['"', '\\']).count();
-        match is_formula || has_controls || text.is_empty() {
+        let has_escapes = escaped.len() > text.len() + text.matches(['"', '\\']).count();
+        let looks_escaped = text.trim_start().starts_with('\'');
+        match is_formula(text) || has_escapes || looks_escaped || text.is_empty() {
             true => Ok(csv.write_field(format!("'{escaped}"))?),
             false => Ok(csv.write_field(text)?),
         }
