@@ -302,3 +302,14 @@ fn a_semicolon_begins_no_formula_in_csv() {
         ]
     );
 }
+
+#[test]
+fn a_key_may_begin_with_a_hyphen() {
+    let keys = Sandbox::with_job(vec![vec![(-7, "-Nx3".to_owned())]], |keys| {
+        keys.clone().key_by(|it: &(i32, String)| it.clone()).sum("pairs", |_| 1).for_each(drop);
+        keys.key_by(|it| it.1.clone()).sum("names", |_| 1).for_each(drop);
+    });
+    for (key, state) in [("-7,-Nx3", "pairs"), ("-Nx3", "names")] {
+        assert_eq!(keys.json(&format!("dump state --key {key} --json"))[0]["state"], state);
+    }
+}

@@ -51,7 +51,7 @@ pub struct Filter {
     #[arg(long, value_name = "NAME")]
     pub state: Vec<String>,
     /// Only this key, such as books, 42, eu,7 or '["eu",7]'; may be repeated
-    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    #[arg(long, value_name = "K", allow_hyphen_values = true)]
     pub key: Vec<String>,
 }
 
