@@ -41,6 +41,10 @@ pub(super) fn checkpoint(dir: &Path, wanted: &str, ids: &[u64]) -> Error {
     ))
 }
 
+pub(super) fn first_checkpoint(dir: &Path) -> Error {
+    not_found(format!("{dir:?} has no checkpoint, only events, which `swiftrill journal` shows"))
+}
+
 /// Fails if there is no way forward from one checkpoint to the other.
 pub(super) fn order(from: u64, to: u64) -> Result<(), Error> {
     let backwards = || not_found(format!("checkpoint {from} comes after {to}; swap them"));

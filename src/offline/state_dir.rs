@@ -1,7 +1,7 @@
 //! A directory of checkpoints, and the ways to choose among them.
 
 use super::{Checkpoint, Overview, Verdict, missing, storage};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::time::Timestamp;
 use std::fmt;
 use std::io::ErrorKind::NotADirectory;
@@ -83,9 +83,18 @@ impl StateDir {
     ///
     /// # Errors
     ///
-    /// If it cannot be listed.
+    /// If it cannot be listed, or has none.
     pub fn ids(&self) -> Result<Vec<u64>> {
-        self.archive.ids().map_err(storage)
+        self.archive.ids().map_err(|error| self.explain(error))
+    }
+
+    /// A job that fails before its first checkpoint leaves only a journal.
+    fn explain(&self, error: StorageError) -> Error {
+        let has_events = || self.archive.retained_journal().is_ok_and(|it| it.end() > 0);
+        match error {
+            StorageError::NoState { .. } if has_events() => missing::first_checkpoint(&self.path),
+            error => storage(error),
+        }
     }
 
     /// The checkpoints whose manifests are whole, oldest first. It reads no log.
@@ -171,7 +180,7 @@ impl StateDir {
     ///
     /// If a file cannot be opened or is in a newer format. Damage is part of the verdict.
     pub fn verify(&self) -> Result<Verdict> {
-        self.archive.verify(&*self.meter).map_err(storage)
+        self.archive.verify(&*self.meter).map_err(|error| self.explain(error))
     }
 }
 

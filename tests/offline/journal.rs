@@ -108,3 +108,20 @@ fn a_lost_job_file_is_damage_and_hides_no_loss_of_the_journal() -> Outcome {
     assert_eq!(found(), (vec![job.into(), journal.into()], vec![]));
     Ok(())
 }
+
+#[test]
+fn a_directory_with_events_and_no_checkpoint_says_so() -> Outcome {
+    let disk = SimDisk::new(0);
+    let (mut rig, input) = Rig::new(durable(&disk, 1), |job| {
+        let (input, numbers) = job.input::<u64>("numbers");
+        numbers.for_each(drop);
+        input
+    });
+    rig.push(&input, [7]);
+    let dir = open(&disk);
+    assert_eq!(events(&dir, None, None)?, ["0 numbers 7"]);
+    let message = r#""state" has no checkpoint, only events, which `swiftrill journal` shows"#;
+    assert_fails(dir.at(At::Latest), ErrorKind::NotFound, message);
+    assert_fails(dir.verify(), ErrorKind::NotFound, message);
+    Ok(())
+}
