@@ -129,3 +129,13 @@ fn a_running_jobs_directory_is_only_read_and_a_job_can_go_on_from_what_is_kept()
     job.start().unwrap().stop().unwrap();
     assert_eq!(sums.take(), [(1, 33)]);
 }
+
+#[test]
+fn a_backtest_refuses_a_directory_with_no_journal() {
+    let rig = Rig::new();
+    let ids = rig.record(summing, &[&[1]]);
+    let open = |dir| offline::StateDir::on(rig.disk.clone(), dir).unwrap();
+    open("state").at(ids[0]).unwrap().save("saved").unwrap();
+    let backtest = offline::Backtest::new(rig.config.clone()).journal(&open("saved"));
+    fails(backtest.run(summing), ErrorKind::NotFound, r#""saved" has no journalled events"#);
+}

@@ -6,7 +6,7 @@ use super::tape::{JournalTape, Refill, Substitute, Tape, read_partition};
 use crate::api::{Config, Job};
 use crate::checkpoint::Report;
 use crate::connectors::{Collected, Reader, Source};
-use crate::error::{BoxError, Error, Result};
+use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::offline::StateDir;
 use crate::runtime::{BATCH_RECORDS, Host, Player};
 use crate::time::Timestamp;
@@ -169,7 +169,7 @@ impl Backtest {
     /// # Errors
     ///
     /// A mistake in the job, a name or a type that it does not have, an input or a live source with
-    /// no substitute, or the failure of the job or of a substitute.
+    /// no substitute, an empty journal, or the failure of the job or of a substitute.
     pub fn run<R>(self, build: impl FnOnce(&Job) -> R) -> Result<(Report, R)> {
         let Backtest { session, substitutes, journals } = self;
         let (scratch, names) = (scratch()?, session.stand_ins.substituted.clone());
@@ -183,6 +183,13 @@ impl Backtest {
         }
         for dir in &journals {
             let retained = dir.archive.retained_journal()?;
+            if retained.end() == 0 {
+                let problem = format!(
+                    "{:?} has no journalled events; a backup or a savepoint keeps none",
+                    dir.path
+                );
+                return Err(Error::new(ErrorKind::NotFound, problem));
+            }
             let (entries, is_free) = (retained.position()..retained.end(), |it: usize| {
                 !names.contains(&inlets[it].name)
             });
