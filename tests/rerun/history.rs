@@ -134,8 +134,30 @@ fn a_running_jobs_directory_is_only_read_and_a_job_can_go_on_from_what_is_kept()
 fn a_backtest_refuses_a_directory_with_no_journal() {
     let rig = Rig::new();
     let ids = rig.record(summing, &[&[1]]);
-    let open = |dir| offline::StateDir::on(rig.disk.clone(), dir).unwrap();
+    let open = |dir| StateDir::on(rig.disk.clone(), dir).unwrap();
     open("state").at(ids[0]).unwrap().save("saved").unwrap();
     let backtest = offline::Backtest::new(rig.config.clone()).journal(&open("saved"));
     fails(backtest.run(summing), ErrorKind::NotFound, r#""saved" has no journalled events"#);
+}
+
+#[test]
+fn a_job_is_repaired_in_its_own_directory_from_what_is_kept() {
+    let (rig, book) = (Rig::new(), crate::rig::Book::new());
+    let build = |job: &Job, factor: u64| {
+        let options = InputOptions::new("numbers").idempotent(|it: &u64| *it, hours(1));
+        let (input, numbers) = job.input(options);
+        sum_up(numbers.map(move |it| it * factor)).sink("book", book.clone());
+        input
+    };
+    let ids = rig.record(|job| build(job, 11), &[&[10], &[1], &[21]]);
+    let (comparison, _) = rig.rerun().from(ids[0]).keep("kept").run(|job| build(job, 1)).unwrap();
+    assert!(!comparison.is_equal());
+
+    let repaired = rig.with(|it| it.start_from(Start::dir("kept")));
+    repaired.record(|job| build(job, 1), &[&[21, 31]]);
+    assert_eq!(book.committed().unwrap(), [(0, 110), (1, 11), (1, 242), (1, 53)]);
+    for dir in ["state", "kept"] {
+        let verdict = StateDir::on(rig.disk.clone(), dir).unwrap().verify().unwrap();
+        assert!(verdict.damage.is_empty(), "{verdict:?}");
+    }
 }
