@@ -52,3 +52,21 @@ fn what_does_not_fit_the_job_is_a_mistake() {
     let outcome = new().records("numbers", broken).run(summing);
     fails(outcome, ErrorKind::Operator, "the substitute for `numbers` panicked: no data");
 }
+
+#[test]
+fn any_time_but_the_last_of_all_can_be_a_records() {
+    let dating = |job: &Job| {
+        let dated = job.input::<u64>("numbers").1.ingestion_time();
+        dated.key_by(|_| ()).sum("sum", |it| *it).collect()
+    };
+    let run = |times: [Timestamp; 2]| {
+        let backtest = Backtest::new(Config::new()).records("numbers", times.map(|it| (it, 1_u64)));
+        backtest.run(dating).map(|(_, sums)| sums.take())
+    };
+    let late = Timestamp::from_nanos(i64::MAX - 1);
+    for times in [[Timestamp::MIN, late], [late, Timestamp::MIN]] {
+        assert_eq!(run(times).unwrap(), [((), 1), ((), 2)]);
+    }
+    let refusal = run([Timestamp::MAX, late]).unwrap_err().to_string();
+    assert!(refusal.contains("`numbers`") && refusal.contains("no clock reaches"), "{refusal}");
+}

@@ -143,7 +143,16 @@ impl<T> Tape for Substitute<T> {
     #[inline]
     fn peek(&mut self) -> Result<Option<(usize, Timestamp)>> {
         if self.records.is_empty() {
-            Error::contain(&self.label, || (self.refill)(&mut self.records))?;
+            Error::contain(&self.label, || {
+                (self.refill)(&mut self.records)?;
+                // An operator that never wants a step asks for one then, so the job would not rest.
+                match self.records.iter().any(|(arrived, _)| *arrived == Timestamp::MAX) {
+                    true => {
+                        Err("a record is dated `Timestamp::MAX`, which no clock reaches".into())
+                    }
+                    false => Ok(()),
+                }
+            })?;
         }
         Ok(self.records.front().map(|(arrived, _)| (self.inlet, *arrived)))
     }
