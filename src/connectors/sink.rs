@@ -104,13 +104,24 @@ pub trait Writer<T>: 'static {
     type Output: Send + 'static;
 
     /// Whether the writer can take another batch. While it cannot, the job is held back; it
-    /// calls [`Host::waker`] when it can again.
+    /// calls [`Host::waker`] when it can again. Every step asks, also the one after the last
+    /// `write`, so this is the place to pass on what has gathered.
     fn is_ready(&mut self) -> Result<bool, BoxError> {
         Ok(true)
     }
 
+    /// Whether it holds as much as it should until it can hand over. The job then takes a
+    /// checkpoint early, and is held back until that begins.
+    fn is_full(&self) -> bool {
+        false
+    }
+
     /// Takes one record.
     fn write(&mut self, record: T) -> Result<(), BoxError>;
+
+    /// Says that the next [`hand_over`](Self::hand_over) is the last of this run, so a writer that
+    /// keeps output open over checkpoints should close it.
+    fn finish(&mut self) {}
 
     /// Hands over what was written since the last call, if anything was. `checkpoint` grows with
     /// every call, and is above the id of every checkpoint that this job has committed.

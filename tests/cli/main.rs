@@ -1,10 +1,12 @@
 //! The `swiftrill` command, through the built binary.
 
+mod formats;
 mod incident;
 mod offline;
 mod recovery;
 mod results;
 mod spellings;
+mod streaming;
 
 use serde_json::Value;
 use std::fs;

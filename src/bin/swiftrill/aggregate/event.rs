@@ -2,7 +2,7 @@
 //!
 //! With a short key and up to two values, decoding a row allocates nothing.
 
-use super::decimal::Decimal;
+use super::decimal::{Decimal, Short};
 use super::number::{self, DecimalMark};
 use super::query::{Query, TIME_FIELD};
 use compact_str::CompactString;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use swiftrill::files::{Cell, KeptRow, Row};
 use swiftrill::{BoxError, Timestamp};
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 /// Separates the parts of a key. JSON text on one line never has it.
 pub const KEY_SEPARATOR: char = '\n';
@@ -25,8 +26,16 @@ pub struct Place {
 #[derive(Clone)]
 pub enum Value {
     Missing,
-    Number(Decimal),
+    Short(Short),
+    /// Boxed, so that events stay small.
+    Long(Box<Decimal>),
     Json(CompactString),
+}
+
+impl From<Decimal> for Value {
+    fn from(number: Decimal) -> Self {
+        number.to_short().map_or_else(|| Value::Long(Box::new(number)), Value::Short)
+    }
 }
 
 #[derive(Clone)]
@@ -59,10 +68,18 @@ impl Event {
             if index > 0 {
                 key.push(KEY_SEPARATOR);
             }
-            read_field(row, field, |cell| push_json(&mut key, cell))?;
+            read_field(row, field, |cell| push_key(&mut key, cell))?;
         }
-        let mut values = SmallVec::with_capacity(query.inputs.len());
+        let mut values = SmallVec::new();
         for input in &query.inputs {
+            if let Cell::Text(text) | Cell::Json(text) = row.get(input.field)
+                && input.is_number
+                && args.decimal != Some(DecimalMark::Comma)
+                && let Some(number) = Short::parse(text)
+            {
+                values.push(Value::Short(number));
+                continue;
+            }
             values.push(read_field(row, input.field, |cell| match cell {
                 Cell::Missing | Cell::Text("") => Ok(Value::Missing),
                 _ if input.is_number => read_number(cell, args.decimal),
@@ -101,7 +118,7 @@ fn read_number(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<Value, BoxEr
     if text.is_empty() {
         return Ok(Value::Missing);
     }
-    number::read(&text, mark).map(Value::Number).map_err(|problem| bad_value(&text, problem))
+    number::read(&text, mark).map(Value::from).map_err(|problem| bad_value(&text, problem))
 }
 
 /// A value for first or last. A CSV cell is a number if that loses nothing: `007` stays text.
@@ -124,17 +141,55 @@ fn read_any(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<CompactString, 
     Ok(json)
 }
 
+#[inline]
+fn push_key(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
+    let is_plain = |text: &str| text.bytes().all(|it| it.is_ascii() && !needs_escape(it));
+    let is_plain_json = |json: &str| json.bytes().all(|it| it.is_ascii() && it != b'\\');
+    match cell {
+        Cell::Text(text) if is_plain(text) => push_quoted(out, text),
+        Cell::Json(json) if is_plain_json(json) => out.push_str(json),
+        _ => return push_composed(out, cell),
+    }
+    Ok(())
+}
+
+#[inline]
+fn needs_escape(byte: u8) -> bool {
+    matches!(byte, ..b' ' | b'"' | b'\\')
+}
+
+#[inline]
+fn push_quoted(out: &mut CompactString, text: &str) {
+    // Each push costs more than the copying does.
+    let mut quoted = [b'"'; 32];
+    if let Some(whole) = quoted.get_mut(..text.len() + 2) {
+        whole[1..=text.len()].copy_from_slice(text.as_bytes());
+        if let Ok(whole) = str::from_utf8(whole) {
+            return out.push_str(whole);
+        }
+    }
+    out.extend(["\"", text, "\""]);
+}
+
+/// An accent may be stored with its letter or after it, and the two are the same text.
+fn push_composed(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
+    let start = out.len();
+    push_json(out, cell)?;
+    if is_nfc_quick(out[start..].chars()) != IsNormalized::Yes {
+        let is_text = !matches!(cell, Cell::Json(json) if !json.starts_with('"'));
+        let composed: CompactString = cell.text()?.nfc().collect();
+        out.truncate(start);
+        push_json(out, if is_text { Cell::Text(&composed) } else { cell })?;
+    }
+    Ok(())
+}
+
 /// Appends a cell as JSON, with one spelling for each string, so that equal keys are equal text.
 #[inline]
 fn push_json(out: &mut CompactString, cell: Cell<'_>) -> Result<(), BoxError> {
-    let needs_escape = |byte| matches!(byte, ..b' ' | b'"' | b'\\');
     match cell {
         Cell::Missing => out.push_str("null"),
-        Cell::Text(text) if !text.bytes().any(needs_escape) => {
-            out.push('"');
-            out.push_str(text);
-            out.push('"');
-        }
+        Cell::Text(text) if !text.bytes().any(needs_escape) => push_quoted(out, text),
         Cell::Json(json) if !json.starts_with('"') || !json.contains('\\') => out.push_str(json),
         _ => out.push_str(&serde_json::to_string(&cell.text()?)?),
     }
