@@ -4,8 +4,8 @@
 //! bucket `n` into `2n` and `2n + 1`: it proceeds in order, a few buckets for each insert, touches
 //! new pages one after another, and never looks at a key.
 
-use super::memory::{HUGE_PAGE_BYTES, Pages, prefetch, random_access_vec};
-use super::pager::{Touching, free, touch_ahead};
+use super::memory::{prefetch, random_access_vec};
+use super::pager::{Room, free};
 use crate::Usage;
 use std::num::NonZeroU32;
 use wide::i32x8;
@@ -118,7 +118,7 @@ pub(super) struct Index {
     /// How many hash values, counted from the top, `previous` serves.
     unmoved: u32,
     /// The room for the next buckets, which is made ready a little before it is needed.
-    next: Option<(Vec<Bucket>, Option<Touching>)>,
+    next: Option<Room<Bucket>>,
     len: usize,
 }
 
@@ -231,16 +231,10 @@ impl Index {
     /// The room to grow into, once it is time.
     fn take_next(&mut self) -> Option<Vec<Bucket>> {
         let bits = self.current.bits;
-        let (_, touching) = self.next.get_or_insert_with(|| {
-            let mut room = random_access_vec((2 << bits) + SPARE_BUCKETS.min(1 << bits));
-            let pages = room.spare_capacity_mut();
-            let is_large = size_of_val(pages) >= HUGE_PAGE_BYTES;
-            let touching = is_large.then(|| touch_ahead(Pages::of(pages)));
-            (room, touching)
-        });
-        let is_ready = touching.as_ref().is_none_or(Touching::is_done);
+        let capacity = (2 << bits) + SPARE_BUCKETS.min(1 << bits);
+        let is_ready = self.next.get_or_insert_with(|| Room::new(capacity)).prepare_some();
         let most = if is_ready { MAX_PER_BUCKET } else { MAX_PER_BUCKET_WHILE_WAITING };
-        self.next.take_if(|_| self.len >= most << bits).map(|(room, _)| room)
+        self.next.take_if(|_| self.len >= most << bits).map(|room| room.items)
     }
 
     /// Forgets every entry, over several calls, and says when it is done. `cleared` counts the

@@ -3,9 +3,9 @@
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
+use std::sync::{self, Arc};
 
-use super::memory::{HUGE_PAGE_BYTES, Pages};
+use super::memory::{HUGE_PAGE_BYTES, Pages, random_access_vec};
 use crate::helper::{Helper, Spawn};
 
 thread_local! {
@@ -35,23 +35,43 @@ fn hand_over(chore: impl FnOnce() + Send + 'static) {
     }
 }
 
-/// Tells whether pages are still being touched.
-pub(super) struct Touching(Arc<()>);
-
-impl Touching {
-    pub fn is_done(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
-    }
-}
-
-pub(super) fn touch_ahead(pages: Pages) -> Touching {
-    let touching = Touching(Arc::new(()));
-    let done = Arc::clone(&touching.0);
+/// The answer dangles once the pages have been touched.
+pub(super) fn touch_ahead(pages: Pages) -> sync::Weak<()> {
+    let touching = Arc::new(());
+    let answer = Arc::downgrade(&touching);
     hand_over(move || {
-        let _done = done;
+        let _touching = touching;
         pages.populate();
     });
-    touching
+    answer
+}
+
+/// An empty vector that is being made ready for use.
+pub(super) struct Room<T> {
+    pub items: Vec<T>,
+    /// How many of its slots have been handed to the pager.
+    asked: usize,
+    touching: sync::Weak<()>,
+}
+
+impl<T> Room<T> {
+    pub fn new(capacity: usize) -> Self {
+        let asked = if capacity * size_of::<T>() < HUGE_PAGE_BYTES { capacity } else { 0 };
+        Room { items: random_access_vec(capacity), asked, touching: sync::Weak::new() }
+    }
+
+    /// Says whether it is ready. It asks for a few pages at a time, so that other tables get theirs.
+    pub fn prepare_some(&mut self) -> bool {
+        if self.touching.strong_count() > 0 {
+            return false;
+        }
+        let left = self.items.spare_capacity_mut().get(self.asked..).unwrap_or_default();
+        let piece = &left[..left.len().min(2 * HUGE_PAGE_BYTES / size_of::<T>())];
+        if !piece.is_empty() {
+            (self.asked, self.touching) = (self.asked + piece.len(), touch_ahead(Pages::of(piece)));
+        }
+        piece.is_empty()
+    }
 }
 
 pub(super) fn free<T: Send + 'static>(items: Vec<T>) {
