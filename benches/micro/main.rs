@@ -1,4 +1,4 @@
-//! Criterion benchmarks of the rings, the table, a checkpoint and whole jobs.
+//! Criterion benchmarks of the rings, the table, a checkpoint, a service's calls and whole jobs.
 
 mod checkpoint;
 #[path = "../workload/events.rs"]
@@ -7,6 +7,7 @@ mod events;
 mod jobs;
 mod operators;
 mod ring;
+mod service;
 mod table;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
@@ -49,6 +50,6 @@ fn whole_jobs(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
-    targets = ring::throughput, ring::round_trip, table::updates, table::growth, checkpoint::by_share_changed, whole_jobs, operators::operators
+    targets = service::pushes, service::calls, ring::throughput, ring::round_trip, table::updates, table::growth, checkpoint::by_share_changed, whole_jobs, operators::operators
 }
 criterion_main!(benches);

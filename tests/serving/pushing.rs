@@ -28,7 +28,8 @@ fn every_way_of_pushing_waits_for_room_and_keeps_its_order() -> Outcome {
         });
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                records(3).map(|it| input.push(it).unwrap()).last().unwrap().wait().unwrap()
+                let tickets: Vec<_> = records(3).map(|it| input.push(it).unwrap()).collect();
+                tickets.iter().for_each(|ticket| ticket.wait().unwrap());
             });
             scope.spawn(|| input.push_all(records(4).collect()).unwrap().wait().unwrap());
             scope
