@@ -49,10 +49,16 @@ impl Cluster {
 
     /// Writes the value `7` to partition 0 of `in`, with a wrong checksum. No client would.
     pub fn produce_corrupt(&self) {
+        self.produce_compacted(0);
+    }
+
+    /// The same, in a batch whose last `gaps` offsets have no message, as compaction leaves it.
+    pub fn produce_compacted(&self, gaps: u8) {
         let sized = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
         let (one, no_producer, record) = ([0, 0, 0, 1], [0xff; 14], [14, 0, 0, 0, 1, 2, b'7', 0]);
         // The leader's epoch and version 2. The checksum, the flags and the times are zero.
-        let batch = [&[0, 0, 0, 0, 2][..], &[0; 26], &no_producer, &one, &record].concat();
+        let header = [&[0, 0, 0, 0, 2][..], &[0; 9], &[gaps], &[0; 16], &no_producer].concat();
+        let batch = [&header[..], &[0, 0, 0, 1 + gaps], &record].concat();
         let records = sized(&[&[0; 8][..], &sized(&batch)].concat());
         // Version 3 of Produce, with no client id or transaction, `acks=1` and a timeout.
         let head = [0, 0, 0, 3, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0, 1, 0, 0, 0xff, 0xff];

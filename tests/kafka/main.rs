@@ -8,6 +8,7 @@ mod cluster;
 #[path = "../faults/process.rs"]
 mod process;
 mod reading;
+mod replaced;
 mod rerun;
 mod sales;
 mod settings;

@@ -120,6 +120,11 @@ impl Kafka {
         self.client(host, CONSUMER, fixed)
     }
 
+    pub(super) fn resets_to_earliest(&self) -> bool {
+        let reset = self.settings.get("auto.offset.reset").map(|it| it.to_ascii_lowercase());
+        matches!(reset.as_deref(), Some("earliest" | "smallest" | "beginning"))
+    }
+
     /// Waits for the cluster to tell how many partitions a topic has. `poll` serves the client's
     /// events.
     pub(super) fn await_topic(

@@ -24,6 +24,7 @@
 
 mod client;
 mod message;
+mod position;
 mod producer;
 mod reader;
 mod session;

@@ -1,16 +1,17 @@
 //! Reads one partition. librdkafka's threads fetch, and the worker decodes what they have queued.
 
 use super::Message;
-use super::client::Events;
+use super::client::{BRIEFLY, Events};
+use super::position::{Fingerprint, KafkaPosition};
 use super::session::{Place, Session, Watch, list};
 use crate::{BoxError, Emitter, Host, ReadStatus, Reader, Undecodable};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 /// A step decodes about this much, however few messages that is.
@@ -23,21 +24,6 @@ pub(super) struct Decoder<T> {
     pub max_record_bytes: usize,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct KafkaPosition {
-    /// Where the job began, which its settings no longer tell.
-    pub(super) first: i64,
-    pub(super) next: i64,
-    /// Where a bounded read ends.
-    pub(super) end: Option<i64>,
-}
-
-impl KafkaPosition {
-    pub(super) fn starting(first: i64, end: Option<i64>) -> Self {
-        KafkaPosition { first, next: first, end }
-    }
-}
-
 pub struct KafkaReader<T> {
     /// It is dropped before the session, since it keeps the consumer open.
     queue: PartitionQueue<Events>,
@@ -45,6 +31,8 @@ pub struct KafkaReader<T> {
     watch: Arc<Watch>,
     decoder: Decoder<T>,
     position: KafkaPosition,
+    /// The offsets that are fetched again, only to be compared.
+    overlap: Range<i64>,
     is_at_end: bool,
 }
 
@@ -52,7 +40,8 @@ impl<T> KafkaReader<T> {
     pub(super) fn open(
         session: Arc<Session>,
         place: Place,
-        position: KafkaPosition,
+        mut position: KafkaPosition,
+        oldest: i64,
         decoder: &Decoder<T>,
         host: &Host,
     ) -> Result<Self, BoxError> {
@@ -60,19 +49,38 @@ impl<T> KafkaReader<T> {
         let queue = session.consumer.split_partition_queue(&place.0, place.1);
         let (mut queue, worker) = (queue.ok_or("the partition has no queue")?, host.waker());
         queue.set_nonempty_callback(move || worker.wake_by_ref());
+        // Retention only moves the beginning of a log forwards.
+        if position.last.is_none() && oldest < position.oldest {
+            if !session.accepts_loss {
+                return Err(replaced(&describe(&place, position.next)));
+            }
+            position.next = oldest;
+        }
+        position.oldest = oldest;
+        let overlap = position.overlap_start()..position.next;
         if position.end.is_none_or(|end| position.next < end) {
-            session
-                .consumer
-                .incremental_assign(&list([(&place, Offset::Offset(position.next))])?)?;
+            let from = list([(&place, Offset::Offset(overlap.start))])?;
+            session.consumer.incremental_assign(&from)?;
         }
         let watch = session.watch(place, position.next, host.waker());
         let decoder = Decoder { decode: Arc::clone(&decoder.decode), ..*decoder };
-        Ok(KafkaReader { queue, session, watch, decoder, position, is_at_end: false })
+        Ok(KafkaReader { queue, session, watch, decoder, position, overlap, is_at_end: false })
     }
 
     fn place(&self, offset: i64) -> String {
-        let (topic, partition) = &self.watch.place;
-        format!("topic `{topic}`, partition {partition}, offset {offset}")
+        describe(&self.watch.place, offset)
+    }
+
+    /// Goes to the beginning of a log that differs at `offset`, if that is allowed.
+    #[cold]
+    fn start_over(&self, offset: i64) -> Result<KafkaPosition, BoxError> {
+        if !self.session.accepts_loss {
+            return Err(replaced(&self.place(offset)));
+        }
+        let ((topic, partition), next) = (&self.watch.place, self.position.oldest);
+        self.session.consumer.seek(topic, *partition, Offset::Offset(next), BRIEFLY)?;
+        self.watch.passed.store(next, Release);
+        Ok(KafkaPosition { next, last: None, ..self.position })
     }
 
     /// Says how many bytes it has.
@@ -114,6 +122,19 @@ impl<T> KafkaReader<T> {
     }
 }
 
+fn describe((topic, partition): &Place, offset: i64) -> String {
+    format!("topic `{topic}`, partition {partition}, offset {offset}")
+}
+
+fn replaced(place: &str) -> BoxError {
+    format!(
+        "{place}: the partition is not the one that was read, since the topic was made anew or its \
+         log was cut short; the Kafka property `auto.offset.reset=earliest` goes on from the oldest \
+         message, which repeats any that were kept"
+    )
+    .into()
+}
+
 impl<T: Send + 'static> Reader for KafkaReader<T> {
     type Record = T;
     type Position = KafkaPosition;
@@ -121,27 +142,40 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
     fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
         self.session.check()?;
         let (end, mut bytes) = (self.position.end.unwrap_or(i64::MAX), 0);
-        while self.position.next < end {
+        let mut last = None;
+        let status = loop {
+            if self.position.next >= end {
+                break ReadStatus::End;
+            }
             if out.room() == 0 || bytes >= STEP_BYTES {
-                return Ok(ReadStatus::More);
+                break ReadStatus::More;
             }
             match self.queue.poll(Duration::ZERO).map(|polled| polled.map(Message)) {
+                Some(Ok(message)) if self.overlap.contains(&message.offset()) => {
+                    let found = Fingerprint::of(&message);
+                    if *self.position.last.get_or_insert(found) != found {
+                        (self.position, self.overlap) = (self.start_over(message.offset())?, 0..0);
+                    }
+                    self.is_at_end = false;
+                }
                 Some(Ok(message)) if message.offset() >= end => self.position.next = end,
                 Some(Ok(message)) => {
                     bytes += self.emit(&message, out)?;
                     (self.position.next, self.is_at_end) = (message.offset() + 1, false);
+                    (last, self.overlap) = (Some(message), 0..0);
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => self.is_at_end = true,
                 Some(Err(error)) => self.judge(&error)?,
                 // The last offsets before the end can be transaction markers.
                 None if self.is_at_end && self.position.end.is_some() => self.position.next = end,
                 None if self.is_at_end && !self.watch.is_doubtful.load(Acquire) => {
-                    return Ok(ReadStatus::Pending);
+                    break ReadStatus::Pending;
                 }
-                None => return Ok(ReadStatus::Unavailable),
+                None => break ReadStatus::Unavailable,
             }
-        }
-        Ok(ReadStatus::End)
+        };
+        self.position.last = last.as_ref().map(Fingerprint::of).or(self.position.last);
+        Ok(status)
     }
 
     /// It counts the markers after the last message, which retention may remove with no loss.

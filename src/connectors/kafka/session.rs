@@ -41,17 +41,19 @@ struct Shared {
 pub(super) struct Session {
     /// It is dropped first, so that it is the thread which waits for it to close.
     pub consumer: Arc<Consumer>,
+    /// Whether a log that has lost messages is read from its beginning, and fails no job.
+    pub accepts_loss: bool,
     shared: Arc<Shared>,
     _thread: Background,
 }
 
 impl Session {
-    pub fn start(consumer: Consumer, host: &Host) -> Result<Self, BoxError> {
+    pub fn start(consumer: Consumer, accepts_loss: bool, host: &Host) -> Result<Self, BoxError> {
         let (consumer, shared) = (Arc::new(consumer), Arc::<Shared>::default());
         let (theirs, seen) = (Arc::clone(&consumer), Arc::clone(&shared));
         let thread =
             Background::spawn(host, "swiftrill-kafka", move |stop| serve(&theirs, &seen, stop))?;
-        Ok(Session { consumer, shared, _thread: thread })
+        Ok(Session { consumer, accepts_loss, shared, _thread: thread })
     }
 
     pub fn watch(&self, place: Place, offset: i64, worker: Waker) -> Arc<Watch> {

@@ -4,7 +4,8 @@
 //! live in the checkpoint, and the group only gets a copy.
 
 use super::client::{BRIEFLY, Consumer, count_partitions};
-use super::reader::{Decoder, KafkaPosition, KafkaReader};
+use super::position::KafkaPosition;
+use super::reader::{Decoder, KafkaReader};
 use super::session::{Place, Session, list, offsets_at, offsets_in};
 use super::split::{Split, place_of};
 use super::{Kafka, Message};
@@ -35,7 +36,7 @@ pub enum Offsets {
 /// [`Kafka::messages`].
 ///
 /// It sees only committed transactions. While brokers are down it waits, and no partition goes
-/// idle. An offset that retention has removed fails the job.
+/// idle. An offset that retention has removed fails the job, and so does a topic that was made anew.
 #[must_use]
 pub struct KafkaSource<T> {
     kafka: Kafka,
@@ -56,6 +57,8 @@ struct Run {
     session: Arc<Session>,
     /// How many partitions each topic had at the start.
     counts: BTreeMap<String, i32>,
+    /// Where each partition's log began then.
+    oldest: HashMap<Place, i64>,
 }
 
 impl<T> KafkaSource<T> {
@@ -193,10 +196,13 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
             names.extend((!is_added || !self.is_bounded).then_some(name));
             unread.extend((!old_topics.contains(&place.0)).then_some(place));
         }
-        let starts = self.locate(&consumer, unread);
-        let starts =
-            starts.map_err(|error| consumer.context().explain("find where to start", error))?;
-        self.run = Some(Run { session: Arc::new(Session::start(consumer, host)?), counts });
+        let explain = |error| consumer.context().explain("find where to start", error);
+        let starts = self.locate(&consumer, unread).map_err(explain)?;
+        let places = names.iter().map(|name| place_of(name)).collect::<Result<Vec<_>, _>>()?;
+        let oldest = offsets_at(&consumer, &places, Offset::Beginning, self.kafka.timeout);
+        let oldest = oldest.map_err(explain)?;
+        let session = Arc::new(Session::start(consumer, self.kafka.resets_to_earliest(), host)?);
+        self.run = Some(Run { session, counts, oldest });
         self.starts.extend(starts);
         Ok(names)
     }
@@ -207,7 +213,7 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
         at: Option<KafkaPosition>,
         host: &Host,
     ) -> Result<KafkaReader<T>, BoxError> {
-        let (session, place) = (&self.run()?.session, place_of(name)?);
+        let (Run { session, oldest, .. }, place) = (self.run()?, place_of(name)?);
         let mut at =
             at.or(self.starts.get(&place).copied()).unwrap_or(KafkaPosition::starting(0, None));
         if !self.is_bounded {
@@ -216,7 +222,8 @@ impl<T: Send + 'static> Source for KafkaSource<T> {
             let ends = offsets_at(&session.consumer, [&place], Offset::End, self.kafka.timeout)?;
             at.end = ends.get(&place).copied();
         }
-        KafkaReader::open(Arc::clone(session), place, at, &self.decoder, host)
+        let oldest = oldest.get(&place).copied().unwrap_or(at.oldest);
+        KafkaReader::open(Arc::clone(session), place, at, oldest, &self.decoder, host)
     }
 
     fn discovery(&mut self) -> Option<Discovery> {
