@@ -114,3 +114,42 @@ fn a_log_that_begins_earlier_than_it_did_is_another() -> Outcome {
     assert_eq!(read(&disk, lossy(&new), 2)?, ["x", "y"]);
     Ok(())
 }
+
+#[test]
+fn a_bounded_read_of_a_log_that_was_cut_short_fails_unless_the_loss_is_accepted() -> Outcome {
+    let (old, short, disk) = (topic(&["a", "b", "c"]), topic(&["a"]), SimDisk::new(0));
+    // Its fetches get nothing, so the checkpoint has only the end.
+    refuse_fetches(&old);
+    read(&disk, words(&old).bounded(), 0)?;
+    let error = start(&disk, words(&short).bounded())?.0.wait().unwrap_err().to_string();
+    assert!(
+        error.contains("offset 1: the log ends here, and the read ends at offset 3"),
+        "{error}"
+    );
+    assert!(start(&disk, lossy(&short).bounded())?.0.wait()?.finished);
+    Ok(())
+}
+
+#[test]
+fn a_bounded_read_ends_past_offsets_that_compaction_has_emptied() -> Outcome {
+    let cluster = topic(&[]);
+    cluster.produce_compacted(2);
+    let (running, seen) = start(&SimDisk::new(0), words(&cluster).bounded())?;
+    wait_until(|| running.has_ended());
+    assert!(running.wait()?.finished);
+    assert_eq!(seen.take(), ["7"]);
+    Ok(())
+}
+
+#[test]
+fn a_bounded_read_ends_past_a_transaction_marker() -> Outcome {
+    let cluster = Cluster::new(&[("in", 1), ("progress", 1)]);
+    let (job, kafka) = (Job::new(durable(&SimDisk::new(0), 1)), without_checksums(cluster.kafka()));
+    job.iter("words", ["a"]).sink("out", kafka.sink("in", Text).exactly_once("progress"));
+    job.run()?;
+    let (running, seen) = start(&SimDisk::new(0), words(&cluster).bounded())?;
+    wait_until(|| running.has_ended());
+    assert!(running.wait()?.finished);
+    assert_eq!(seen.take(), ["a"]);
+    Ok(())
+}

@@ -33,7 +33,8 @@ pub struct KafkaReader<T> {
     position: KafkaPosition,
     /// The offsets that are fetched again, only to be compared.
     overlap: Range<i64>,
-    is_at_end: bool,
+    /// While it is at the end of the log, how many answers its watch had when it got there.
+    at_end_since: Option<u64>,
 }
 
 impl<T> KafkaReader<T> {
@@ -64,7 +65,7 @@ impl<T> KafkaReader<T> {
         }
         let watch = session.watch(place, position.next, host.waker());
         let decoder = Decoder { decode: Arc::clone(&decoder.decode), ..*decoder };
-        Ok(KafkaReader { queue, session, watch, decoder, position, overlap, is_at_end: false })
+        Ok(KafkaReader { queue, session, watch, decoder, position, overlap, at_end_since: None })
     }
 
     fn place(&self, offset: i64) -> String {
@@ -81,6 +82,29 @@ impl<T> KafkaReader<T> {
         self.session.consumer.seek(topic, *partition, Offset::Offset(next), BRIEFLY)?;
         self.watch.passed.store(next, Release);
         Ok(KafkaPosition { next, last: None, ..self.position })
+    }
+
+    /// Whether the offsets that are left before `end` are all without a message. rdkafka does not
+    /// say at which offset it has met the end of the log, so that alone proves nothing.
+    fn has_nothing_before(&self, end: i64) -> Result<bool, BoxError> {
+        // Transaction markers move the consumer's position, and the gaps of compaction do not.
+        if self.watch.passed.load(Acquire) >= end {
+            return Ok(true);
+        }
+        let Some(since) = self.at_end_since else { return Ok(false) };
+        let answers = self.watch.answers.load(Acquire) - since;
+        let log_end = self.watch.log_end.load(Acquire);
+        // The first answer may be to an earlier question.
+        if answers >= 2 && log_end < end && !self.session.accepts_loss {
+            return Err(format!(
+                "{}: the log ends here, and the read ends at offset {end}, so it was cut short; \
+                 the Kafka property `auto.offset.reset=earliest` accepts the loss",
+                self.place(log_end)
+            )
+            .into());
+        }
+        // Waiting for a third leaves time to fetch from a log that had only just grown.
+        Ok(answers >= 3)
     }
 
     /// Says how many bytes it has.
@@ -156,19 +180,25 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
                     if *self.position.last.get_or_insert(found) != found {
                         (self.position, self.overlap) = (self.start_over(message.offset())?, 0..0);
                     }
-                    self.is_at_end = false;
+                    self.at_end_since = None;
                 }
                 Some(Ok(message)) if message.offset() >= end => self.position.next = end,
                 Some(Ok(message)) => {
                     bytes += self.emit(&message, out)?;
-                    (self.position.next, self.is_at_end) = (message.offset() + 1, false);
+                    (self.position.next, self.at_end_since) = (message.offset() + 1, None);
                     (last, self.overlap) = (Some(message), 0..0);
                 }
-                Some(Err(KafkaError::PartitionEOF(_))) => self.is_at_end = true,
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    self.at_end_since = Some(self.watch.answers.load(Acquire));
+                }
                 Some(Err(error)) => self.judge(&error)?,
-                // The last offsets before the end can be transaction markers.
-                None if self.is_at_end && self.position.end.is_some() => self.position.next = end,
-                None if self.is_at_end && !self.watch.is_doubtful.load(Acquire) => {
+                None if self.position.end.is_some() => {
+                    if !self.has_nothing_before(end)? {
+                        break ReadStatus::Unavailable;
+                    }
+                    self.position.next = end;
+                }
+                None if self.at_end_since.is_some() && !self.watch.is_doubtful.load(Acquire) => {
                     break ReadStatus::Pending;
                 }
                 None => break ReadStatus::Unavailable,

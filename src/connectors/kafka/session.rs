@@ -12,7 +12,7 @@ use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
@@ -29,6 +29,10 @@ pub(super) struct Watch {
     pub passed: AtomicI64,
     /// Whether it may have messages that the consumer cannot get at.
     pub is_doubtful: AtomicBool,
+    /// Where its log ends, by the last answer.
+    pub log_end: AtomicI64,
+    /// How many answers there have been.
+    pub answers: AtomicU64,
     pub worker: Waker,
 }
 
@@ -57,8 +61,14 @@ impl Session {
     }
 
     pub fn watch(&self, place: Place, offset: i64, worker: Waker) -> Arc<Watch> {
-        let watch =
-            Arc::new(Watch { place, passed: offset.into(), is_doubtful: false.into(), worker });
+        let watch = Arc::new(Watch {
+            place,
+            passed: offset.into(),
+            is_doubtful: false.into(),
+            log_end: 0.into(),
+            answers: 0.into(),
+            worker,
+        });
         lock(&self.shared.watches).push(Arc::clone(&watch));
         watch
     }
@@ -123,7 +133,15 @@ fn serve(consumer: &Consumer, shared: &Shared, stop: &Stop) {
         let places = watches.iter().map(|watch| &watch.place);
         let ends = offsets_at(consumer, places, Offset::End, BRIEFLY);
         match ends {
-            Ok(ends) => _ = targets.get_or_insert(ends),
+            Ok(ends) => {
+                for watch in &watches {
+                    if let Some(end) = ends.get(&watch.place) {
+                        watch.log_end.store(*end, Release);
+                        watch.answers.fetch_add(1, Release);
+                    }
+                }
+                targets.get_or_insert(ends);
+            }
             Err(_) => {
                 targets = None;
                 watches.iter().for_each(|watch| watch.is_doubtful.store(true, Release));
