@@ -198,3 +198,19 @@ fn a_record_cannot_pass_for_two_lines() {
     let cause = "a record has a line break in it; a format such as JSON escapes it";
     assert_fails(job.run(), ErrorKind::Operator, &format!("sink `out` failed: {cause}"));
 }
+
+#[test]
+fn the_sink_loses_nothing_to_an_idle_connection_that_was_closed() -> Outcome {
+    let (listener, address) = listen();
+    let job = Job::new(volatile(1));
+    let (input, words) = job.volatile_input("in");
+    words.sink("out", TcpSink::new(address, Text));
+    let running = job.start()?;
+    // What the other side has said comes before its close.
+    accept(&listener).write_all(b"goodbye\n")?;
+    input.push("one")?;
+    running.stop()?;
+    listener.set_nonblocking(true)?;
+    assert_eq!(std::io::read_to_string(listener.accept()?.0)?, "one\n");
+    Ok(())
+}

@@ -6,17 +6,20 @@ use crate::connectors::outlet::{Outlet, Undelivered};
 use crate::format::Encode;
 use crate::runtime::lock;
 use crate::{BoxError, Host, Sink};
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 const MAX_BATCH: usize = 4096;
+/// More than a socket buffers, so that only a side which never stops talking gets there.
+const MOST_DISCARDED: u64 = 64 << 20;
 
 /// Writes each record as a line. All workers share one connection, and lines do not interleave.
 ///
-/// After a broken connection it starts again with the line that it was writing. A record that has
-/// a line break in it fails the job, since it would be read as two.
+/// It looks for a close before each write, and then connects again. After a broken connection it
+/// starts again with the line that it was writing. A record that has a line break in it fails the
+/// job, since it would be read as two.
 #[must_use]
 pub struct TcpSink<T> {
     address: String,
@@ -44,11 +47,27 @@ impl<T> TcpSink<T> {
     }
 }
 
+/// The first write after the other side's close succeeds, and is lost. Only a read shows the close,
+/// behind whatever that side has sent.
+fn is_open(stream: &TcpStream) -> bool {
+    let look = || {
+        stream.set_nonblocking(true)?;
+        let discarded = io::copy(&mut stream.take(MOST_DISCARDED), &mut io::sink());
+        stream.set_nonblocking(false)?;
+        discarded
+    };
+    look().map_or_else(|error| is_pause(&error), |bytes| bytes == MOST_DISCARDED)
+}
+
 impl Link {
     /// Writes `lines`, and leaves in it those that were not written whole.
     fn send(&mut self, lines: &mut &[u8], stop: &Stop) -> Result<(), BoxError> {
         stop.check()?;
-        let mut stream = self.stream.take().map_or_else(|| connect(&self.address), Ok)?;
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let mut stream =
+            self.stream.take().filter(is_open).map_or_else(|| connect(&self.address), Ok)?;
         let mut sent = 0;
         while sent < lines.len() {
             match stream.write(&lines[sent..]) {
