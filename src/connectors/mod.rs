@@ -4,6 +4,8 @@ mod background;
 mod batching;
 mod collected;
 mod cue;
+#[cfg(any(feature = "kafka", feature = "tcp"))]
+mod encoding;
 #[cfg(feature = "files")]
 pub mod files;
 pub mod format;

@@ -180,6 +180,7 @@ pub struct Emitter<'a, T> {
     /// There is none if an undecodable record fails the job.
     rejects: Option<&'a mut Vec<Undecodable>>,
     size: usize,
+    pub(super) bytes: usize,
 }
 
 impl<'a, T> Emitter<'a, T> {
@@ -187,7 +188,7 @@ impl<'a, T> Emitter<'a, T> {
         records: &'a mut Vec<Stamped<T>>,
         rejects: Option<&'a mut Vec<Undecodable>>,
     ) -> Self {
-        Emitter { records, rejects, size: BATCH_RECORDS }
+        Emitter { records, rejects, size: BATCH_RECORDS, bytes: 0 }
     }
 
     pub(super) fn of_size(self, size: usize) -> Self {
@@ -209,6 +210,14 @@ impl<'a, T> Emitter<'a, T> {
     #[inline]
     pub fn emit(&mut self, value: T) {
         self.records.push(Stamped { time: Timestamp::MIN, value });
+    }
+
+    /// Emits a record of about this many bytes. A [`Threaded`](crate::Threaded) reader that tells
+    /// the sizes is held back by them, and not only by the number of its records.
+    #[inline]
+    pub fn emit_sized(&mut self, value: T, bytes: usize) {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.emit(value);
     }
 
     /// Emits several records, faster than one by one.

@@ -15,6 +15,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 const QUEUED_CHUNKS: usize = 8;
+const QUEUED_BYTES: usize = 8 << 20;
 /// A reader that has nothing is asked at most this often.
 const POLL_PERIOD: Duration = Duration::from_millis(10);
 
@@ -23,6 +24,8 @@ const POLL_PERIOD: Duration = Duration::from_millis(10);
 /// Its `read` may wait, for up to about 100 ms at a time so that the job stops promptly. A thread
 /// that is still stuck two seconds after the stop is left behind. A `read` that finds nothing can
 /// also return at once: it is called again 10 ms later, and needs no waker.
+///
+/// It reads ahead by up to 4,096 records, or about 8 MiB of those from [`Emitter::emit_sized`].
 ///
 /// ```
 /// use std::fs::File;
@@ -56,8 +59,9 @@ const POLL_PERIOD: Duration = Duration::from_millis(10);
 ///         if self.0.read_line(&mut line)? == 0 {
 ///             return Ok(ReadStatus::End);
 ///         }
-///         self.1 += line.len() as u64;
-///         out.emit(line);
+///         let bytes = line.len();
+///         self.1 += bytes as u64;
+///         out.emit_sized(line, bytes);
 ///         Ok(ReadStatus::More)
 ///     }
 ///
@@ -101,6 +105,8 @@ struct Queue<T, P> {
 struct Chunk<T, P> {
     records: Vec<Stamped<T>>,
     rejects: Vec<Undecodable>,
+    /// Of the rejects, and of the records whose size is known.
+    bytes: usize,
     position: P,
     status: ReadStatus,
 }
@@ -156,10 +162,14 @@ impl<T, P> Shared<T, P> {
             } else {
                 reader.read(&mut out)?
             };
+            let bytes = out.bytes;
+            let bytes = rejects.iter().map(|it| it.record.len()).fold(bytes, usize::saturating_add);
+            // One chunk can fill the queue, and more would only risk an overflow.
+            let bytes = bytes.min(QUEUED_BYTES);
             let is_empty = records.is_empty() && rejects.is_empty();
             // The position can move over what is no record, so even an empty chunk is queued.
-            records =
-                self.push(Chunk { records, rejects, position: reader.position(), status }, stop);
+            records = self
+                .push(Chunk { records, rejects, bytes, position: reader.position(), status }, stop);
             if std::mem::replace(&mut last_status, status) != status || !is_empty {
                 waker.wake_by_ref();
             } else if status != ReadStatus::More {
@@ -175,19 +185,32 @@ impl<T, P> Shared<T, P> {
             let mut queue = lock(&self.queue);
             if let Some(last) = queue.chunks.back_mut()
                 && last.len() + chunk.len() <= BATCH_RECORDS
+                && (chunk.bytes == 0 || last.bytes + chunk.bytes <= QUEUED_BYTES / QUEUED_CHUNKS)
             {
+                last.bytes += chunk.bytes;
                 last.records.append(&mut chunk.records);
                 last.rejects.append(&mut chunk.rejects);
                 (last.position, last.status) = (chunk.position, chunk.status);
                 return chunk.records;
             }
-            if queue.chunks.len() < QUEUED_CHUNKS || stop.is_due() {
+            if queue.is_below(QUEUED_CHUNKS, QUEUED_BYTES) || stop.is_due() {
                 queue.chunks.push_back(chunk);
                 return queue.spare.pop().unwrap_or_default();
             }
             drop(queue);
             std::thread::park();
         }
+    }
+}
+
+impl<T, P> Queue<T, P> {
+    fn is_below(&self, chunks: usize, bytes: usize) -> bool {
+        self.chunks.len() < chunks && self.chunks.iter().map(|it| it.bytes).sum::<usize>() < bytes
+    }
+
+    /// Whether a thread that waits for room should go on.
+    fn is_low(&self) -> bool {
+        self.is_below(QUEUED_CHUNKS / 2 + 1, QUEUED_BYTES / 2)
     }
 }
 
@@ -203,6 +226,7 @@ impl<R: Reader<Position: Clone>> Reader for Threaded<R> {
 
     fn read(&mut self, out: &mut Emitter<'_, R::Record>) -> Result<ReadStatus, BoxError> {
         let Some(mut queue) = try_lock(&self.shared.queue) else { return Ok(ReadStatus::More) };
+        let was_low = queue.is_low();
         let Some(mut chunk) = queue.chunks.pop_front() else {
             let status = match self.status {
                 ReadStatus::More => ReadStatus::Unavailable,
@@ -212,9 +236,9 @@ impl<R: Reader<Position: Clone>> Reader for Threaded<R> {
         };
         out.append(&mut chunk.records);
         queue.spare.push(chunk.records);
-        let left = queue.chunks.len();
+        let is_low = queue.is_low();
         drop(queue);
-        if left == QUEUED_CHUNKS / 2 {
+        if is_low && !was_low {
             self.thread.unpark();
         }
         chunk.rejects.into_iter().try_for_each(|record| out.reject(record))?;

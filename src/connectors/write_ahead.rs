@@ -71,13 +71,17 @@ pub struct Logged {
 
 impl Logged {
     fn records(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = &self.records[..];
-        std::iter::from_fn(move || {
-            let record;
-            (record, rest) = split_framed(rest)?;
-            Some(record)
-        })
+        frames(&self.records)
     }
+}
+
+/// The frames that [`append_framed`] has written.
+pub(super) fn frames(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let frame;
+        (frame, rest) = split_framed(rest)?;
+        Some(frame)
+    })
 }
 
 /// Appends what `write` appends, with its length in front.

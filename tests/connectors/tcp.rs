@@ -3,7 +3,7 @@
 use crate::support::{
     Outcome, assert_fails, assert_same, durable, sorted, volatile, without_hanging,
 };
-use crate::waiting::take;
+use crate::waiting::{take, taken_by_stalled};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use swiftrill::format::{Json, Text};
@@ -212,5 +212,34 @@ fn the_sink_loses_nothing_to_an_idle_connection_that_was_closed() -> Outcome {
     running.stop()?;
     listener.set_nonblocking(true)?;
     assert_eq!(std::io::read_to_string(listener.accept()?.0)?, "one\n");
+    Ok(())
+}
+
+#[test]
+fn the_sink_holds_the_job_back_by_bytes() {
+    let (listener, address) = listen();
+    let taken = taken_by_stalled(TcpSink::new(address, Text), || {
+        std::thread::spawn(move || std::io::copy(&mut accept(&listener), &mut std::io::sink()));
+    });
+    // The two batches and the engine can each have a step's 1,536 records, and the socket has some.
+    assert!(taken < 7_000, "{taken}");
+}
+
+#[test]
+fn the_source_reads_ahead_by_bytes() -> Outcome {
+    let (listener, address) = listen();
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let released = std::sync::Arc::new(std::sync::Mutex::new(released));
+    let job = Job::new(volatile(1));
+    job.source("lines", TcpSource::new(address, Text).until_closed())
+        .for_each(move |_| _ = released.lock().unwrap().recv());
+    let running = job.start()?;
+    let (mut socket, line) = (accept(&listener), "x".repeat(1 << 20) + "\n");
+    socket.set_write_timeout(Some(millis(500)))?;
+    let sent = (0..100).take_while(|_| socket.write_all(line.as_bytes()).is_ok()).count();
+    drop((release, socket));
+    assert!(running.wait()?.records_read >= sent as u64);
+    // The system's buffers have some too.
+    assert!(sent < 64, "{sent}");
     Ok(())
 }

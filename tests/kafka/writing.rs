@@ -2,6 +2,7 @@
 
 use crate::cluster::{Cluster, read, without_checksums};
 use crate::support::{Outcome, assert_same, durable, volatile, wait_until, without_hanging};
+use crate::waiting::taken_by_stalled;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr::*};
 use swiftrill::format::Text;
 use swiftrill::kafka::KafkaSink;
@@ -144,4 +145,14 @@ fn a_message_that_could_never_be_sent_stays_out_of_the_checkpoint() -> Outcome {
     start()?.1.stop()?;
     assert_eq!(read(&cluster.brokers, "out", 0).len(), 1);
     Ok(())
+}
+
+#[test]
+fn the_sink_holds_the_job_back_by_bytes() {
+    let (cluster, produce) = (Cluster::new(&[("out", 1)]), RDKafkaApiKey::Produce);
+    cluster.mock.request_errors(produce, &[RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS; 1_000]);
+    let sink = cluster.kafka().sink("out", Text);
+    let taken = taken_by_stalled(sink, || cluster.mock.clear_request_errors(produce));
+    // The batch under way, the one that waits and the engine can each have a step's 1,536 records.
+    assert!(taken < 6_000, "{taken}");
 }

@@ -3,14 +3,13 @@
 use super::Kafka;
 use super::producer::{Producer, message};
 use super::transactions::KafkaTransactions;
-use crate::connectors::outlet::{Outlet, Undelivered};
-use crate::connectors::write_ahead::append_framed;
+use crate::connectors::encoding::EncodingOutlet;
+use crate::connectors::outlet::Undelivered;
+use crate::connectors::write_ahead::{append_framed, frames};
 use crate::format::Encode;
 use crate::{BoxError, Host, Sink, WriteAheadSink};
 use std::sync::Arc;
 
-/// Each batch waits for its acknowledgements, so it must be large to be quick.
-const MAX_BATCH: usize = 32_768;
 /// librdkafka's default for `message.max.bytes`.
 const MESSAGE_MAX_BYTES: usize = 1_000_000;
 /// More than what Kafka adds to a message and to a batch of one.
@@ -92,20 +91,19 @@ impl<T> KafkaSink<T> {
 }
 
 impl<T: Send + 'static> Sink<T> for KafkaSink<T> {
-    type Writer = Outlet<T>;
+    type Writer = EncodingOutlet<T>;
     type Receipt = ();
 
-    fn open(&mut self, host: &Host) -> Result<Outlet<T>, BoxError> {
+    fn open(&mut self, host: &Host) -> Result<EncodingOutlet<T>, BoxError> {
         let producer = Producer::connect(&self.kafka, host, &[], &[&self.topic])?;
         let Encoder { key, value, max_bytes } = &self.encoder;
         let encoder = Encoder { key: key.clone(), value: Arc::clone(value), max_bytes: *max_bytes };
-        let (topic, mut bytes) = (self.topic.clone(), Vec::new());
-        Outlet::spawn(host, MAX_BATCH, move |records, stop| {
-            for record in records {
-                bytes.clear();
-                encoder.encode(record, &mut bytes)?;
-                producer.send(message(&topic, &bytes)?, stop)?;
-            }
+        let topic = self.topic.clone();
+        let append = move |record: &T, out: &mut Vec<u8>| {
+            append_framed(out, |out| encoder.encode(record, out))
+        };
+        EncodingOutlet::spawn(host, append, move |records, stop| {
+            frames(records).try_for_each(|record| producer.send(message(&topic, record)?, stop))?;
             producer.flush(&topic, stop)
         })
     }

@@ -2,7 +2,8 @@
 
 use super::{connect, is_pause};
 use crate::connectors::background::Stop;
-use crate::connectors::outlet::{Outlet, Undelivered};
+use crate::connectors::encoding::EncodingOutlet;
+use crate::connectors::outlet::Undelivered;
 use crate::format::Encode;
 use crate::runtime::lock;
 use crate::{BoxError, Host, Sink};
@@ -11,7 +12,6 @@ use std::net::TcpStream;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-const MAX_BATCH: usize = 4096;
 /// More than a socket buffers, so that only a side which never stops talking gets there.
 const MOST_DISCARDED: u64 = 64 << 20;
 
@@ -86,10 +86,10 @@ impl Link {
 }
 
 impl<T: Send + 'static> Sink<T> for TcpSink<T> {
-    type Writer = Outlet<T>;
+    type Writer = EncodingOutlet<T>;
     type Receipt = ();
 
-    fn open(&mut self, host: &Host) -> Result<Outlet<T>, BoxError> {
+    fn open(&mut self, host: &Host) -> Result<EncodingOutlet<T>, BoxError> {
         let link = match self.link.upgrade() {
             Some(link) => link,
             None => {
@@ -98,20 +98,19 @@ impl<T: Send + 'static> Sink<T> for TcpSink<T> {
             }
         };
         self.link = Arc::downgrade(&link);
-        let (format, retry_for, mut text) = (Arc::clone(&self.format), self.retry_for, Vec::new());
-        Outlet::spawn(host, MAX_BATCH, move |records, stop| {
-            text.clear();
-            for record in records {
-                let start = text.len();
-                format.encode(record, &mut text)?;
-                if memchr::memchr(b'\n', &text[start..]).is_some() {
-                    return Err(
-                        "a record has a line break in it; a format such as JSON escapes it".into(),
-                    );
-                }
-                text.push(b'\n');
+        let (format, retry_for) = (Arc::clone(&self.format), self.retry_for);
+        let append = move |record: &T, text: &mut Vec<u8>| {
+            let start = text.len();
+            format.encode(record, text)?;
+            if memchr::memchr(b'\n', &text[start..]).is_some() {
+                return Err(
+                    "a record has a line break in it; a format such as JSON escapes it".into()
+                );
             }
-            let mut lines = &text[..];
+            text.push(b'\n');
+            Ok(())
+        };
+        EncodingOutlet::spawn(host, append, move |mut lines, stop| {
             stop.retry(retry_for, || Ok(lock(&link).send(&mut lines, stop)))
         })
     }

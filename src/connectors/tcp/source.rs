@@ -137,7 +137,7 @@ impl<T: 'static> Lines<T> {
             out.reject(Undecodable::too_long(place(), *max_record_bytes, line))?;
         } else if !line.is_empty() {
             match format.decode(line) {
-                Ok(record) => out.emit(record),
+                Ok(record) => out.emit_sized(record, line.len()),
                 Err(cause) => out.reject(Undecodable::new(place(), cause, line))?,
             }
         }
