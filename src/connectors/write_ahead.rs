@@ -12,12 +12,14 @@ use crate::{BoxError, Host, Sink, Writer};
 use serde::{Deserialize, Serialize};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A writer with this much asks for a checkpoint.
 const FULL_BYTES: usize = 16 << 20;
 /// MessagePack's lengths have 32 bits, and a checkpoint is written in one piece.
 const MOST_BYTES: usize = 1 << 30;
-const ATTEMPTS: usize = 3;
+/// Between the attempts at a commit. They outlast the election of a new leader.
+const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 /// What a [`WriteAheadSink`] needs of a store. All methods may block. `run` names one run of one
 /// sink, in 32 hexadecimal digits.
@@ -44,6 +46,11 @@ pub trait Transactions: Send + 'static {
         marker: u64,
         records: impl Iterator<Item = &'a [u8]>,
     ) -> Result<(), BoxError>;
+
+    /// Waits before another attempt at a commit. By default it sleeps.
+    fn pause(&mut self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
 }
 
 /// Writes each record exactly once to a store that has transactions, but no way to commit one
@@ -176,11 +183,18 @@ impl<T, F: Encode<T>, X: Transactions> Sink<T> for WriteAheadSink<F, X> {
     fn commit(&mut self, receipt: Logged) -> Result<(), BoxError> {
         let first = self.store.commit(&receipt.run, receipt.marker, receipt.records());
         let Err(failure) = first else { return Ok(()) };
-        match (1..ATTEMPTS).find_map(|_| self.settle(std::slice::from_ref(&receipt)).ok()) {
-            Some(true) => Ok(()),
-            Some(false) => Err(marker_is_gone(&receipt.run)),
-            None => Err(format!("gave up after {ATTEMPTS} attempts: {}", describe(failure)).into()),
+        let mut failures = vec![describe(failure)];
+        for pause in PAUSES {
+            self.store.pause(pause);
+            match self.settle(std::slice::from_ref(&receipt)) {
+                Ok(true) => return Ok(()),
+                Ok(false) => return Err(marker_is_gone(&receipt.run)),
+                Err(failure) => failures.push(describe(failure)),
+            }
         }
+        let attempts = failures.len();
+        failures.dedup();
+        Err(format!("gave up after {attempts} attempts: {}", failures.join("; then: ")).into())
     }
 }
 

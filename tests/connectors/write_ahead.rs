@@ -5,6 +5,7 @@ use fastrand::Rng;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 use swiftrill::format::{Bytes, Text};
 use swiftrill::testing::SimDisk;
 use swiftrill::{Config, Error, Job, Start, Transactions, WriteAheadSink};
@@ -18,6 +19,7 @@ struct Broker {
     visible: Vec<Vec<u8>>,
     markers: HashMap<String, u64>,
     steps: u64,
+    pauses: Vec<Duration>,
     /// The requests that fail. A crash is a range with no end.
     faults: Range<u64>,
 }
@@ -97,6 +99,10 @@ impl Client {
 }
 
 impl Transactions for Client {
+    fn pause(&mut self, duration: Duration) {
+        self.lock().pauses.push(duration);
+    }
+
     fn fence(&mut self, run: &str) -> Outcome {
         let mut broker = self.broker.lock().unwrap();
         broker.step()?;
@@ -215,4 +221,13 @@ fn a_writer_that_is_full_has_a_checkpoint_taken_early() -> Outcome {
     assert!(job.simulate(0)?.wait()?.checkpoints >= 2);
     assert_eq!(client.lock().visible.len(), 10_000);
     Ok(())
+}
+
+#[test]
+fn the_attempts_at_a_commit_have_growing_pauses_between_them() {
+    let client = Client::default();
+    client.fail_at(10..u64::MAX);
+    let error = client.run(durable(&SimDisk::new(0), 1), 0).unwrap_err().to_string();
+    assert!(error.ends_with("gave up after 3 attempts: the connection broke"), "{error}");
+    assert_eq!(client.lock().pauses, [500, 2_000].map(Duration::from_millis));
 }

@@ -116,10 +116,12 @@ fn a_restart_commits_what_the_checkpoint_holds_and_the_brokers_refused() -> Outc
     refuse(1);
     input.push("one")?;
     running.checkpoint()?;
-    refuse(3);
+    refuse(2);
+    cluster.mock.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE]);
     input.push("two")?;
     let error = running.stop().unwrap_err().to_string();
     assert!(error.contains("gave up after 3 attempts"), "{error}");
+    assert!(error.contains("InvalidRecord") && error.contains("too large"), "{error}");
     assert_eq!(read(&cluster.brokers, "out", 0), ["one"]);
 
     start()?.1.stop()?;
