@@ -64,7 +64,7 @@ fn a_topic_that_was_made_anew_fails_the_job_unless_it_may_start_over() -> Outcom
     read(&disk, words(&old), 2)?;
     // A run that reads nothing passes on what it knows.
     read(&disk, words(&old), 0)?;
-    assert_refused(&disk, words(&new), "offset 1: the partition is not the one that was read");
+    assert_refused(&disk, words(&new), "offset 0: the partition is not the one that was read");
     assert_eq!(read(&disk, lossy(&new), 3)?, ["x", "y", "z"]);
     new.produce("in", 0, ["next"]);
     assert_eq!(read(&disk, words(&new), 1)?, ["next"]);
@@ -96,7 +96,9 @@ fn a_last_message_that_retention_has_removed_is_no_error() -> Outcome {
 
 #[test]
 fn a_last_message_that_compaction_has_removed_is_no_error() -> Outcome {
-    let (old, compacted, disk) = (topic(&["7", "a"]), topic(&[]), SimDisk::new(0));
+    let (old, compacted, disk) = (topic(&[]), topic(&[]), SimDisk::new(0));
+    old.produce_compacted(0);
+    old.produce("in", 0, ["a"]);
     read(&disk, words(&old), 2)?;
     compacted.produce_compacted(1);
     compacted.produce("in", 0, ["b"]);
@@ -151,5 +153,15 @@ fn a_bounded_read_ends_past_a_transaction_marker() -> Outcome {
     wait_until(|| running.has_ended());
     assert!(running.wait()?.finished);
     assert_eq!(seen.take(), ["a"]);
+    Ok(())
+}
+
+#[test]
+fn a_new_log_with_no_message_at_the_last_offset_is_noticed_by_the_one_before() -> Outcome {
+    let (old, new, disk) = (topic(&["a", "b"]), topic(&[]), SimDisk::new(0));
+    read(&disk, words(&old), 2)?;
+    new.produce_compacted(1);
+    new.produce("in", 0, ["z"]);
+    assert_refused(&disk, words(&new), "offset 0: the partition is not the one that was read");
     Ok(())
 }

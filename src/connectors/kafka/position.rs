@@ -1,7 +1,7 @@
 //! A place in a partition, with what it takes to tell that the log is still the same one.
 //!
-//! An offset alone fits any log that is long enough. So a reader begins at the last message that
-//! it has had, and compares it.
+//! An offset alone fits any log that is long enough. So a reader begins at the last two messages
+//! that it has had, and compares them.
 
 use super::Message;
 use rdkafka::Message as _;
@@ -18,16 +18,31 @@ pub struct KafkaPosition {
     pub(super) oldest: i64,
     /// The last message before `next`. Only markers and aborted messages lie between them.
     pub(super) last: Option<Fingerprint>,
+    /// The one before it, for a new log that has a transaction marker in the place of the last.
+    pub(super) previous: Option<Fingerprint>,
 }
 
 impl KafkaPosition {
     pub(super) fn starting(first: i64, end: Option<i64>) -> Self {
-        KafkaPosition { first, next: first, end, oldest: 0, last: None }
+        KafkaPosition { first, next: first, end, oldest: 0, last: None, previous: None }
     }
 
     /// Where to fetch from. With no last message, it looks for one to remember.
     pub(super) fn overlap_start(&self) -> i64 {
-        self.last.map_or(self.next - 1, |last| last.offset).max(self.oldest).min(self.next)
+        let last = self.last.map_or(self.next - 1, |last| last.offset);
+        let previous =
+            self.previous.map(|it| it.offset).filter(|it| (self.oldest..last).contains(it));
+        previous.unwrap_or(last).max(self.oldest).min(self.next)
+    }
+
+    /// Whether a message before `next` is one that it has had, or the first that it hears of.
+    pub(super) fn recognises(&mut self, message: &Message<'_>) -> bool {
+        let found = Fingerprint::of(message);
+        *self.last.get_or_insert(found) == found || self.previous == Some(found)
+    }
+
+    pub(super) fn remember(&mut self, message: &Message<'_>) {
+        self.previous = self.last.replace(Fingerprint::of(message));
     }
 }
 
@@ -41,7 +56,7 @@ pub(super) struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn of(message: &Message<'_>) -> Self {
+    fn of(message: &Message<'_>) -> Self {
         Fingerprint {
             offset: message.offset(),
             millis: message.0.timestamp().to_millis(),

@@ -2,7 +2,7 @@
 
 use super::Message;
 use super::client::{BRIEFLY, Events};
-use super::position::{Fingerprint, KafkaPosition};
+use super::position::KafkaPosition;
 use super::session::{Place, Session, Watch, list};
 use crate::{BoxError, Emitter, Host, ReadStatus, Reader, Undecodable};
 use rdkafka::Offset;
@@ -81,7 +81,7 @@ impl<T> KafkaReader<T> {
         let ((topic, partition), next) = (&self.watch.place, self.position.oldest);
         self.session.consumer.seek(topic, *partition, Offset::Offset(next), BRIEFLY)?;
         self.watch.passed.store(next, Release);
-        Ok(KafkaPosition { next, last: None, ..self.position })
+        Ok(KafkaPosition { next, last: None, previous: None, ..self.position })
     }
 
     /// Whether the offsets that are left before `end` are all without a message. rdkafka does not
@@ -166,7 +166,8 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
     fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
         self.session.check()?;
         let (end, mut bytes) = (self.position.end.unwrap_or(i64::MAX), 0);
-        let mut last = None;
+        // Only the last two of a step are hashed.
+        let (mut previous, mut last) = (None, None);
         let status = loop {
             if self.position.next >= end {
                 break ReadStatus::End;
@@ -176,8 +177,7 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
             }
             match self.queue.poll(Duration::ZERO).map(|polled| polled.map(Message)) {
                 Some(Ok(message)) if self.overlap.contains(&message.offset()) => {
-                    let found = Fingerprint::of(&message);
-                    if *self.position.last.get_or_insert(found) != found {
+                    if !self.position.recognises(&message) {
                         (self.position, self.overlap) = (self.start_over(message.offset())?, 0..0);
                     }
                     self.at_end_since = None;
@@ -186,7 +186,7 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
                 Some(Ok(message)) => {
                     bytes += self.emit(&message, out)?;
                     (self.position.next, self.at_end_since) = (message.offset() + 1, None);
-                    (last, self.overlap) = (Some(message), 0..0);
+                    (previous, self.overlap) = (last.replace(message), 0..0);
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => {
                     self.at_end_since = Some(self.watch.answers.load(Acquire));
@@ -204,7 +204,7 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
                 None => break ReadStatus::Unavailable,
             }
         };
-        self.position.last = last.as_ref().map(Fingerprint::of).or(self.position.last);
+        previous.iter().chain(&last).for_each(|message| self.position.remember(message));
         Ok(status)
     }
 
