@@ -1,16 +1,17 @@
 //! Reads one partition. librdkafka's threads fetch, and the worker decodes what they have queued.
 
 use super::Message;
-use super::client::Events;
+use super::client::{BRIEFLY, Events};
+use super::position::KafkaPosition;
 use super::session::{Place, Session, Watch, list};
 use crate::{BoxError, Emitter, Host, ReadStatus, Reader, Undecodable};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 /// A step decodes about this much, however few messages that is.
@@ -23,21 +24,6 @@ pub(super) struct Decoder<T> {
     pub max_record_bytes: usize,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct KafkaPosition {
-    /// Where the job began, which its settings no longer tell.
-    pub(super) first: i64,
-    pub(super) next: i64,
-    /// Where a bounded read ends.
-    pub(super) end: Option<i64>,
-}
-
-impl KafkaPosition {
-    pub(super) fn starting(first: i64, end: Option<i64>) -> Self {
-        KafkaPosition { first, next: first, end }
-    }
-}
-
 pub struct KafkaReader<T> {
     /// It is dropped before the session, since it keeps the consumer open.
     queue: PartitionQueue<Events>,
@@ -45,14 +31,18 @@ pub struct KafkaReader<T> {
     watch: Arc<Watch>,
     decoder: Decoder<T>,
     position: KafkaPosition,
-    is_at_end: bool,
+    /// The offsets that are fetched again, only to be compared.
+    overlap: Range<i64>,
+    /// While it is at the end of the log, how many answers its watch had when it got there.
+    at_end_since: Option<u64>,
 }
 
 impl<T> KafkaReader<T> {
     pub(super) fn open(
         session: Arc<Session>,
         place: Place,
-        position: KafkaPosition,
+        mut position: KafkaPosition,
+        oldest: i64,
         decoder: &Decoder<T>,
         host: &Host,
     ) -> Result<Self, BoxError> {
@@ -60,19 +50,61 @@ impl<T> KafkaReader<T> {
         let queue = session.consumer.split_partition_queue(&place.0, place.1);
         let (mut queue, worker) = (queue.ok_or("the partition has no queue")?, host.waker());
         queue.set_nonempty_callback(move || worker.wake_by_ref());
+        // Retention only moves the beginning of a log forwards.
+        if position.last.is_none() && oldest < position.oldest {
+            if !session.accepts_loss {
+                return Err(replaced(&describe(&place, position.next)));
+            }
+            position.next = oldest;
+        }
+        position.oldest = oldest;
+        let overlap = position.overlap_start()..position.next;
         if position.end.is_none_or(|end| position.next < end) {
-            session
-                .consumer
-                .incremental_assign(&list([(&place, Offset::Offset(position.next))])?)?;
+            let from = list([(&place, Offset::Offset(overlap.start))])?;
+            session.consumer.incremental_assign(&from)?;
         }
         let watch = session.watch(place, position.next, host.waker());
         let decoder = Decoder { decode: Arc::clone(&decoder.decode), ..*decoder };
-        Ok(KafkaReader { queue, session, watch, decoder, position, is_at_end: false })
+        Ok(KafkaReader { queue, session, watch, decoder, position, overlap, at_end_since: None })
     }
 
     fn place(&self, offset: i64) -> String {
-        let (topic, partition) = &self.watch.place;
-        format!("topic `{topic}`, partition {partition}, offset {offset}")
+        describe(&self.watch.place, offset)
+    }
+
+    /// Goes to the beginning of a log that differs at `offset`, if that is allowed.
+    #[cold]
+    fn start_over(&self, offset: i64) -> Result<KafkaPosition, BoxError> {
+        if !self.session.accepts_loss {
+            return Err(replaced(&self.place(offset)));
+        }
+        let ((topic, partition), next) = (&self.watch.place, self.position.oldest);
+        self.session.consumer.seek(topic, *partition, Offset::Offset(next), BRIEFLY)?;
+        self.watch.passed.store(next, Release);
+        Ok(KafkaPosition { next, last: None, previous: None, ..self.position })
+    }
+
+    /// Whether the offsets that are left before `end` are all without a message. rdkafka does not
+    /// say at which offset it has met the end of the log, so that alone proves nothing.
+    fn has_nothing_before(&self, end: i64) -> Result<bool, BoxError> {
+        // Transaction markers move the consumer's position, and the gaps of compaction do not.
+        if self.watch.passed.load(Acquire) >= end {
+            return Ok(true);
+        }
+        let Some(since) = self.at_end_since else { return Ok(false) };
+        let answers = self.watch.answers.load(Acquire) - since;
+        let log_end = self.watch.log_end.load(Acquire);
+        // The first answer may be to an earlier question.
+        if answers >= 2 && log_end < end && !self.session.accepts_loss {
+            return Err(format!(
+                "{}: the log ends here, and the read ends at offset {end}, so it was cut short; \
+                 the Kafka property `auto.offset.reset=earliest` accepts the loss",
+                self.place(log_end)
+            )
+            .into());
+        }
+        // Waiting for a third leaves time to fetch from a log that had only just grown.
+        Ok(answers >= 3)
     }
 
     /// Says how many bytes it has.
@@ -114,6 +146,19 @@ impl<T> KafkaReader<T> {
     }
 }
 
+fn describe((topic, partition): &Place, offset: i64) -> String {
+    format!("topic `{topic}`, partition {partition}, offset {offset}")
+}
+
+fn replaced(place: &str) -> BoxError {
+    format!(
+        "{place}: the partition is not the one that was read, since the topic was made anew or its \
+         log was cut short; the Kafka property `auto.offset.reset=earliest` goes on from the oldest \
+         message, which repeats any that were kept"
+    )
+    .into()
+}
+
 impl<T: Send + 'static> Reader for KafkaReader<T> {
     type Record = T;
     type Position = KafkaPosition;
@@ -121,27 +166,46 @@ impl<T: Send + 'static> Reader for KafkaReader<T> {
     fn read(&mut self, out: &mut Emitter<'_, T>) -> Result<ReadStatus, BoxError> {
         self.session.check()?;
         let (end, mut bytes) = (self.position.end.unwrap_or(i64::MAX), 0);
-        while self.position.next < end {
+        // Only the last two of a step are hashed.
+        let (mut previous, mut last) = (None, None);
+        let status = loop {
+            if self.position.next >= end {
+                break ReadStatus::End;
+            }
             if out.room() == 0 || bytes >= STEP_BYTES {
-                return Ok(ReadStatus::More);
+                break ReadStatus::More;
             }
             match self.queue.poll(Duration::ZERO).map(|polled| polled.map(Message)) {
+                Some(Ok(message)) if self.overlap.contains(&message.offset()) => {
+                    if !self.position.recognises(&message) {
+                        (self.position, self.overlap) = (self.start_over(message.offset())?, 0..0);
+                    }
+                    self.at_end_since = None;
+                }
                 Some(Ok(message)) if message.offset() >= end => self.position.next = end,
                 Some(Ok(message)) => {
                     bytes += self.emit(&message, out)?;
-                    (self.position.next, self.is_at_end) = (message.offset() + 1, false);
+                    (self.position.next, self.at_end_since) = (message.offset() + 1, None);
+                    (previous, self.overlap) = (last.replace(message), 0..0);
                 }
-                Some(Err(KafkaError::PartitionEOF(_))) => self.is_at_end = true,
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    self.at_end_since = Some(self.watch.answers.load(Acquire));
+                }
                 Some(Err(error)) => self.judge(&error)?,
-                // The last offsets before the end can be transaction markers.
-                None if self.is_at_end && self.position.end.is_some() => self.position.next = end,
-                None if self.is_at_end && !self.watch.is_doubtful.load(Acquire) => {
-                    return Ok(ReadStatus::Pending);
+                None if self.position.end.is_some() => {
+                    if !self.has_nothing_before(end)? {
+                        break ReadStatus::Unavailable;
+                    }
+                    self.position.next = end;
                 }
-                None => return Ok(ReadStatus::Unavailable),
+                None if self.at_end_since.is_some() && !self.watch.is_doubtful.load(Acquire) => {
+                    break ReadStatus::Pending;
+                }
+                None => break ReadStatus::Unavailable,
             }
-        }
-        Ok(ReadStatus::End)
+        };
+        previous.iter().chain(&last).for_each(|message| self.position.remember(message));
+        Ok(status)
     }
 
     /// It counts the markers after the last message, which retention may remove with no loss.
