@@ -6,12 +6,12 @@ use swiftrill::{Collected, Error, Job, Reader, Running, Source, Timestamp};
 use tempfile::{TempDir, tempdir};
 
 /// A running job, and what it has read.
-struct Tail<T> {
-    running: Running,
+pub struct Tail<T> {
+    pub running: Running,
     records: Collected<T>,
 }
 
-fn try_start<S: Source>(
+pub fn try_start<S: Source>(
     dir: &TempDir,
     source: S,
 ) -> Result<Tail<<S::Reader as Reader>::Record>, Error> {
@@ -20,13 +20,13 @@ fn try_start<S: Source>(
     Ok(Tail { running: job.start()?, records })
 }
 
-fn follow(dir: &TempDir, path: &Path) -> Tail<String> {
+pub fn follow(dir: &TempDir, path: &Path) -> Tail<String> {
     try_start(dir, Lines::from_files([path]).follow()).unwrap()
 }
 
 impl<T: Send + 'static> Tail<T> {
     #[track_caller]
-    fn next(&self, count: usize) -> Vec<T> {
+    pub fn next(&self, count: usize) -> Vec<T> {
         let mut records = Vec::new();
         wait_until(|| {
             records.extend(self.records.take());
@@ -37,7 +37,7 @@ impl<T: Send + 'static> Tail<T> {
 
     /// Nothing may have been read that the test has not seen.
     #[track_caller]
-    fn stop(self) {
+    pub fn stop(self) {
         self.running.stop().unwrap();
         assert_eq!(self.records.take().len(), 0);
     }

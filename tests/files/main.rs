@@ -6,6 +6,7 @@ mod reading;
 mod rejecting;
 mod resuming;
 mod rolling;
+mod rotating;
 mod round_trips;
 mod writing;
 

@@ -3,7 +3,8 @@
 //! A file is known by its identity, not its name. Whenever it has changed, the bytes last read are
 //! looked at again, so no read goes on from an offset that has come to mean something else.
 
-use super::paths::Siblings;
+use super::decoded::Bytes;
+use super::paths::{Siblings, unpacked};
 use super::pool::lock;
 use super::progress::Progress;
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,15 @@ impl Identity {
         let (device, inode) = (0, 0);
         let created = metadata.created().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
         Identity { device, inode, created }
+    }
+
+    /// Opens `path`, if that is still this file.
+    pub fn open(self, path: &Path) -> io::Result<File> {
+        let file = File::open(path)?;
+        if Identity::of(&file.metadata()?) != self {
+            return Err(io::Error::new(ErrorKind::NotFound, "it was replaced while being read"));
+        }
+        Ok(file)
     }
 }
 
@@ -93,7 +103,7 @@ impl DiskFile {
         let mut place = lock(&self.place);
         if holds != place.held.is_some() {
             // A failure to open it comes again, to the reader.
-            place.held = holds.then(|| self.open(&place.path).ok()).flatten();
+            place.held = holds.then(|| self.identity.open(&place.path).ok()).flatten();
         }
     }
 
@@ -118,19 +128,15 @@ impl DiskFile {
         self.with_file(|file| Ok(Version::of(&file.metadata()?)))
     }
 
-    fn open(&self, path: &Path) -> io::Result<File> {
-        let file = File::open(path)?;
-        if Identity::of(&file.metadata()?) != self.identity {
-            return Err(io::Error::new(ErrorKind::NotFound, "it was replaced while being read"));
-        }
-        Ok(file)
+    pub fn was_read(&self) -> bool {
+        self.furthest_read.load(SeqCst) > 0
     }
 
     fn with_file<R>(&self, work: impl FnOnce(&File) -> io::Result<R>) -> io::Result<R> {
         let place = lock(&self.place);
         match &place.held {
             Some(file) => work(file),
-            None => work(&self.open(&place.path)?),
+            None => work(&self.identity.open(&place.path)?),
         }
     }
 }
@@ -145,7 +151,7 @@ enum Loss {
 pub(super) struct DiskReader {
     file: Arc<DiskFile>,
     /// Where the rest of the bytes are, once the file was cut short by a rotation.
-    copy: Option<File>,
+    copy: Option<Bytes>,
     version: Version,
     offset: u64,
     /// The length and the CRC-32 of some bytes just before `offset`.
@@ -157,11 +163,35 @@ impl DiskReader {
         DiskReader { version: file.first_version, file, copy: None, offset: 0, tail: (0, 0) }
     }
 
-    fn has_tail(&self, mut file: &File) -> bool {
+    fn tail_start(&self) -> u64 {
+        self.offset - self.tail.0 as u64
+    }
+
+    fn reads_tail(&self, mut bytes: impl Read) -> bool {
         let mut tail = vec![0; self.tail.0];
-        let start = SeekFrom::Start(self.offset - tail.len() as u64);
-        file.seek(start).and_then(|_| file.read_exact(&mut tail)).is_ok()
-            && crc32fast::hash(&tail) == self.tail.1
+        bytes.read_exact(&mut tail).is_ok() && crc32fast::hash(&tail) == self.tail.1
+    }
+
+    fn has_tail(&self, mut file: &File) -> bool {
+        file.seek(SeekFrom::Start(self.tail_start())).is_ok() && self.reads_tail(file)
+    }
+
+    /// What follows the bytes that were read, in the first copy made since that has them.
+    fn rest_in_copy(&self) -> Option<Bytes> {
+        let path = lock(&self.file.place).path.clone();
+        let siblings = Siblings::of(&path);
+        let copies: Vec<_> = siblings.copies_of(&path).collect();
+        let recent = copies.partition_point(|(_, it)| it.modified().ok() >= self.version.modified);
+        // The log may have been written to between the copying and the cut.
+        let (recent, older) = copies.split_at(recent);
+        recent.iter().rev().chain(older.first()).find_map(|(path, metadata)| {
+            // A packed one may be half written, while the plain one is there.
+            let is_plain_there = copies.iter().any(|it| path.with_extension("") == it.0);
+            let file = Identity::of(metadata).open(path).ok().filter(|_| !is_plain_there)?;
+            let mut bytes = unpacked(path, file);
+            io::copy(&mut bytes.by_ref().take(self.tail_start()), &mut io::sink()).ok()?;
+            self.reads_tail(&mut bytes).then_some(bytes)
+        })
     }
 
     /// Gives nothing if the file is no longer a continuation of what was read.
@@ -182,15 +212,11 @@ impl DiskReader {
         if unread == 0 && how == Loss::Removed {
             return Ok(0);
         }
-        let path = lock(&self.file.place).path.clone();
-        let newest = Siblings::of(&path).copies_of(&path).next().map(|(it, _)| File::open(it));
-        let copy = newest.and_then(Result::ok).filter(|it| self.offset > 0 && self.has_tail(it));
-        let Some(mut copy) = copy else {
+        let Some(copy) = (self.offset > 0).then(|| self.rest_in_copy()).flatten() else {
             let how = if how == Loss::Removed { "removed" } else { "cut short" };
             let error = || io::Error::other(format!("it was {how} with {unread} bytes unread"));
             return if unread == 0 { Ok(0) } else { Err(error()) };
         };
-        copy.seek(SeekFrom::Start(self.offset))?;
         self.copy.insert(copy).read(buffer)
     }
 }

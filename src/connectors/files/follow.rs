@@ -38,13 +38,14 @@ impl<T: Send + 'static> Following<T> {
         }
         let mut watcher = Watcher::new(paths.to_vec(), opener.progress.clone());
         let (marks, mut members, mut moved) = (marks.unwrap_or_default(), Vec::new(), Vec::new());
-        let (listed, mut dirs) = (watcher.list(true)?, HashMap::new());
+        let listed = watcher.begin(marks.iter().map(|mark| mark.file.as_str()))?;
+        let mut dirs = HashMap::new();
         for mark in &marks {
             let was = Path::new(&mark.file);
             let siblings = dirs.entry(was.parent()).or_insert_with(|| Siblings::of(was));
             if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)? {
                 let is = Some(&opened.cutter.text.path).filter(|is| *is != was);
-                moved.extend(is.and_then(|is| Some((was, is.metadata().ok()?))));
+                moved.extend(is.and_then(|is| Some((was, (is.clone(), is.metadata().ok()?)))));
                 members.push(opener.member(mark.file.clone(), opened, Some(mark), host.waker()));
             }
         }

@@ -32,6 +32,7 @@ mod pipe;
 mod pool;
 mod progress;
 mod reader;
+mod rotation;
 mod row;
 mod scan;
 mod shape;

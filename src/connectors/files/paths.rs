@@ -3,10 +3,11 @@
 use super::disk::Identity;
 use super::error::{cannot, in_file};
 use crate::BoxError;
+use flate2::read::MultiGzDecoder;
 use glob::MatchOptions;
 use std::cmp::Reverse;
-use std::fs::Metadata;
-use std::io::{self, ErrorKind};
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
@@ -72,8 +73,12 @@ impl Siblings {
             .filter_map(|it| Some((path.with_file_name(it.file_name()), it.metadata().ok()?)))
             .filter(|(_, metadata)| metadata.is_file())
             .collect();
-        files.sort_by_key(|(_, metadata)| Reverse(written(metadata)));
+        files.sort_by_cached_key(|(path, metadata)| Reverse(written(path, metadata)));
         Siblings(files)
+    }
+
+    pub fn into_files(self) -> Vec<(PathBuf, Metadata)> {
+        self.0
     }
 
     pub fn find(&self, identity: Identity) -> Option<&(PathBuf, Metadata)> {
@@ -89,7 +94,23 @@ impl Siblings {
     }
 }
 
-/// Sorts files by when they were last written. The clock is coarse, hence the second time.
-pub(super) fn written(metadata: &Metadata) -> impl Ord + use<> {
-    (metadata.modified().ok(), metadata.created().ok())
+/// Sorts files by when they were last written. The clock is coarse, so a tie goes by creation, and
+/// then by name: `app.log.2` is older than `app.log.1`, and a date is older than a later one.
+pub(super) fn written(path: &Path, metadata: &Metadata) -> impl Ord + use<> {
+    let plain = if is_packed(path) { path.with_extension("") } else { path.to_owned() };
+    let number = plain.extension().and_then(|it| it.to_str()?.parse::<u16>().ok());
+    let is_original = rotated_from(path).next().is_none();
+    (metadata.modified().ok(), metadata.created().ok(), is_original, Reverse(number), plain)
+}
+
+/// Whether a rotated copy has the name of a packed one.
+pub(super) fn is_packed(copy: &Path) -> bool {
+    let extension = copy.extension().and_then(|it| it.to_str());
+    matches!(extension, Some("gz" | "bz2" | "lz4" | "xz" | "zip" | "zst"))
+}
+
+/// The bytes that a rotated copy had before it was packed.
+pub(super) fn unpacked(copy: &Path, file: File) -> Box<dyn Read + Send> {
+    let is_gzip = copy.extension() == Some("gz".as_ref());
+    if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) }
 }

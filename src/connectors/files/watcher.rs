@@ -6,6 +6,7 @@
 use super::disk::{DiskFile, Identity, MOST_HELD_OPEN, Version};
 use super::paths::{Siblings, expand, rotated_from, written};
 use super::progress::Progress;
+use super::rotation::Rotations;
 use crate::{BoxError, Host};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -38,11 +39,29 @@ pub(super) struct Watcher {
     known: HashMap<Identity, Known>,
     /// Rotated copies of followed files, whose rows were read under their first name.
     copies: HashSet<PathBuf>,
+    rotations: Rotations,
 }
 
 impl Watcher {
     pub fn new(paths: Vec<PathBuf>, progress: Progress) -> Self {
-        Watcher { paths, progress, known: HashMap::new(), copies: HashSet::new() }
+        let (known, copies, rotations) = Default::default();
+        Watcher { paths, progress, known, copies, rotations }
+    }
+
+    /// Lists all that is there at the start. `logs` are the names in the checkpoint.
+    pub fn begin<'l>(&mut self, logs: impl Iterator<Item = &'l str>) -> Result<Listing, BoxError> {
+        logs.for_each(|log| self.rotations.expect(log.into()));
+        let listed = self.list(true)?;
+        self.missed_generations(&listed)?;
+        Ok(listed)
+    }
+
+    fn missed_generations(&mut self, listed: &Listing) -> Result<Arrivals, BoxError> {
+        let logs = listed.values().filter(|(path, _)| !self.copies.contains(path));
+        let logs = logs.map(|(path, metadata)| (path.as_path(), metadata)).collect();
+        let was_read = |identity| self.known.get(&identity).is_some_and(|it| it.file.was_read());
+        let missed = self.rotations.look(&logs, was_read)?;
+        Ok(self.adopt_all(missed))
     }
 
     pub fn file_at(&self, path: &Path, metadata: &Metadata) -> Arc<DiskFile> {
@@ -61,7 +80,7 @@ impl Watcher {
 
     fn adopt_all(&mut self, new: impl IntoIterator<Item = (PathBuf, Metadata)>) -> Arrivals {
         let mut new: Vec<_> = new.into_iter().filter(|(_, it)| !self.knows(it)).collect();
-        new.sort_by_cached_key(|(path, metadata)| (written(metadata), path.clone()));
+        new.sort_by_cached_key(|(path, metadata)| written(path, metadata));
         let arrivals: Arrivals =
             new.into_iter().map(|(path, it)| (path.clone(), self.file_at(&path, &it))).collect();
         arrivals.iter().for_each(|(path, file)| self.adopt(path.clone(), file));
@@ -71,37 +90,33 @@ impl Watcher {
     /// Those of a name's `copies` that came and went after `rotated` had left it.
     pub fn adopt_generations_after<'c>(
         &mut self,
-        rotated: &Metadata,
+        (path, rotated): &(PathBuf, Metadata),
         copies: impl Iterator<Item = &'c (PathBuf, Metadata)>,
     ) -> Arrivals {
-        self.adopt_all(copies.filter(|(_, it)| written(it) > written(rotated)).cloned())
+        self.adopt_all(copies.filter(|it| written(&it.0, &it.1) > written(path, rotated)).cloned())
     }
 
     /// Returns the new files, or nothing if nothing has changed. Only a job's very first look
     /// `takes_copies`, as history.
     pub fn look(&mut self, takes_copies: bool) -> Result<Option<Arrivals>, BoxError> {
+        let mut listed = self.list(takes_copies)?;
+        let mut arrivals = self.missed_generations(&listed)?;
         let before = self.known.len();
         self.known.retain(|_, known| !known.file.is_retired());
-        let (mut has_news, mut left) = (self.known.len() < before, Vec::new());
-        let mut listed = self.list(takes_copies)?;
+        let (mut has_news, mut dirs) = (self.known.len() < before, HashMap::new());
         for (identity, known) in &mut self.known {
             let found = listed.remove(identity);
-            // Only the newest are held open, and only they can have been rotated so fast.
-            if known.is_listed && found.is_none() && known.file.version().is_ok() {
-                left.push((Arc::clone(&known.file), known.path.clone()));
+            // One that is not held open has to be found under each new name.
+            if found.is_none() && known.file.version().is_err() {
+                let dir = dirs.entry(known.path.with_file_name(""));
+                let siblings = dir.or_insert_with(|| Siblings::of(&known.path));
+                if let Some((path, _)) = siblings.find(*identity) {
+                    known.file.moved_to(path);
+                    known.file.note_change();
+                    has_news = true;
+                }
             }
             has_news |= known.update(found);
-        }
-        let mut arrivals = Vec::new();
-        for (file, original) in left {
-            let siblings = Siblings::of(&original);
-            if let Some((path, rotated)) = siblings.find(file.identity) {
-                file.moved_to(path);
-                // A packed one may be this very file, which is being packed just now.
-                let copies = siblings.copies_of(&original);
-                let copies = copies.filter(|(it, _)| it.extension() != Some("gz".as_ref()));
-                arrivals.extend(self.adopt_generations_after(rotated, copies));
-            }
         }
         arrivals.extend(self.adopt_all(listed.into_values()));
         has_news |= !arrivals.is_empty();
@@ -111,15 +126,14 @@ impl Watcher {
         Ok(has_news.then_some(arrivals))
     }
 
-    pub fn list(&mut self, takes_copies: bool) -> Result<Listing, BoxError> {
+    fn list(&mut self, takes_copies: bool) -> Result<Listing, BoxError> {
         let mut paths = HashSet::new();
         for path in &self.paths {
             paths.extend(expand(path)?);
         }
-        let followed: HashSet<_> = self.known.values().map(|known| &known.path).collect();
         let is_copy = |path: &&PathBuf| {
             self.copies.contains(*path)
-                || rotated_from(path).any(|it| paths.contains(&it) || followed.contains(&it))
+                || rotated_from(path).any(|it| paths.contains(&it) || self.rotations.is_log(&it))
         };
         self.copies = paths.iter().filter(is_copy).cloned().collect();
         paths.retain(|path| takes_copies || !self.copies.contains(path));

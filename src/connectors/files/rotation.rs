@@ -1,0 +1,220 @@
+//! Finds the generations of a log that came and went between two looks.
+//!
+//! Whenever a log's name has come to hold other text, its rotated copies are listed. A new one is
+//! a file that was seen before, now packed or copied, or else a generation that nobody has read.
+
+use super::disk::{Identity, Version};
+use super::error::in_file;
+use super::paths::{Siblings, is_packed, rotated_from, unpacked, written};
+use crate::BoxError;
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+const HEAD_BYTES: u64 = 1 << 10;
+const MOST_LISTINGS: usize = 100;
+/// How far the time of a file may lag behind the clock.
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
+const OUTRUN: &str = "it was rotated several times between two looks, and the oldest copies are \
+                      gone, so lines may be lost; rotate it less often, or keep more copies";
+const RESTLESS: &str = "it is rotated faster than its copies can be listed; rotate it less often";
+
+/// The first bytes of a file, unpacked.
+type Head = Vec<u8>;
+type Files = Vec<(PathBuf, Metadata)>;
+
+/// The file that has a log's name.
+struct Current {
+    identity: Identity,
+    version: Version,
+    created: Option<SystemTime>,
+    head: Head,
+}
+
+#[derive(Default)]
+struct Log {
+    current: Option<Current>,
+    /// A copy that was last written before this holds nothing new.
+    seen_until: Option<SystemTime>,
+    copies: HashMap<Identity, Head>,
+}
+
+/// What a log's name held before it came to hold other text.
+struct Turnover {
+    before: Option<Current>,
+    seen_until: Option<SystemTime>,
+}
+
+#[derive(Default)]
+pub(super) struct Rotations {
+    logs: HashMap<PathBuf, Log>,
+    last_look: Option<SystemTime>,
+}
+
+impl Rotations {
+    pub fn is_log(&self, path: &Path) -> bool {
+        self.logs.contains_key(path)
+    }
+
+    /// Names a log that may be between a rotation and its first line.
+    pub fn expect(&mut self, path: PathBuf) {
+        self.logs.entry(path).or_default();
+    }
+
+    /// Takes in the files that have the logs' names now, and returns the generations that were
+    /// missed, oldest first. The first look finds none.
+    pub fn look(
+        &mut self,
+        listed: &HashMap<&Path, &Metadata>,
+        was_read: impl Fn(Identity) -> bool,
+    ) -> Result<Files, BoxError> {
+        let last_look = self.last_look.replace(SystemTime::now());
+        for path in listed.keys() {
+            if !self.is_log(path) {
+                let seen_until = last_look.map(|it| it - CLOCK_SLACK);
+                self.logs.insert(path.to_path_buf(), Log { seen_until, ..Log::default() });
+            }
+        }
+        let mut turned = HashMap::new();
+        for (path, log) in &mut self.logs {
+            let turnover = log.update(path, listed.get(path.as_path()).copied());
+            let first =
+                || last_look.is_none().then_some(Turnover { before: None, seen_until: None });
+            turned.extend(turnover.or_else(first).map(|it| (path.clone(), it)));
+        }
+        let (mut copies, mut heads) = self.list_at_rest(&turned)?;
+        let mut missed = Vec::new();
+        for (path, log) in &mut self.logs {
+            let Some(turnover) = turned.remove(path) else { continue };
+            let copies = copies.remove(path).unwrap_or_default();
+            let found = log.sort_out(turnover, copies, &mut heads, &was_read);
+            missed.extend(found.ok_or_else(|| in_file(path, OUTRUN))?);
+        }
+        self.logs.retain(|_, log| log.current.is_some() || !log.copies.is_empty());
+        Ok(if last_look.is_some() { missed } else { Vec::new() })
+    }
+
+    /// The copies of each log, and the heads of the new ones. A listing can miss a file that is
+    /// being renamed, so it counts only if the next one agrees.
+    #[expect(clippy::type_complexity, reason = "two plain maps")]
+    fn list_at_rest(
+        &self,
+        logs: &HashMap<PathBuf, Turnover>,
+    ) -> Result<(HashMap<PathBuf, Files>, HashMap<Identity, Head>), BoxError> {
+        let Some(any) = logs.keys().next() else { return Ok(Default::default()) };
+        let places = |copies: &HashMap<PathBuf, Files>| -> HashSet<_> {
+            copies.values().flatten().map(|(path, it)| (path.clone(), Identity::of(it))).collect()
+        };
+        let mut copies = list_copies(logs);
+        for _ in 0..MOST_LISTINGS {
+            let mut heads = HashMap::new();
+            for (log, files) in &copies {
+                let files = files.iter().map(|(path, it)| (Identity::of(it), path));
+                let new = files.filter(|(it, _)| !self.logs[log].copies.contains_key(it));
+                heads.extend(new.map(|(identity, path)| (identity, head_of(path, identity))));
+            }
+            let before = std::mem::replace(&mut copies, list_copies(logs));
+            if places(&before) == places(&copies) {
+                let heads = heads.into_iter().map(|(it, head)| (it, head.unwrap_or_default()));
+                return Ok((copies, heads.collect()));
+            }
+        }
+        Err(in_file(any, RESTLESS))
+    }
+}
+
+impl Log {
+    fn update(&mut self, path: &Path, metadata: Option<&Metadata>) -> Option<Turnover> {
+        let now = metadata.map(|it| (Identity::of(it), Version::of(it)));
+        if now == self.current.as_ref().map(|it| (it.identity, it.version)) {
+            return None;
+        }
+        let current = metadata.zip(now).map(|(metadata, (identity, version))| {
+            let same = self.current.as_ref().filter(|it| it.identity == identity);
+            let head = head_of(path, identity).or_else(|| Some(same?.head.clone()));
+            let (created, head) = (metadata.created().ok(), head.unwrap_or_default());
+            Current { identity, version, created, head }
+        });
+        let (before, seen_until) = (std::mem::replace(&mut self.current, current), self.seen_until);
+        self.seen_until = now.and_then(|(_, version)| version.modified).or(seen_until);
+        // An empty file may have been filled, copied and cut short, and look no different.
+        let has_only_grown = before.as_ref().zip(self.current.as_ref()).is_some_and(|(was, is)| {
+            was.identity == is.identity
+                && (1..=is.version.bytes).contains(&was.version.bytes)
+                && is.head.starts_with(&was.head)
+        });
+        (!has_only_grown).then_some(Turnover { before, seen_until })
+    }
+
+    /// The unread generations among `copies`, or nothing if some may be gone already.
+    fn sort_out(
+        &mut self,
+        Turnover { before, seen_until }: Turnover,
+        mut copies: Files,
+        heads: &mut HashMap<Identity, Head>,
+        was_read: impl Fn(Identity) -> bool,
+    ) -> Option<Files> {
+        let names: HashSet<_> = copies.iter().map(|(path, _)| path.clone()).collect();
+        // While both are there, the packed one may be half written.
+        copies.retain(|(path, _)| !is_packed(path) || !names.contains(&path.with_extension("")));
+        copies.sort_by_cached_key(|(path, metadata)| written(path, metadata));
+        let present: HashSet<_> = copies.iter().map(|(_, it)| Identity::of(it)).collect();
+        let gone = self.copies.extract_if(|identity, _| !present.contains(identity));
+        let mut gone: Vec<Head> = gone.map(|(_, head)| head).collect();
+
+        // The reader itself finds the rest of the file that it was reading.
+        let current = self.current.as_ref();
+        let has_stayed = |it: &Current| current.is_some_and(|now| now.identity == it.identity);
+        let renamed = before.as_ref().map(|it| it.identity).filter(|it| present.contains(it));
+        let mut sought = before.filter(|it| {
+            renamed.is_none() && (!has_stayed(it) || !it.head.is_empty() || was_read(it.identity))
+        });
+        let mut missed = Vec::new();
+        for (path, metadata) in copies {
+            let identity = Identity::of(&metadata);
+            let Some(head) = heads.remove(&identity) else { continue };
+            // Only gzip can be looked into.
+            let is_opaque = is_packed(&path) && path.extension() != Some("gz".as_ref());
+            let continues = |other: &Head| is_opaque || head.starts_with(other);
+            let repacked = (0..gone.len())
+                .filter(|&at| is_packed(&path) && continues(&gone[at]))
+                .max_by_key(|&at| gone[at].len());
+            let is_sought =
+                |it: &mut Current| (has_stayed(it) || is_packed(&path)) && continues(&it.head);
+            let is_seen = renamed == Some(identity)
+                || repacked.map(|at| gone.swap_remove(at)).is_some()
+                || sought.take_if(is_sought).is_some()
+                || metadata.modified().ok() < seen_until;
+            let is_copy_of =
+                |it: &Current| metadata.created().ok() >= it.created && it.head.starts_with(&head);
+            // The log has yet to be cut short, and that will explain this copy.
+            if !is_seen && current.is_some_and(is_copy_of) {
+                continue;
+            }
+            self.copies.insert(identity, head);
+            missed.extend((!is_seen).then_some((path, metadata)));
+        }
+        (sought.is_none() || missed.is_empty()).then_some(missed)
+    }
+}
+
+fn list_copies(logs: &HashMap<PathBuf, Turnover>) -> HashMap<PathBuf, Files> {
+    let one_per_dir: HashMap<_, _> = logs.keys().map(|log| (log.parent(), log)).collect();
+    let mut copies = HashMap::<_, Files>::new();
+    for file in one_per_dir.into_values().flat_map(|log| Siblings::of(log).into_files()) {
+        if let Some(log) = rotated_from(&file.0).filter(|it| logs.contains_key(it)).last() {
+            copies.entry(log).or_default().push(file);
+        }
+    }
+    copies
+}
+
+/// Gives nothing if the path has come to be another file's.
+fn head_of(path: &Path, identity: Identity) -> Option<Head> {
+    let (file, mut head) = (identity.open(path).ok()?, Vec::new());
+    // Whoever reads the file reports any damage.
+    let _ = unpacked(path, file).take(HEAD_BYTES).read_to_end(&mut head);
+    Some(head)
+}

@@ -1,0 +1,89 @@
+//! Logs that are rotated more than once between two looks.
+
+use crate::following::follow;
+use crate::{append, assert_says, gzip, write};
+use std::fs;
+use std::path::{Path, PathBuf};
+use tempfile::tempdir;
+
+/// How a log becomes its first copy, and the ending of the copies' names.
+type Rotation = (fn(&Path, &Path), &'static str);
+
+const RENAME: Rotation = (|log, copy| fs::rename(log, copy).unwrap(), "");
+const ROTATIONS: [Rotation; 4] = [
+    RENAME,
+    (|log, copy| fs::copy(log, copy).and_then(|_| fs::write(log, "")).unwrap(), ""),
+    (|log, copy| pack(log, copy).and_then(|()| fs::remove_file(log)).unwrap(), ".gz"),
+    (|log, copy| pack(log, copy).and_then(|()| fs::write(log, "")).unwrap(), ".gz"),
+];
+
+fn pack(log: &Path, copy: &Path) -> std::io::Result<()> {
+    fs::write(copy, gzip(fs::read(log)?))
+}
+
+fn rotate(log: &Path, (first_copy, ending): Rotation, kept: usize) {
+    let copy = |number| PathBuf::from(format!("{}.{number}{ending}", log.display()));
+    for number in (1..kept).rev().filter(|number| copy(*number).exists()) {
+        fs::rename(copy(number), copy(number + 1)).unwrap();
+    }
+    first_copy(log, &copy(1));
+}
+
+#[test]
+fn every_generation_is_read_once_and_in_order() {
+    let lines: Vec<_> = (1..=5).map(|number| format!("line {number}")).collect();
+    for (kind, rotation) in ROTATIONS.into_iter().enumerate() {
+        for followed in ["app.log", ""] {
+            let (dir, logs) = (tempdir().unwrap(), tempdir().unwrap());
+            let log = write(&logs, "app.log", "first\n");
+            let tail = follow(&dir, &logs.path().join(followed));
+            assert_eq!(tail.next(1), ["first"]);
+            for line in &lines {
+                append(&log, format!("{line}\n"));
+                rotate(&log, rotation, 9);
+            }
+            append(&log, "last\n");
+            let read = tail.next(6);
+            assert_eq!(read, [&lines[..], &["last".into()]].concat(), "{kind} {followed:?}");
+            tail.stop();
+            append(&log, "again\n");
+            assert_eq!(follow(&dir, &logs.path().join(followed)).next(1), ["again"], "{kind}");
+        }
+    }
+}
+
+#[test]
+fn a_copy_that_is_packed_later_is_not_read_again() {
+    let dir = tempdir().unwrap();
+    let (log, old) = (write(&dir, "app.log", "one\n"), write(&dir, "app.log.1", "history\n"));
+    let tail = follow(&dir, &log);
+    assert_eq!(tail.next(1), ["one"]);
+    for (number, line) in [(2, "two"), (3, "three")] {
+        pack(&old, &dir.path().join(format!("app.log.{number}.gz"))).unwrap();
+        fs::rename(&log, &old).unwrap();
+        append(&log, format!("{line}\n"));
+        assert_eq!(tail.next(1), [line]);
+    }
+    tail.stop();
+}
+
+#[test]
+fn generations_that_are_gone_before_a_look_stop_the_job() {
+    let (dir, logs) = (tempdir().unwrap(), tempdir().unwrap());
+    let (current, next) = (logs.path().join("current"), logs.path().join("next"));
+    fs::create_dir(&current).and_then(|()| fs::create_dir(&next)).unwrap();
+    let link = logs.path().join("link");
+    std::os::unix::fs::symlink(&current, &link).unwrap();
+    append(&current.join("app.log"), "1\n");
+    let tail = follow(&dir, &link.join("app.log"));
+    assert_eq!(tail.next(1), ["1"]);
+    for line in ["2\n", "3\n"] {
+        append(&next.join("app.log"), line);
+        rotate(&next.join("app.log"), RENAME, 1);
+    }
+    append(&next.join("app.log"), "4\n");
+    // One rename shows all of that at once, so no look can fall in between.
+    std::os::unix::fs::symlink(&next, logs.path().join("new")).unwrap();
+    fs::rename(logs.path().join("new"), &link).unwrap();
+    assert_says(tail.running.wait(), "rotated several times between two looks");
+}
