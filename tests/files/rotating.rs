@@ -87,3 +87,18 @@ fn generations_that_are_gone_before_a_look_stop_the_job() {
     fs::rename(logs.path().join("new"), &link).unwrap();
     assert_says(tail.running.wait(), "rotated several times between two looks");
 }
+
+#[test]
+fn a_log_that_was_empty_at_the_checkpoint_loses_nothing_to_a_rotation() {
+    for (kind, rotation) in ROTATIONS.into_iter().enumerate() {
+        let dir = tempdir().unwrap();
+        let log = write(&dir, "app.log", "");
+        follow(&dir, &log).stop();
+        // The clock of files is coarse.
+        std::thread::sleep(swiftrill::millis(30));
+        append(&log, "one\n");
+        rotate(&log, rotation, 9);
+        append(&log, "two\n");
+        assert_eq!(follow(&dir, &log).next(2), ["one", "two"], "{kind}");
+    }
+}

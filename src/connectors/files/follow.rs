@@ -11,6 +11,7 @@ use super::reader::{FileMark, FileReader, Member, TimeOf};
 use super::watcher::{Arrivals, Listing, Watcher, Watching};
 use crate::{BoxError, Host};
 use std::collections::HashMap;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::task::Waker;
@@ -39,17 +40,20 @@ impl<T: Send + 'static> Following<T> {
         let mut watcher = Watcher::new(paths.to_vec(), opener.progress.clone());
         let (marks, mut members, mut moved) = (marks.unwrap_or_default(), Vec::new(), Vec::new());
         let listed = watcher.begin(marks.iter().map(|mark| mark.file.as_str()))?;
-        let mut dirs = HashMap::new();
+        let (mut dirs, mut cut) = (HashMap::new(), Vec::new());
         for mark in &marks {
             let was = Path::new(&mark.file);
             let siblings = dirs.entry(was.parent()).or_insert_with(|| Siblings::of(was));
-            if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)? {
+            if let Some(copies) = copies_cut_from(mark, siblings) {
+                cut.extend(copies);
+            } else if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)?
+            {
                 let is = Some(&opened.cutter.text.path).filter(|is| *is != was);
                 moved.extend(is.and_then(|is| Some((was, (is.clone(), is.metadata().ok()?)))));
                 members.push(opener.member(mark.file.clone(), opened, Some(mark), host.waker()));
             }
         }
-        let mut arrivals = Vec::new();
+        let mut arrivals = watcher.adopt_all(cut);
         for (was, rotated) in moved {
             let copies = dirs[&was.parent()].copies_of(was);
             arrivals.extend(watcher.adopt_generations_after(&rotated, copies));
@@ -88,6 +92,19 @@ impl<T: Send + 'static> Following<T> {
             members.push(self.opener.member(name, opened, None, self.waker.clone()));
         }
     }
+}
+
+/// A log that was empty at the checkpoint looks the same after it has been filled, and copied or
+/// packed. Only those copies tell, and it is then a new file that comes after them.
+fn copies_cut_from(mark: &FileMark, siblings: &Siblings) -> Option<Vec<(PathBuf, Metadata)>> {
+    let (was, since) = (Path::new(&mark.file), mark.unread_at?);
+    if siblings.find(mark.identity?).is_some_and(|(path, _)| path != was) {
+        return None;
+    }
+    let until = was.metadata().and_then(|log| log.modified()).ok()?;
+    let is_since = |copy: &Metadata| copy.modified().is_ok_and(|it| (since..=until).contains(&it));
+    let copies = siblings.copies_of(was).filter(|(_, copy)| is_since(copy));
+    Some(copies.cloned().collect::<Vec<_>>()).filter(|copies| !copies.is_empty())
 }
 
 /// Gives nothing for a file that had been read and was then cleared away.

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::Path;
+use std::time::SystemTime;
 
 pub(super) type TimeOf<T> = fn(&T) -> Timestamp;
 
@@ -28,6 +29,8 @@ pub struct FileMark {
     /// Only a followed file has them.
     pub(super) identity: Option<Identity>,
     pub(super) has_caught_up: bool,
+    /// When the mark was made, if the file is followed and has no text yet to be known by.
+    pub(super) unread_at: Option<SystemTime>,
 }
 
 pub(super) struct Member<T> {
@@ -162,13 +165,15 @@ impl<T: Send + 'static> Reader for FileReader<T> {
     fn position(&self) -> Vec<FileMark> {
         let mark = |Member { name, index, cursor, reached, .. }: &Member<T>| {
             let followed = cursor.file().filter(|file| file.is_followed);
+            let position = cursor.position();
             FileMark {
                 file: name.clone(),
                 index: *index,
-                position: cursor.position(),
+                position,
                 reached: *reached,
                 identity: followed.map(|file| file.identity),
                 has_caught_up: followed.is_some() && cursor.has_caught_up(),
+                unread_at: followed.filter(|_| position.offset == 0).map(|_| SystemTime::now()),
             }
         };
         self.members.iter().filter(|member| !member.is_spent()).map(mark).collect()

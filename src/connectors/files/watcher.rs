@@ -78,7 +78,7 @@ impl Watcher {
         self.known.insert(known.file.identity, known);
     }
 
-    fn adopt_all(&mut self, new: impl IntoIterator<Item = (PathBuf, Metadata)>) -> Arrivals {
+    pub fn adopt_all(&mut self, new: impl IntoIterator<Item = (PathBuf, Metadata)>) -> Arrivals {
         let mut new: Vec<_> = new.into_iter().filter(|(_, it)| !self.knows(it)).collect();
         new.sort_by_cached_key(|(path, metadata)| written(path, metadata));
         let arrivals: Arrivals =
