@@ -98,6 +98,21 @@ fn a_field_that_no_row_of_standard_input_has_is_an_error() {
 }
 
 #[test]
+fn a_field_that_no_arriving_row_has_is_a_warning_and_then_an_error() {
+    let row = "{\"t\":1,\"n\":2}\n";
+    for mode in ["--follow", "--watch"] {
+        let sandbox = Sandbox::with(&[]);
+        let mut live = Live::start(&sandbox, &format!(". {mode} --max-delay 0s --sum m"));
+        // By now a follower has started, as a rule. If not, it refuses to.
+        std::thread::sleep(Duration::from_millis(300));
+        sandbox.write("a.jsonl", row);
+        assert!(live.next_message().contains("has `m`; the rows have `n`, `t`"));
+        sandbox.write("b.jsonl", &row.repeat(1000));
+        assert_eq!(live.end(), Some(1));
+    }
+}
+
+#[test]
 fn standard_input_resumes_if_the_same_text_is_piped_again() {
     let sandbox = Sandbox::with(&[]);
     let start =

@@ -6,15 +6,21 @@ use super::cutter::Cutter;
 use super::error::list;
 use super::layout::Fields;
 use super::picker::Picker;
+use super::pool::lock;
+use super::progress::Progress;
 use super::row::Page;
-use super::text::SCAN_BYTES;
+use super::text::{SCAN_BYTES, Text};
 use crate::BoxError;
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// How many rows are asked for the names that they do have, to be listed in the message.
 const ROWS_SAMPLED: usize = 100;
+/// How many rows of files that keep coming must lack a field. The first few may just be unusual.
+const ROWS_AWAITED: usize = 1000;
 
 pub(super) struct Census {
     absent: BTreeSet<String>,
@@ -24,7 +30,7 @@ pub(super) struct Census {
 }
 
 impl Census {
-    pub fn new(fields: &Fields) -> Self {
+    fn new(fields: &Fields) -> Self {
         let required = fields.names.iter().filter(|_| fields.required);
         Census {
             absent: required.cloned().collect(),
@@ -53,7 +59,7 @@ impl Census {
         })
     }
 
-    pub fn look_at(&mut self, page: &Page) {
+    fn look_at(&mut self, page: &Page) {
         // A CSV header has been checked already.
         if page.layout.header.is_some() {
             self.absent.clear();
@@ -91,11 +97,52 @@ impl Census {
         }
     }
 
-    pub fn verdict(&self, place: &dyn Display) -> Result<(), BoxError> {
+    fn verdict(&self, place: &dyn Display) -> Result<(), BoxError> {
         if self.absent.is_empty() || self.present.is_empty() {
             return Ok(());
         }
         let (absent, present) = (list(&self.absent), list(&self.present));
         Err(format!("no row of {place} has {absent}; the rows have {present}").into())
+    }
+}
+
+/// The census of rows that cannot be looked through before the start. A source's files share it.
+pub(super) struct RunningCensus {
+    census: Mutex<Census>,
+    /// The rows before a checkpoint may have had any field.
+    is_resumed: AtomicBool,
+    progress: Progress,
+}
+
+impl RunningCensus {
+    pub fn new(fields: &Fields, progress: Progress) -> Self {
+        RunningCensus {
+            census: Mutex::new(Census::new(fields)),
+            is_resumed: false.into(),
+            progress,
+        }
+    }
+
+    pub fn note_resumption(&self) {
+        self.is_resumed.store(true, Relaxed);
+    }
+
+    /// Takes in what was cut from `text`, which is nothing if that has run dry.
+    pub fn count(&self, text: &Text, page: Option<&Page>) -> Result<(), BoxError> {
+        let mut census = lock(&self.census);
+        if census.absent.is_empty() {
+            return Ok(());
+        }
+        page.inspect(|page| census.look_at(page));
+        let has_ended = page.map(|page| page.block.end.ended);
+        let (place, is_due) = match text.file {
+            None => (text.path.display().to_string(), has_ended == Some(true)),
+            Some(_) => {
+                ("the input".into(), has_ended != Some(false) && census.rows >= ROWS_AWAITED)
+            }
+        };
+        let verdict = census.verdict(&place);
+        self.progress.set_doubt(verdict.as_ref().err().map(ToString::to_string));
+        if is_due && !self.is_resumed.load(Relaxed) { verdict } else { Ok(()) }
     }
 }

@@ -1,6 +1,6 @@
 //! The serial part of reading one input: it learns the layout, and then cuts blocks in order.
 
-use super::census::Census;
+use super::census::RunningCensus;
 use super::decoded::Supply;
 use super::error::changed;
 use super::layout::{Layout, Request};
@@ -16,8 +16,7 @@ pub(super) struct Cutter {
     request: Arc<Request>,
     /// A pipe or a followed file may not have shown it yet.
     layout: Option<Arc<Layout>>,
-    /// For a pipe, whose fields cannot be looked for before the start.
-    census: Option<Census>,
+    pub census: Option<Arc<RunningCensus>>,
 }
 
 impl Cutter {
@@ -25,15 +24,9 @@ impl Cutter {
         Cutter { text, index, request: Arc::clone(request), layout: None, census: None }
     }
 
-    /// Makes it fail at the end if a required field was in no row.
-    pub fn take_census(&mut self) {
-        self.census = Some(Census::new(&self.request.fields));
-    }
-
     /// Goes on from a checkpoint, or says how the input differs from what that was taken in.
     pub fn try_resume(&mut self, at: FilePosition) -> Result<Result<(), &'static str>, BoxError> {
         if at.offset > 0 {
-            self.census = None;
             // A pipe has its header only once, so that must be waited for.
             while self.layout()?.is_none() && self.text.file.is_none() {
                 std::thread::sleep(std::time::Duration::from_millis(1));
@@ -68,12 +61,7 @@ impl Cutter {
         self.text.skip_to(header.map_or(0, |header| header.end as u64))?;
         let block = self.text.next_block(bytes, header.map(|header| header.delimiter))?;
         let page = block.map(|block| Page { layout, block });
-        if let Some((census, page)) = self.census.as_mut().zip(page.as_ref()) {
-            census.look_at(page);
-            if page.block.end.ended {
-                census.verdict(&page.layout.path.display())?;
-            }
-        }
+        self.census.as_ref().map_or(Ok(()), |census| census.count(&self.text, page.as_ref()))?;
         Ok(page)
     }
 }

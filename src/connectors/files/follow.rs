@@ -37,6 +37,7 @@ impl<T: Send + 'static> Following<T> {
         for path in paths.iter().filter(|path| is_fresh && as_pattern(path).is_none()) {
             path.metadata().map_err(cannot("follow", path))?;
         }
+        opener.census.iter().filter(|_| !is_fresh).for_each(|census| census.note_resumption());
         let mut watcher = Watcher::new(paths.to_vec(), opener.progress.clone());
         let (marks, mut members, mut moved) = (marks.unwrap_or_default(), Vec::new(), Vec::new());
         let listed = watcher.begin(marks.iter().map(|mark| mark.file.as_str()))?;

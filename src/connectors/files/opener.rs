@@ -1,5 +1,6 @@
 //! What one run of a source needs to open a file or a pipe.
 
+use super::census::RunningCensus;
 use super::cursor::{Cursor, Origin, Reading};
 use super::cutter::Cutter;
 use super::disk::DiskFile;
@@ -19,6 +20,7 @@ pub(super) struct Opener<T> {
     pub request: Arc<Request>,
     pub reading: Arc<Reading<T>>,
     pub progress: Progress,
+    pub census: Option<Arc<RunningCensus>>,
 }
 
 /// An input whose reading has yet to be handed to the pool.
@@ -50,10 +52,16 @@ impl<T: Send + 'static> Opener<T> {
     pub fn member(
         &self,
         name: String,
-        Opened { cutter, origin }: Opened,
+        Opened { mut cutter, origin }: Opened,
         mark: Option<&FileMark>,
         waker: Waker,
     ) -> Member<T> {
+        cutter.census = self.census.clone();
+        if let Some(census) = &self.census
+            && mark.is_some_and(|mark| mark.position.offset > 0)
+        {
+            census.note_resumption();
+        }
         Member::new(name, cutter.index, Cursor::new(cutter, origin, &self.reading, waker), mark)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A file that is read once is named by its canonical path, so any spelling of the path resumes it.
 
-use super::census::Census;
+use super::census::{Census, RunningCensus};
 use super::cursor::Reading;
 use super::disk::{DiskFile, MOST_HELD_OPEN};
 use super::error::{cannot, in_file};
@@ -142,7 +142,13 @@ impl<T: Send + 'static> FileSource<T> {
                 .ok_or_else(|| format!("unknown encoding `{name}`; try one like windows-1252"))?;
         }
         let reading = Arc::new(Reading::start(host, Arc::clone(&self.decode))?);
-        Ok(Opener { request: Arc::new(request), reading, progress: self.progress() })
+        let is_unseen = self.is_live() || self.pipe().is_some() && self.paths.len() == 1;
+        let census = is_unseen.then(|| RunningCensus::new(&request.fields, self.progress()).into());
+        Ok(Opener { request: Arc::new(request), reading, progress: self.progress(), census })
+    }
+
+    fn pipe(&self) -> Option<&PathBuf> {
+        self.paths.iter().find(|path| is_stream(path))
     }
 
     /// The name and the path of everything that is read once.
@@ -209,13 +215,7 @@ impl<T: Send + 'static> Run<T> {
     ) -> Result<Member<T>, BoxError> {
         let Run { opener, inputs, .. } = self;
         let mut opened = match inputs.get(name) {
-            Some((path, index)) if is_stream(path) => {
-                let mut opened = opener.pipe(path, *index, host)?;
-                if inputs.len() == 1 {
-                    opened.cutter.take_census();
-                }
-                opened
-            }
+            Some((path, index)) if is_stream(path) => opener.pipe(path, *index, host)?,
             Some((path, index)) => {
                 let file = disk_file(path, &opener.progress)?;
                 file.hold_open(*index < MOST_HELD_OPEN);
@@ -255,7 +255,7 @@ impl<T: Send + 'static> Source for FileSource<T> {
         if self.paths.is_empty() {
             return Err("no files were given to read".into());
         }
-        if let Some(pipe) = self.paths.iter().find(|path| is_stream(path)) {
+        if let Some(pipe) = &self.pipe().cloned() {
             if self.mode != Mode::Once {
                 return Err(in_file(pipe, "a pipe is read as it comes, and cannot be followed"));
             }
@@ -268,6 +268,11 @@ impl<T: Send + 'static> Source for FileSource<T> {
         }
         self.progress.reset();
         let opener = Arc::new(self.opener(host)?);
+        if let Some(census) =
+            opener.census.as_ref().filter(|_| self.is_watching() && !restored.is_empty())
+        {
+            census.note_resumption();
+        }
         let mut run = Run { opener, inputs: HashMap::new(), discovery: None };
         let mut names = Vec::new();
         let whole = self.paths.iter().map(absolute).collect::<Result<Vec<_>, _>>()?;

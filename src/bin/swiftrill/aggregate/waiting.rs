@@ -52,11 +52,19 @@ pub fn run(
 
     let is_wanted = args.max_delay.is_none() && args.reads_stdin();
     let mut reminder = Reminder { is_wanted, heard: (0, Instant::now()) };
+    let mut has_doubted = false;
+    let mut tell_doubt = || {
+        if let Some(doubt) = progress.doubt().filter(|_| !has_doubted) {
+            terminal.warn(format_args!("so far in this run, {doubt}"));
+            has_doubted = true;
+        }
+    };
     let outcome = loop {
         match news.recv_timeout(TICK) {
             Err(RecvTimeoutError::Timeout) if !running.has_ended() => {
                 terminal.show(progress)?;
                 reminder.check(progress, terminal);
+                tell_doubt();
             }
             // With no state directory, this is the last chance for the open windows.
             Ok(News::Interrupted) if args.state.is_none() => break running.drain(),
@@ -65,6 +73,9 @@ pub fn run(
         }
     };
     terminal.hide_progress();
+    if outcome.is_ok() {
+        tell_doubt();
+    }
     Ok(outcome)
 }
 
