@@ -4,6 +4,7 @@ mod following;
 mod inputs;
 mod reading;
 mod rejecting;
+mod rerunning;
 mod resuming;
 mod rolling;
 mod rotating;

@@ -84,6 +84,10 @@ impl<T: Send + 'static> Source for MergedFiles<T> {
     fn is_live(&self) -> bool {
         self.files.is_live()
     }
+
+    fn is_replayable(&self) -> bool {
+        self.files.is_replayable()
+    }
 }
 
 /// Reads the one partition of [`MergedFiles`].

@@ -312,4 +312,9 @@ impl<T: Send + 'static> Source for FileSource<T> {
     fn is_live(&self) -> bool {
         self.mode != Mode::Once
     }
+
+    /// The order of a followed path's rows depends on when each of its files was looked at.
+    fn is_replayable(&self) -> bool {
+        self.mode != Mode::Follow && self.pipe().is_none()
+    }
 }
