@@ -86,3 +86,10 @@ fn output_may_not_be_among_the_input() {
     sandbox.fails(". --time t --tumble 1h --out out", 2, "--out is inside .");
     sandbox.run(". --time t --tumble 1h --out .out");
 }
+
+#[test]
+fn a_json_name_may_be_written_with_escapes() {
+    let rows = ["gr\\u00f6", "gr\\u00f6", "grö"].map(|name| format!("{{\"t\":1,\"{name}\":2}}\n"));
+    let sandbox = Sandbox::with(&[("a.jsonl", &rows.concat())]);
+    assert_eq!(sandbox.values("a.jsonl --time t --tumble 1h --sum grö"), ["{\"sum_grö\":6}"]);
+}

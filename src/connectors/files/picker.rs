@@ -132,9 +132,9 @@ impl<'a> Picker<'a> {
         parser: &mut Jiter<'a>,
         line: &'a str,
     ) -> Result<(), JiterError> {
-        let mut name = parser.next_object_bytes()?;
-        while let Some(bytes) = name {
-            let node = self.find(nodes, bytes);
+        let mut name = parser.next_object()?;
+        while let Some(text) = name {
+            let node = self.find(nodes, text.as_bytes());
             let (kind, start) = (parser.peek()?, parser.current_index());
             match node {
                 Some(node) if kind == Peek::Object && !node.inner.is_empty() => {
@@ -147,7 +147,7 @@ impl<'a> Picker<'a> {
                 }
             }
             node.inspect(|node| self.found.note(node, &line[start..parser.current_index()]));
-            name = parser.next_key_bytes()?;
+            name = parser.next_key()?;
         }
         Ok(())
     }
