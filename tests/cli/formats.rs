@@ -93,3 +93,21 @@ fn a_json_name_may_be_written_with_escapes() {
     let sandbox = Sandbox::with(&[("a.jsonl", &rows.concat())]);
     assert_eq!(sandbox.values("a.jsonl --time t --tumble 1h --sum grö"), ["{\"sum_grö\":6}"]);
 }
+
+#[test]
+fn joined_files_are_read_unless_their_columns_differ() {
+    let sandbox = Sandbox::with(&[
+        ("same.csv", "\u{feff}t,a\n1,1\n\u{feff}T,A\n1,2\n"),
+        ("same.jsonl", "\u{feff}{\"t\":1,\"a\":1}\n\u{feff}{\"t\":1,\"a\":2}\n"),
+        ("other.csv", "t,a,b\n1,1,10\nt,b,a\n1,10,2\n"),
+    ]);
+    let query = "--time t --tumble 1h --sum a";
+    for name in ["same.csv", "same.jsonl"] {
+        assert_eq!(sandbox.values(&format!("{name} {query}")), ["{\"sum_a\":3}"]);
+    }
+    sandbox.fails(
+        &format!("other.csv {query} --rejects r"),
+        1,
+        "line 3: this row is another header",
+    );
+}

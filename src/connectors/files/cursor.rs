@@ -119,7 +119,7 @@ impl<T> Feed<T> {
         // A panic in the user's decoder must end the job, not leave it waiting for the block.
         let parse = || Parsed::new(page, &**decode, spares.pop().unwrap_or_default());
         catch_unwind(AssertUnwindSafe(parse))
-            .map_err(|_| in_file(&layout.path, "decoding a row panicked"))
+            .map_err(|_| in_file(&layout.path, "decoding a row panicked"))?
     }
 }
 

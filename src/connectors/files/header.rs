@@ -6,7 +6,7 @@
 use super::cells::{Cells, Splitter};
 use super::error::{NOT_TEXT, at_line, list};
 use super::layout::Fields;
-use super::text::{Block, line_len};
+use super::text::{BYTE_ORDER_MARK, Block, line_len};
 use crate::BoxError;
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -20,6 +20,7 @@ pub(super) struct Header {
     pub delimiter: u8,
     /// The row as the file has it.
     cells: Vec<String>,
+    folded: HashSet<String>,
     /// The column names, with a made-up one for a blank or a repeat.
     pub names: Vec<String>,
     /// The same, with the wanted fields spelled as they were asked for.
@@ -83,10 +84,11 @@ impl Header {
                 && is_filled
         };
         // Exports that were joined have a header each, and the one with a new column would win.
-        let names: HashSet<String> = best.cells.iter().map(|cell| fold(cell)).collect();
         let is_earlier_header = |row: &&Candidate| {
-            let shared =
-                row.cells.iter().filter(|cell| !cell.is_empty() && names.contains(&fold(cell)));
+            let shared = row
+                .cells
+                .iter()
+                .filter(|cell| !cell.is_empty() && header.folded.contains(&fold(cell)));
             row.start < best.start && shared.count() > 1
         };
         if let Some(row) = rows.iter().find(is_earlier_header) {
@@ -135,6 +137,7 @@ impl Header {
         Ok(Header {
             delimiter: row.delimiter,
             cells: cells.clone(),
+            folded: cells.iter().map(|cell| fold(cell)).collect(),
             serde_names: names.iter().enumerate().map(serde_name).collect(),
             names,
             columns,
@@ -162,7 +165,18 @@ impl Header {
 
     /// Whether a row is this header again, as in files that were joined.
     pub fn is_repeated_by(&self, cells: &Cells<'_>) -> bool {
-        cells.iter().take(self.named_width).eq(self.cells.iter().take(self.named_width))
+        let own = self.cells.iter().take(self.named_width);
+        let is_same = |(cell, own): (&str, &String)| cell == own || fold(cell) == fold(own);
+        cells.iter().skip(self.named_width).all(str::is_empty)
+            && cells.len() >= self.named_width
+            && cells.iter().zip(own).all(is_same)
+    }
+
+    /// Whether a row that is no record has this header's names, and so starts another table.
+    pub fn is_replaced_by(&self, cells: &Cells<'_>) -> bool {
+        let is_named = |cell: &&str| !cell.is_empty() && self.folded.contains(&fold(cell));
+        let shared: HashSet<_> = cells.iter().filter(is_named).collect();
+        shared.len() > 1
     }
 }
 
@@ -203,6 +217,7 @@ fn column_of(name: &str, cells: &[String]) -> Result<Option<usize>, String> {
 }
 
 fn fold(name: &str) -> String {
+    let name = name.trim_start_matches(BYTE_ORDER_MARK);
     let words = name.split(|c: char| c.is_whitespace() || c == '_').filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_").to_lowercase()
 }

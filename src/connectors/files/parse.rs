@@ -1,12 +1,12 @@
 //! Turns one block of text into records. Blocks do not depend on each other, so any thread may.
 
 use super::cells::{Cells, Splitter};
-use super::error::{NOT_TEXT, too_long};
+use super::error::{NOT_TEXT, at_line, too_long};
 use super::header::Header;
 use super::layout::Format;
 use super::picker::Picker;
 use super::row::{Content, Page, Row};
-use super::text::{FilePosition, SAMPLE_BYTES, count_lines, line_len};
+use super::text::{BYTE_ORDER_MARK, FilePosition, SAMPLE_BYTES, count_lines, line_len};
 use crate::{BoxError, Undecodable};
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -26,7 +26,7 @@ pub(super) struct Parsed<T> {
 
 impl<T> Parsed<T> {
     /// Parses a block into `records`, which is empty.
-    pub fn new(page: Page, decode: &Decode<T>, records: Vec<Outcome<T>>) -> Self {
+    pub fn new(page: Page, decode: &Decode<T>, records: Vec<Outcome<T>>) -> Result<Self, BoxError> {
         let page = Arc::new(page);
         let mut parser = Parser {
             page: &page,
@@ -39,11 +39,11 @@ impl<T> Parsed<T> {
             _ if page.block.is_oversized => {
                 parser.reject(0..page.block.text.len(), too_long(parser.limit()).into());
             }
-            Some(header) => parser.csv_rows(header),
+            Some(header) => parser.csv_rows(header)?,
             None => parser.lines(),
         }
         let Parser { records, starts, .. } = parser;
-        Parsed { page, records: records.finish().into(), starts: starts.finish() }
+        Ok(Parsed { page, records: records.finish().into(), starts: starts.finish() })
     }
 
     /// The place before the next record, or after the block.
@@ -98,7 +98,7 @@ struct Parser<'a, T> {
 }
 
 impl<T> Parser<'_, T> {
-    fn csv_rows(&mut self, header: &Header) {
+    fn csv_rows(&mut self, header: &Header) -> Result<(), BoxError> {
         let page = self.page;
         let text = page.block.text.as_str();
         let mut splitter = Splitter::new(header.delimiter);
@@ -123,10 +123,17 @@ impl<T> Parser<'_, T> {
                 .and_then(|()| header.check_width(&cells))
                 .and_then(|()| self.take(&Row { page, span: start..end, content }));
             match taken {
-                Err(cause) if !header.is_repeated_by(&cells) => self.reject(start..end, cause),
-                _ => {}
+                Ok(()) => {}
+                Err(_) if header.is_repeated_by(&cells) => {}
+                // As a dead letter, it would leave the rows below it under the wrong names.
+                Err(_) if header.is_replaced_by(&cells) => {
+                    let cause = "this row is another header; give each table its own file";
+                    return Err(at_line(&page.layout.path, page.block.line_at(start), cause));
+                }
+                Err(cause) => self.reject(start..end, cause),
             }
         }
+        Ok(())
     }
 
     fn lines(&mut self) {
@@ -134,6 +141,10 @@ impl<T> Parser<'_, T> {
         let (text, fields) = (page.block.text.as_str(), &page.layout.request.fields);
         let (mut picker, mut end) = (Picker::new(fields), 0);
         while end < text.len() {
+            if text[end..].starts_with(BYTE_ORDER_MARK) && page.layout.format != Format::Lines {
+                end += BYTE_ORDER_MARK.len();
+                continue;
+            }
             let start = end;
             end += line_len(&text.as_bytes()[start..]);
             let line = text[start..end].trim_ascii_end();

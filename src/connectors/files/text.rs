@@ -19,6 +19,9 @@ use std::time::Duration;
 /// How much to read at once when the text is only scanned.
 pub(super) const SCAN_BYTES: usize = 64 << 10;
 
+/// In files that were joined, each one's is left in the middle of the text.
+pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 /// How much is kept of a record that is too long.
 pub(super) const SAMPLE_BYTES: usize = 1 << 10;
 
