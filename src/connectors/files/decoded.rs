@@ -81,17 +81,26 @@ impl Decoded {
     /// No bytes mean the end.
     fn decode(&mut self, mut bytes: &[u8]) {
         const ROOM_FOR_A_CHARACTER: usize = 16;
+        const PIECE_BYTES: usize = 4 << 10;
         let is_last = bytes.is_empty();
+        // Each call touches all the spare room of its output, which must not be the whole text's
+        // once there is a call for each malformed byte.
+        let mut piece: Option<String> = None;
         while let Some(decoder) = &mut self.decoder {
             self.text.reserve(bytes.len() + ROOM_FOR_A_CHARACTER);
-            let (result, read) =
-                decoder.decode_to_string_without_replacement(bytes, &mut self.text, is_last);
+            let out = piece.as_mut().unwrap_or(&mut self.text);
+            let (result, read) = decoder.decode_to_string_without_replacement(bytes, out, is_last);
+            if let Some(piece) = &mut piece {
+                self.text.push_str(piece);
+                piece.clear();
+            }
             bytes = &bytes[read..];
             match result {
                 DecoderResult::InputEmpty if is_last => self.decoder = None,
                 DecoderResult::InputEmpty => return,
                 DecoderResult::OutputFull => {}
                 DecoderResult::Malformed(..) => {
+                    piece.get_or_insert_with(|| String::with_capacity(PIECE_BYTES));
                     self.malformed.push(self.text.len());
                     self.text.push(char::REPLACEMENT_CHARACTER);
                 }
