@@ -85,6 +85,9 @@ fn output_may_not_be_among_the_input() {
     let sandbox = Sandbox::with(&[("a.csv", "t\n2024-01-01\n")]);
     sandbox.fails(". --time t --tumble 1h --out out", 2, "--out is inside .");
     sandbox.run(". --time t --tumble 1h --out .out");
+    sandbox.fails("**/*.jsonl --time t --tumble 1h --late late", 2, "--late is inside **/*.jsonl");
+    sandbox.fails("* --time t --tumble 1h --state s", 2, "--state is inside *");
+    sandbox.run("**/*.csv --time t --tumble 1h --out out");
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A command line that makes sense as a whole: which fields to read, and what to make of them.
 
-use super::args::{Args, is_stdin};
+use super::args::{Args, Format, is_stdin};
 use super::time::TimeReader;
+use glob::{MatchOptions, Pattern};
 use jiff::SignedDuration;
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -148,7 +149,14 @@ impl Query {
             if dir.exists() && !dir.is_dir() {
                 return Err(format!("{flag} takes a directory, and {} is not one", dir.display()));
             }
-            if let Some(input) = self.args.files.iter().find(|input| lists(input, &dir)) {
+            let is_csv = flag == "--out" && self.args.out_format == Format::Csv;
+            let file = dir.join(match flag {
+                "--state" => "file",
+                _ if is_csv => "part-0.csv",
+                _ => "part-0.jsonl",
+            });
+            let is_read = |input: &&PathBuf| lists(input, &dir) || matches(input, &file);
+            if let Some(input) = self.args.files.iter().find(is_read) {
                 return Err(format!(
                     "{flag} is inside {}, so it would be read as input; choose another directory",
                     input.display()
@@ -227,6 +235,22 @@ impl Query {
 fn lists(input: &Path, dir: &Path) -> bool {
     let is_shown = |name: &std::ffi::OsStr| !name.as_encoded_bytes().starts_with(b".");
     input.is_dir() && dir.strip_prefix(resolve(input)).is_ok_and(|rest| rest.iter().all(is_shown))
+}
+
+/// Whether `input` is a pattern that matches `file` or a directory above it.
+fn matches(input: &Path, file: &Path) -> bool {
+    let (require_literal_separator, require_literal_leading_dot) = (true, true);
+    let options = MatchOptions {
+        require_literal_separator,
+        require_literal_leading_dot,
+        ..MatchOptions::new()
+    };
+    let pattern = resolve(input).to_str().and_then(|it| Pattern::new(it).ok());
+    let is_hidden =
+        |path: &Path| path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+    let mut shown = file.ancestors().take_while(|path| !is_hidden(path));
+    pattern
+        .is_some_and(|it| !input.exists() && shown.any(|path| it.matches_path_with(path, options)))
 }
 
 fn spelling(choice: Option<impl clap::ValueEnum>) -> Option<String> {
