@@ -14,7 +14,7 @@ fn a_job_over_files_is_executed_again_to_the_same_state() {
             let files = Csv::from_files::<Order>([inbox.path()]);
             job.source("files", if watches { files.watch() } else { files })
                 .key_by(|order: &Order| order.item.clone())
-                .reduce("totals", |total: &mut Order, order: Order| total.cents += order.cents)
+                .reduce("totals", |a: Order, b: Order| Order { cents: a.cents + b.cents, ..a })
                 .collect()
         };
         let job = Job::new(durable(&dir, 2));
