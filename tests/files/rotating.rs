@@ -102,3 +102,27 @@ fn a_log_that_was_empty_at_the_checkpoint_loses_nothing_to_a_rotation() {
         assert_eq!(follow(&dir, &log).next(2), ["one", "two"], "{kind}");
     }
 }
+
+#[test]
+fn rotations_that_race_with_the_looks_lose_and_repeat_nothing() {
+    let race = |kind: usize| {
+        let (dir, mut random) = (tempdir().unwrap(), fastrand::Rng::with_seed(kind as u64));
+        let log = write(&dir, "app.log", "");
+        let tail = follow(&dir, &log);
+        let lines: Vec<_> = (0..60).map(|number| format!("line {number:02}")).collect();
+        for pair in lines.chunks(2) {
+            for line in pair {
+                append(&log, format!("{line}\n"));
+                std::thread::sleep(swiftrill::millis(random.u64(..25)));
+            }
+            rotate(&log, ROTATIONS[kind], lines.len());
+        }
+        let mut read = tail.next(lines.len());
+        tail.stop();
+        read.sort();
+        assert_eq!(read, lines, "{kind}");
+    };
+    std::thread::scope(|scope| {
+        (0..ROTATIONS.len()).for_each(|kind| drop(scope.spawn(move || race(kind))));
+    });
+}

@@ -54,11 +54,12 @@ impl<T: Send + 'static> Following<T> {
                 members.push(opener.member(mark.file.clone(), opened, Some(mark), host.waker()));
             }
         }
-        let mut arrivals = watcher.adopt_all(cut);
+        let mut arrivals = Vec::new();
         for (was, rotated) in moved {
             let copies = dirs[&was.parent()].copies_of(was);
             arrivals.extend(watcher.adopt_generations_after(&rotated, copies));
         }
+        arrivals.extend(watcher.adopt_all(cut));
         arrivals.extend(watcher.look(is_fresh)?.into_iter().flatten());
         watcher.hold_newest_open();
         if is_fresh {

@@ -17,6 +17,7 @@ mod cursor;
 mod cutter;
 mod decoded;
 mod disk;
+mod disk_reader;
 mod error;
 mod follow;
 mod formula;

@@ -6,10 +6,14 @@ use crate::BoxError;
 use flate2::read::MultiGzDecoder;
 use glob::MatchOptions;
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
+
+/// How often a directory is listed in the hope that its files have stopped moving.
+pub(super) const MOST_LISTINGS: usize = 100;
 
 pub(super) fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -77,6 +81,31 @@ impl Siblings {
         Siblings(files)
     }
 
+    /// Gives `search` the copies of `path`, or of the log that it is a copy of, until it finds
+    /// something or they have stopped moving.
+    pub fn search_copies<R>(
+        path: &Path,
+        search: impl Fn(&[(PathBuf, Metadata)]) -> Option<R>,
+    ) -> Option<R> {
+        let logs: Vec<_> = rotated_from(path).chain([path.to_owned()]).collect();
+        let mut before = None;
+        for _ in 0..MOST_LISTINGS {
+            let mut copies = Siblings::of(path).0;
+            copies.retain(|(copy, _)| rotated_from(copy).any(|it| logs.contains(&it)));
+            drop_half_packed(&mut copies);
+            let places =
+                Vec::from_iter(copies.iter().map(|(at, it)| (at.clone(), Identity::of(it))));
+            if before.as_ref() == Some(&places) {
+                break;
+            }
+            if let Some(found) = search(&copies) {
+                return Some(found);
+            }
+            before = Some(places);
+        }
+        None
+    }
+
     pub fn into_files(self) -> Vec<(PathBuf, Metadata)> {
         self.0
     }
@@ -107,6 +136,12 @@ pub(super) fn written(path: &Path, metadata: &Metadata) -> impl Ord + use<> {
 pub(super) fn is_packed(copy: &Path) -> bool {
     let extension = copy.extension().and_then(|it| it.to_str());
     matches!(extension, Some("gz" | "bz2" | "lz4" | "xz" | "zip" | "zst"))
+}
+
+/// While a copy is there both plain and packed, the packed one may be half written.
+pub(super) fn drop_half_packed(copies: &mut Vec<(PathBuf, Metadata)>) {
+    let names: HashSet<_> = copies.iter().map(|(path, _)| path.clone()).collect();
+    copies.retain(|(path, _)| !is_packed(path) || !names.contains(&path.with_extension("")));
 }
 
 /// The bytes that a rotated copy had before it was packed.

@@ -5,16 +5,17 @@
 
 use super::disk::{Identity, Version};
 use super::error::in_file;
-use super::paths::{Siblings, is_packed, rotated_from, unpacked, written};
+use super::paths::{
+    MOST_LISTINGS, Siblings, drop_half_packed, is_packed, rotated_from, unpacked, written,
+};
 use crate::BoxError;
 use std::collections::{HashMap, HashSet};
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 const HEAD_BYTES: u64 = 1 << 10;
-const MOST_LISTINGS: usize = 100;
 /// How far the time of a file may lag behind the clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
 const OUTRUN: &str = "it was rotated several times between two looks, and the oldest copies are \
@@ -28,9 +29,32 @@ type Files = Vec<(PathBuf, Metadata)>;
 /// The file that has a log's name.
 struct Current {
     identity: Identity,
-    version: Version,
-    created: Option<SystemTime>,
+    /// Taken after `head`, so a cut between the two shows at the next look.
+    metadata: Metadata,
     head: Head,
+}
+
+impl Current {
+    fn at(path: &Path, identity: Identity) -> Option<Self> {
+        let file = identity.open(path).ok()?;
+        let head = head_of(path, file.try_clone().ok()?);
+        Some(Current { identity, metadata: file.metadata().ok()?, head })
+    }
+
+    fn is_continued_by(&self, now: &Current) -> bool {
+        self.identity == now.identity
+            && self.metadata.len() <= now.metadata.len()
+            && now.head.starts_with(&self.head)
+    }
+}
+
+/// What has become of the logs since the last look.
+#[derive(Default)]
+pub(super) struct Rotated {
+    /// The files that were cut short.
+    pub cut: Vec<Identity>,
+    /// The generations that were missed.
+    pub missed: Files,
 }
 
 #[derive(Default)]
@@ -63,13 +87,22 @@ impl Rotations {
         self.logs.entry(path).or_default();
     }
 
-    /// Takes in the files that have the logs' names now, and returns the generations that were
-    /// missed, oldest first. The first look finds none.
-    pub fn look(
-        &mut self,
-        listed: &HashMap<&Path, &Metadata>,
-        was_read: impl Fn(Identity) -> bool,
-    ) -> Result<Files, BoxError> {
+    /// The latest that is known of a file with a log's name.
+    pub fn metadata(&self, path: &Path, identity: Identity) -> Option<&Metadata> {
+        let current = self.logs.get(path)?.current.as_ref()?;
+        (current.identity == identity).then_some(&current.metadata)
+    }
+
+    /// How a log or its copy began when it was last seen.
+    pub fn head(&self, path: &Path, identity: Identity) -> Option<&[u8]> {
+        let current = self.logs.get(path).and_then(|log| log.current.as_ref());
+        let copy = || rotated_from(path).find_map(|it| self.logs.get(&it)?.copies.get(&identity));
+        let head = current.filter(|it| it.identity == identity).map(|it| &it.head);
+        Some(head.or_else(|| copy().filter(|it| !it.is_empty())).filter(|_| !is_packed(path))?)
+    }
+
+    /// Takes in the files that have the logs' names now. The first look finds nothing.
+    pub fn look(&mut self, listed: &HashMap<&Path, &Metadata>) -> Result<Rotated, BoxError> {
         let last_look = self.last_look.replace(SystemTime::now());
         for path in listed.keys() {
             if !self.is_log(path) {
@@ -85,22 +118,26 @@ impl Rotations {
             turned.extend(turnover.or_else(first).map(|it| (path.clone(), it)));
         }
         let (mut copies, mut heads) = self.list_at_rest(&turned)?;
-        let mut missed = Vec::new();
+        let mut rotated = Rotated::default();
         for (path, log) in &mut self.logs {
             let Some(turnover) = turned.remove(path) else { continue };
-            let copies = copies.remove(path).unwrap_or_default();
-            let found = log.sort_out(turnover, copies, &mut heads, &was_read);
-            missed.extend(found.ok_or_else(|| in_file(path, OUTRUN))?);
+            if let (Some(was), Some(is)) = (&turnover.before, &log.current) {
+                let is_cut = was.identity == is.identity && !was.head.is_empty();
+                rotated.cut.extend(is_cut.then_some(is.identity));
+            }
+            let missed =
+                log.sort_out(turnover, copies.remove(path).unwrap_or_default(), &mut heads);
+            rotated.missed.extend(missed.ok_or_else(|| in_file(path, OUTRUN))?);
         }
         self.logs.retain(|_, log| log.current.is_some() || !log.copies.is_empty());
-        Ok(if last_look.is_some() { missed } else { Vec::new() })
+        Ok(if last_look.is_some() { rotated } else { Rotated::default() })
     }
 
     /// The copies of each log, and the heads of the new ones. A listing can miss a file that is
     /// being renamed, so it counts only if the next one agrees.
     #[expect(clippy::type_complexity, reason = "two plain maps")]
     fn list_at_rest(
-        &self,
+        &mut self,
         logs: &HashMap<PathBuf, Turnover>,
     ) -> Result<(HashMap<PathBuf, Files>, HashMap<Identity, Head>), BoxError> {
         let Some(any) = logs.keys().next() else { return Ok(Default::default()) };
@@ -109,11 +146,21 @@ impl Rotations {
         };
         let mut copies = list_copies(logs);
         for _ in 0..MOST_LISTINGS {
+            // Seen between two such listings, a log holds nothing that comes after a copy of it.
+            for path in logs.keys() {
+                if let Some(current) = self.logs.get_mut(path).and_then(|it| it.current.as_mut())
+                    && let Some(now) = Current::at(path, current.identity)
+                {
+                    *current = now;
+                }
+            }
             let mut heads = HashMap::new();
             for (log, files) in &copies {
                 let files = files.iter().map(|(path, it)| (Identity::of(it), path));
                 let new = files.filter(|(it, _)| !self.logs[log].copies.contains_key(it));
-                heads.extend(new.map(|(identity, path)| (identity, head_of(path, identity))));
+                heads.extend(new.map(|(identity, path)| {
+                    (identity, identity.open(path).map(|file| head_of(path, file)))
+                }));
             }
             let before = std::mem::replace(&mut copies, list_copies(logs));
             if places(&before) == places(&copies) {
@@ -128,23 +175,19 @@ impl Rotations {
 impl Log {
     fn update(&mut self, path: &Path, metadata: Option<&Metadata>) -> Option<Turnover> {
         let now = metadata.map(|it| (Identity::of(it), Version::of(it)));
-        if now == self.current.as_ref().map(|it| (it.identity, it.version)) {
+        let was = self.current.as_ref().map(|it| (it.identity, Version::of(&it.metadata)));
+        let lacks_head =
+            |it: &Current| it.head.is_empty() && it.metadata.len() > 0 && !is_packed(path);
+        if now == was && !self.current.as_ref().is_some_and(lacks_head) {
             return None;
         }
-        let current = metadata.zip(now).map(|(metadata, (identity, version))| {
-            let same = self.current.as_ref().filter(|it| it.identity == identity);
-            let head = head_of(path, identity).or_else(|| Some(same?.head.clone()));
-            let (created, head) = (metadata.created().ok(), head.unwrap_or_default());
-            Current { identity, version, created, head }
-        });
+        let current = now.and_then(|(identity, _)| Current::at(path, identity));
         let (before, seen_until) = (std::mem::replace(&mut self.current, current), self.seen_until);
         self.seen_until = now.and_then(|(_, version)| version.modified).or(seen_until);
         // An empty file may have been filled, copied and cut short, and look no different.
-        let has_only_grown = before.as_ref().zip(self.current.as_ref()).is_some_and(|(was, is)| {
-            was.identity == is.identity
-                && (1..=is.version.bytes).contains(&was.version.bytes)
-                && is.head.starts_with(&was.head)
-        });
+        let pair = before.as_ref().zip(self.current.as_ref());
+        let has_only_grown =
+            pair.is_some_and(|(was, is)| !was.head.is_empty() && was.is_continued_by(is));
         (!has_only_grown).then_some(Turnover { before, seen_until })
     }
 
@@ -154,11 +197,8 @@ impl Log {
         Turnover { before, seen_until }: Turnover,
         mut copies: Files,
         heads: &mut HashMap<Identity, Head>,
-        was_read: impl Fn(Identity) -> bool,
     ) -> Option<Files> {
-        let names: HashSet<_> = copies.iter().map(|(path, _)| path.clone()).collect();
-        // While both are there, the packed one may be half written.
-        copies.retain(|(path, _)| !is_packed(path) || !names.contains(&path.with_extension("")));
+        drop_half_packed(&mut copies);
         copies.sort_by_cached_key(|(path, metadata)| written(path, metadata));
         let present: HashSet<_> = copies.iter().map(|(_, it)| Identity::of(it)).collect();
         let gone = self.copies.extract_if(|identity, _| !present.contains(identity));
@@ -168,9 +208,8 @@ impl Log {
         let current = self.current.as_ref();
         let has_stayed = |it: &Current| current.is_some_and(|now| now.identity == it.identity);
         let renamed = before.as_ref().map(|it| it.identity).filter(|it| present.contains(it));
-        let mut sought = before.filter(|it| {
-            renamed.is_none() && (!has_stayed(it) || !it.head.is_empty() || was_read(it.identity))
-        });
+        let mut sought =
+            before.filter(|it| renamed.is_none() && (!has_stayed(it) || !it.head.is_empty()));
         let mut missed = Vec::new();
         for (path, metadata) in copies {
             let identity = Identity::of(&metadata);
@@ -187,8 +226,11 @@ impl Log {
                 || repacked.map(|at| gone.swap_remove(at)).is_some()
                 || sought.take_if(is_sought).is_some()
                 || metadata.modified().ok() < seen_until;
-            let is_copy_of =
-                |it: &Current| metadata.created().ok() >= it.created && it.head.starts_with(&head);
+            let is_copy_of = |it: &Current| {
+                metadata.created().ok() >= it.metadata.created().ok()
+                    && !it.head.is_empty()
+                    && (it.head.starts_with(&head) || head.starts_with(&it.head))
+            };
             // The log has yet to be cut short, and that will explain this copy.
             if !is_seen && current.is_some_and(is_copy_of) {
                 continue;
@@ -211,10 +253,9 @@ fn list_copies(logs: &HashMap<PathBuf, Turnover>) -> HashMap<PathBuf, Files> {
     copies
 }
 
-/// Gives nothing if the path has come to be another file's.
-fn head_of(path: &Path, identity: Identity) -> Option<Head> {
-    let (file, mut head) = (identity.open(path).ok()?, Vec::new());
+fn head_of(path: &Path, file: File) -> Head {
+    let mut head = Vec::new();
     // Whoever reads the file reports any damage.
     let _ = unpacked(path, file).take(HEAD_BYTES).read_to_end(&mut head);
-    Some(head)
+    head
 }

@@ -5,7 +5,8 @@
 
 use super::cells::Splitter;
 use super::decoded::{Bytes, Decoded, Supply};
-use super::disk::{DiskFile, DiskReader, OVERWRITTEN};
+use super::disk::DiskFile;
+use super::disk_reader::{DiskReader, OVERWRITTEN};
 use super::error::{cannot, in_file};
 use super::scan::{self, Chunk};
 use crate::BoxError;

@@ -6,7 +6,7 @@
 use super::disk::{DiskFile, Identity, MOST_HELD_OPEN, Version};
 use super::paths::{Siblings, expand, rotated_from, written};
 use super::progress::Progress;
-use super::rotation::Rotations;
+use super::rotation::{Rotated, Rotations};
 use crate::{BoxError, Host};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -51,16 +51,22 @@ impl Watcher {
     /// Lists all that is there at the start. `logs` are the names in the checkpoint.
     pub fn begin<'l>(&mut self, logs: impl Iterator<Item = &'l str>) -> Result<Listing, BoxError> {
         logs.for_each(|log| self.rotations.expect(log.into()));
-        let listed = self.list(true)?;
-        self.missed_generations(&listed)?;
+        let mut listed = self.list(true)?;
+        self.missed_generations(&mut listed)?;
         Ok(listed)
     }
 
-    fn missed_generations(&mut self, listed: &Listing) -> Result<Arrivals, BoxError> {
+    /// Also brings `listed` up to date, and lets go of the files that were cut short.
+    fn missed_generations(&mut self, listed: &mut Listing) -> Result<Arrivals, BoxError> {
         let logs = listed.values().filter(|(path, _)| !self.copies.contains(path));
         let logs = logs.map(|(path, metadata)| (path.as_path(), metadata)).collect();
-        let was_read = |identity| self.known.get(&identity).is_some_and(|it| it.file.was_read());
-        let missed = self.rotations.look(&logs, was_read)?;
+        let Rotated { cut, missed } = self.rotations.look(&logs)?;
+        for known in cut.iter().filter_map(|identity| self.known.remove(identity)) {
+            known.file.note_cut();
+        }
+        for (identity, (path, metadata)) in listed {
+            self.rotations.metadata(path, *identity).inspect(|it| metadata.clone_from(it));
+        }
         Ok(self.adopt_all(missed))
     }
 
@@ -73,6 +79,7 @@ impl Watcher {
     }
 
     pub fn adopt(&mut self, path: PathBuf, file: &Arc<DiskFile>) {
+        file.expect_head(self.rotations.head(&path, file.identity));
         let (file, version) = (Arc::clone(file), file.first_version);
         let known = Known { file, path, version, changed_at: Instant::now(), is_listed: true };
         self.known.insert(known.file.identity, known);
@@ -99,11 +106,11 @@ impl Watcher {
     /// Returns the new files, or nothing if nothing has changed. Only a job's very first look
     /// `takes_copies`, as history.
     pub fn look(&mut self, takes_copies: bool) -> Result<Option<Arrivals>, BoxError> {
-        let mut listed = self.list(takes_copies)?;
-        let mut arrivals = self.missed_generations(&listed)?;
         let before = self.known.len();
         self.known.retain(|_, known| !known.file.is_retired());
         let (mut has_news, mut dirs) = (self.known.len() < before, HashMap::new());
+        let mut listed = self.list(takes_copies)?;
+        let mut arrivals = self.missed_generations(&mut listed)?;
         for (identity, known) in &mut self.known {
             let found = listed.remove(identity);
             // One that is not held open has to be found under each new name.
@@ -116,6 +123,9 @@ impl Watcher {
                     has_news = true;
                 }
             }
+            let path = found.as_ref().map_or(&known.path, |(path, _)| path);
+            let head = self.rotations.head(path, *identity);
+            has_news |= known.file.expect_head(head);
             has_news |= known.update(found);
         }
         arrivals.extend(self.adopt_all(listed.into_values()));
