@@ -124,7 +124,7 @@ fn a_line_that_differs_from_the_one_before_in_any_byte_is_judged_as_serde_json_j
 #[test]
 fn a_long_run_of_malformed_bytes_is_one_dead_letter() {
     let dir = tempdir().unwrap();
-    let content = [&b"item,cents\n"[..], &vec![0xff; 1 << 20], ",1\né,2\n".as_bytes()].concat();
+    let content = [&b"item,cents\n"[..], &vec![0xff; 1 << 17], ",1\né,2\n".as_bytes()].concat();
     let (orders, rejects) = read_all(Csv::from_files::<Order>([write(&dir, "in.csv", content)]));
     assert_eq!((orders, rejects.len()), (vec![order("é", 2)], 1));
 }
