@@ -126,3 +126,24 @@ fn rotations_that_race_with_the_looks_lose_and_repeat_nothing() {
         (0..ROTATIONS.len()).for_each(|kind| drop(scope.spawn(move || race(kind))));
     });
 }
+
+#[test]
+fn a_second_restart_does_not_read_the_generations_since_the_first_again() {
+    let dir = tempdir().unwrap();
+    let log = write(&dir, "app.log", "one\n");
+    let turn = |line: &str| {
+        rotate(&log, ROTATIONS[1], 9);
+        append(&log, format!("{line}\n"));
+    };
+    let tail = follow(&dir, &log);
+    assert_eq!(tail.next(1), ["one"]);
+    tail.stop();
+    turn("two");
+    let tail = follow(&dir, &log);
+    assert_eq!(tail.next(1), ["two"]);
+    turn("three");
+    assert_eq!(tail.next(1), ["three"]);
+    tail.stop();
+    append(&log, "four\n");
+    assert_eq!(follow(&dir, &log).next(1), ["four"]);
+}

@@ -61,6 +61,14 @@ impl Version {
     }
 }
 
+/// What a followed file is known by while none of it has been read.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Beginning {
+    EmptyAt(SystemTime),
+    /// The length and the CRC-32 of its first bytes.
+    Bytes(usize, u32),
+}
+
 /// One file, shared by whoever reads it and whoever watches it.
 pub(super) struct DiskFile {
     pub identity: Identity,
@@ -71,6 +79,8 @@ pub(super) struct DiskFile {
     /// It is followed no longer: its end is final, and it may be forgotten once it has been read.
     is_retired: AtomicBool,
     is_cut: AtomicBool,
+    /// The watcher has dropped it, and has taken up whatever came in its place.
+    pub is_dropped: AtomicBool,
     place: Mutex<Place>,
     furthest_read: AtomicU64,
     progress: Progress,
@@ -81,6 +91,7 @@ struct Place {
     held: Option<File>,
     /// How a followed file began when the watcher last saw it.
     head: Option<Vec<u8>>,
+    seen_at: SystemTime,
 }
 
 impl DiskFile {
@@ -92,7 +103,13 @@ impl DiskFile {
             changes: AtomicU64::new(0),
             is_retired: AtomicBool::new(false),
             is_cut: AtomicBool::new(false),
-            place: Mutex::new(Place { path: path.to_owned(), held: None, head: None }),
+            is_dropped: AtomicBool::new(false),
+            place: Mutex::new(Place {
+                path: path.to_owned(),
+                held: None,
+                head: None,
+                seen_at: UNIX_EPOCH,
+            }),
             furthest_read: AtomicU64::new(0),
             progress: progress.clone(),
         }
@@ -131,7 +148,8 @@ impl DiskFile {
     /// Says whether that is news to the reader. It reads nothing while the head is empty, so that
     /// it never takes another generation for this file than the watcher does. No head lifts that.
     pub fn expect_head(&self, head: Option<&[u8]>) -> bool {
-        let own = &mut lock(&self.place).head;
+        let Place { head: own, seen_at, .. } = &mut *lock(&self.place);
+        *seen_at = SystemTime::now();
         let is_news = own.as_deref() != head && (head.is_some() || own.as_deref() == Some(&[]));
         if is_news {
             *own = head.map(<[u8]>::to_vec);
@@ -157,6 +175,14 @@ impl DiskFile {
 
     pub fn path(&self) -> PathBuf {
         lock(&self.place).path.clone()
+    }
+
+    pub fn beginning(&self) -> Option<Beginning> {
+        let place = lock(&self.place);
+        Some(match place.head.as_deref()? {
+            [] => Beginning::EmptyAt(place.seen_at),
+            head => Beginning::Bytes(head.len(), crc32fast::hash(head)),
+        })
     }
 
     pub fn head(&self) -> Option<Vec<u8>> {

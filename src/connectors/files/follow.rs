@@ -4,14 +4,16 @@
 //! with the very text that had been read.
 
 use super::census::Census;
+use super::disk::Beginning;
 use super::error::{cannot, changed};
 use super::opener::{Opened, Opener};
-use super::paths::{Siblings, as_pattern};
+use super::paths::{Siblings, as_pattern, unpacked};
 use super::reader::{FileMark, FileReader, Member, TimeOf};
 use super::watcher::{Arrivals, Listing, Watcher, Watching};
 use crate::{BoxError, Host};
 use std::collections::HashMap;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::task::Waker;
@@ -45,6 +47,8 @@ impl<T: Send + 'static> Following<T> {
         for mark in &marks {
             let was = Path::new(&mark.file);
             let siblings = dirs.entry(was.parent()).or_insert_with(|| Siblings::of(was));
+            // What came between a log's last file and an earlier one has been read, or has a mark.
+            moved.retain(|(earlier, _)| *earlier != was);
             if let Some(copies) = copies_cut_from(mark, siblings) {
                 cut.extend(copies);
             } else if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)?
@@ -99,7 +103,9 @@ impl<T: Send + 'static> Following<T> {
 /// A log that was empty at the checkpoint looks the same after it has been filled, and copied or
 /// packed. Only those copies tell, and it is then a new file that comes after them.
 fn copies_cut_from(mark: &FileMark, siblings: &Siblings) -> Option<Vec<(PathBuf, Metadata)>> {
-    let (was, since) = (Path::new(&mark.file), mark.unread_at?);
+    let (was, Beginning::EmptyAt(since)) = (Path::new(&mark.file), mark.beginning?) else {
+        return None;
+    };
     if siblings.find(mark.identity?).is_some_and(|(path, _)| path != was) {
         return None;
     }
@@ -126,7 +132,13 @@ fn find_again<T: Send + 'static>(
         let Some(metadata) = path.metadata().ok().filter(|it| !watcher.knows(it)) else { continue };
         let file = watcher.file_at(path, &metadata);
         let mut opened = opener.file(path, &file, mark.index);
-        match opened.cutter.try_resume(mark.position) {
+        let resumed = match mark.beginning {
+            Some(Beginning::Bytes(len, sum)) if checksum_of_first(len, path) != Some(sum) => {
+                Ok(Err("it begins differently now"))
+            }
+            _ => opened.cutter.try_resume(mark.position),
+        };
+        match resumed {
             Ok(Ok(())) => {
                 watcher.adopt(path.to_owned(), &file);
                 return Ok(Some(opened));
@@ -138,4 +150,10 @@ fn find_again<T: Send + 'static>(
         }
     }
     problem.map_or(Ok(None), |how| Err(changed(was, how)))
+}
+
+fn checksum_of_first(len: usize, path: &Path) -> Option<u32> {
+    let mut first = vec![0; len];
+    unpacked(path, File::open(path).ok()?).read_exact(&mut first).ok()?;
+    Some(crc32fast::hash(&first))
 }

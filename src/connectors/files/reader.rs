@@ -6,7 +6,7 @@
 //! nobody back.
 
 use super::cursor::Cursor;
-use super::disk::{DiskFile, Identity};
+use super::disk::{Beginning, DiskFile, Identity};
 use super::error::changed;
 use super::follow::Following;
 use super::text::FilePosition;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::Path;
-use std::time::SystemTime;
+use std::sync::atomic::Ordering::SeqCst;
 
 pub(super) type TimeOf<T> = fn(&T) -> Timestamp;
 
@@ -29,8 +29,7 @@ pub struct FileMark {
     /// Only a followed file has them.
     pub(super) identity: Option<Identity>,
     pub(super) has_caught_up: bool,
-    /// When the mark was made, if the file is followed and has no text yet to be known by.
-    pub(super) unread_at: Option<SystemTime>,
+    pub(super) beginning: Option<Beginning>,
 }
 
 pub(super) struct Member<T> {
@@ -41,6 +40,8 @@ pub(super) struct Member<T> {
     reached: Timestamp,
     /// Whether the restored checkpoint had taken some of its records, and knew of another.
     was_part_read: bool,
+    /// Until then its mark is needed, to find what came after it.
+    has_successor: bool,
 }
 
 impl<T: Send + 'static> Member<T> {
@@ -49,11 +50,11 @@ impl<T: Send + 'static> Member<T> {
         let was_part_read = reached > Timestamp::MIN
             && !cursor.has_ended()
             && cursor.file().is_some_and(|file| !file.is_followed);
-        Member { name, index, cursor, reached, was_part_read }
+        Member { name, index, cursor, reached, was_part_read, has_successor: false }
     }
 
     fn is_spent(&self) -> bool {
-        self.cursor.has_ended() && self.cursor.file().is_some_and(DiskFile::is_retired)
+        self.cursor.has_ended() && self.has_successor
     }
 }
 
@@ -82,7 +83,11 @@ impl<T: Send + 'static> FileReader<T> {
         if let Some(following) = &mut self.following
             && following.take_news(&mut self.members)?
         {
-            self.members.retain(|member| !member.is_spent());
+            self.members.retain_mut(|member| {
+                let file = member.cursor.file();
+                member.has_successor = file.is_some_and(|it| it.is_dropped.load(SeqCst));
+                !member.is_spent()
+            });
             self.unfinished.clear();
             self.admitted = 0;
         }
@@ -173,7 +178,7 @@ impl<T: Send + 'static> Reader for FileReader<T> {
                 reached: *reached,
                 identity: followed.map(|file| file.identity),
                 has_caught_up: followed.is_some() && cursor.has_caught_up(),
-                unread_at: followed.filter(|_| position.offset == 0).map(|_| SystemTime::now()),
+                beginning: followed.filter(|_| position.offset == 0).and_then(DiskFile::beginning),
             }
         };
         self.members.iter().filter(|member| !member.is_spent()).map(mark).collect()

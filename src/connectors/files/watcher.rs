@@ -13,6 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -180,6 +181,12 @@ impl Watcher {
         });
         let thread = thread.map_err(|e| format!("cannot start the thread that watches files: {e}"));
         Ok(Watching { news, stop, thread: Some(thread?) })
+    }
+}
+
+impl Drop for Known {
+    fn drop(&mut self) {
+        self.file.is_dropped.store(true, SeqCst);
     }
 }
 
