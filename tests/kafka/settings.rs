@@ -1,11 +1,11 @@
 //! Settings that are wrong, and secrets.
 
 use crate::cluster::Cluster;
-use crate::support::{durable, volatile};
+use crate::support::{Outcome, durable, volatile};
 use swiftrill::format::{Json, Text};
 use swiftrill::kafka::{Kafka, KafkaSource, Offsets};
 use swiftrill::testing::SimDisk;
-use swiftrill::{Job, millis};
+use swiftrill::{Job, millis, secs};
 
 const SECRET: &str = "hunter2";
 
@@ -25,7 +25,15 @@ fn a_wrong_setting_stops_the_start_and_shows_no_secret() {
         with("sasl.pasword"),
         "`sasl.pasword` is refused: No such configuration property",
     );
-    assert_refused(with("security.protocol"), "`security.protocol` is refused: Invalid value for");
+    assert_refused(with("security.protocol"), "`security.protocol` is refused: Invalid value");
+    for (property, value) in [
+        ("sasl.mechanism", format!(" PLAIN {SECRET}")),
+        ("debug", format!("broker,{SECRET}")),
+        ("security.protocol", SECRET.repeat(100)),
+    ] {
+        let source = cluster.kafka().set(property, value).source(["in"], Text);
+        assert_refused(source, &format!("`{property}` is refused: Invalid value"));
+    }
     assert_refused(with("enable.auto.commit"), "`enable.auto.commit` cannot be set");
     assert_refused(with("sasl.password").split(2, 2), "there is no split(2, 2)");
     assert_refused(with("sasl.password").start_at(Offsets::Committed), "has no `group`");
@@ -51,6 +59,16 @@ fn a_cluster_that_is_down_or_refuses_the_login_stops_the_start_with_the_reason()
     assert_refused(login.source(["in"], Text), "SASL");
     cluster.mock.broker_down(1).unwrap();
     assert_refused(kafka.source(["in"], Text), "Connection refused");
+}
+
+#[test]
+fn a_start_waits_for_a_slow_answer_as_long_as_it_is_told() -> Outcome {
+    let cluster = Cluster::new(&[("out", 1)]);
+    cluster.mock.broker_round_trip_time(1, millis(1_100))?;
+    let job = Job::new(volatile(1));
+    job.iter("in", [0; 0]).sink("out", cluster.kafka().timeout(secs(20)).sink("out", Json));
+    job.run()?;
+    Ok(())
 }
 
 #[test]

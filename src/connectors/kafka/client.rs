@@ -34,6 +34,7 @@ const CONSUMER: &[(&str, &str)] = &[
     ("enable.partition.eof", "true"),
     ("auto.offset.reset", "error"),
     ("isolation.level", "read_committed"),
+    ("check.crcs", "true"),
     // These apply to each partition. One that has filled up must soon be fetched again, and must
     // not wait long behind a fetch for quiet ones.
     ("queued.max.messages.kbytes", "4096"),
@@ -129,7 +130,10 @@ impl Kafka {
     ) -> Result<i32, BoxError> {
         let began = Instant::now();
         loop {
-            let cause = match count_partitions(client, topic, BRIEFLY.min(self.timeout)) {
+            // Short waits notice a refused login soon, and they grow so that a slow answer counts.
+            let waited = began.elapsed();
+            let wait = (BRIEFLY + waited).min(self.timeout.saturating_sub(waited));
+            let cause = match count_partitions(client, topic, wait) {
                 Ok(count) => return Ok(count),
                 Err(cause) => cause,
             };
@@ -166,7 +170,15 @@ pub(super) fn count_partitions(
 fn without_secrets(error: KafkaError) -> BoxError {
     let message = match error {
         KafkaError::ClientConfig(_, cause, name, value) => {
-            let cause = cause.replace(&format!(" \"{value}\""), "");
+            // Those messages may quote a part of the value, or leave out the quotation marks.
+            let is_invalid = ["Invalid value", "Failed to parse"].map(|it| cause.starts_with(it));
+            let cause = if is_invalid.contains(&true) {
+                "Invalid value".into()
+            } else {
+                cause
+                    .replace(&format!(" \"{value}\""), "")
+                    .replace(&format!(" value {value} "), " ")
+            };
             format!("the Kafka property `{name}` is refused: {cause}")
         }
         error => error.to_string(),

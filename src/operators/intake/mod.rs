@@ -21,7 +21,7 @@ use outlet::Outlet;
 use seen::Seen;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use swiftrill_state::{CodecError, Pushed, Record, StateId};
+use swiftrill_state::{CodecError, Record, StateId};
 
 const PARTITION: &str = "pushed";
 
@@ -119,11 +119,8 @@ impl<T: 'static> Intake<T> {
         let outlet = &mut self.outlet;
         let fence = replay.feed(*input, bookmark, |entry| {
             outlet.enter_epoch(entry.epoch);
-            let content = match entry.pushed {
-                Pushed::Event(event) => Ok((codec.decode)(event)?),
-                Pushed::Watermark(watermark) => Err(Timestamp::from_nanos(watermark)),
-            };
-            outlet.emit(content, entry.arrived).map(|()| outlet.room > 0)
+            let item = codec.item(entry.pushed)?;
+            outlet.emit(item, entry.arrived).map(|()| outlet.room > 0)
         })?;
         outlet.enter_epoch(fence.unwrap_or(0));
         if !self.host.control.is_replaying() {
