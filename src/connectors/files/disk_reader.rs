@@ -65,7 +65,11 @@ impl DiskReader {
                 copies.partition_point(|(_, it)| it.modified().ok() >= self.version.modified);
             // The log may have been written to between the copying and the cut.
             let (recent, older) = copies.split_at(recent);
-            recent.iter().rev().chain(older.first()).find_map(rest_in)
+            recent
+                .iter()
+                .rev()
+                .chain(older.first().filter(|_| self.version.bytes > self.offset))
+                .find_map(rest_in)
         })
     }
 
@@ -94,9 +98,6 @@ impl DiskReader {
     fn read_after_loss(&mut self, buffer: &mut [u8], how: Loss) -> io::Result<usize> {
         self.file.retire();
         let unread = self.version.bytes.saturating_sub(self.offset);
-        if unread == 0 && how == Loss::Removed {
-            return Ok(0);
-        }
         let Some(copy) = self.rest_in_copy() else {
             let how = if how == Loss::Removed { "removed" } else { "cut short" };
             let error = || io::Error::other(format!("it was {how} with {unread} bytes unread"));

@@ -96,13 +96,21 @@ impl Rotations {
     /// How a log or its copy began when it was last seen.
     pub fn head(&self, path: &Path, identity: Identity) -> Option<&[u8]> {
         let current = self.logs.get(path).and_then(|log| log.current.as_ref());
-        let copy = || rotated_from(path).find_map(|it| self.logs.get(&it)?.copies.get(&identity));
+        let copy = || {
+            rotated_from(path)
+                .chain([path.into()])
+                .find_map(|it| self.logs.get(&it)?.copies.get(&identity))
+        };
         let head = current.filter(|it| it.identity == identity).map(|it| &it.head);
         Some(head.or_else(|| copy().filter(|it| !it.is_empty())).filter(|_| !is_packed(path))?)
     }
 
     /// Takes in the files that have the logs' names now. The first look finds nothing.
-    pub fn look(&mut self, listed: &HashMap<&Path, &Metadata>) -> Result<Rotated, BoxError> {
+    pub fn look(
+        &mut self,
+        listed: &HashMap<&Path, &Metadata>,
+        is_at_hand: impl Fn(Identity) -> bool,
+    ) -> Result<Rotated, BoxError> {
         let last_look = self.last_look.replace(SystemTime::now());
         for path in listed.keys() {
             if !self.is_log(path) {
@@ -125,8 +133,12 @@ impl Rotations {
                 let is_cut = was.identity == is.identity && !was.head.is_empty();
                 rotated.cut.extend(is_cut.then_some(is.identity));
             }
-            let missed =
-                log.sort_out(turnover, copies.remove(path).unwrap_or_default(), &mut heads);
+            let missed = log.sort_out(
+                turnover,
+                copies.remove(path).unwrap_or_default(),
+                &mut heads,
+                &is_at_hand,
+            );
             rotated.missed.extend(missed.ok_or_else(|| in_file(path, OUTRUN))?);
         }
         self.logs.retain(|_, log| log.current.is_some() || !log.copies.is_empty());
@@ -197,19 +209,24 @@ impl Log {
         Turnover { before, seen_until }: Turnover,
         mut copies: Files,
         heads: &mut HashMap<Identity, Head>,
+        is_at_hand: impl Fn(Identity) -> bool,
     ) -> Option<Files> {
         drop_half_packed(&mut copies);
         copies.sort_by_cached_key(|(path, metadata)| written(path, metadata));
         let present: HashSet<_> = copies.iter().map(|(_, it)| Identity::of(it)).collect();
+        // It may have been renamed during the last look, and then counts as a copy.
+        let before = before.filter(|it| !self.copies.contains_key(&it.identity));
         let gone = self.copies.extract_if(|identity, _| !present.contains(identity));
         let mut gone: Vec<Head> = gone.map(|(_, head)| head).collect();
 
-        // The reader itself finds the rest of the file that it was reading.
+        // The reader itself finds the rest of the file that it was reading, if it has it open or
+        // has some text to know it by.
         let current = self.current.as_ref();
         let has_stayed = |it: &Current| current.is_some_and(|now| now.identity == it.identity);
         let renamed = before.as_ref().map(|it| it.identity).filter(|it| present.contains(it));
-        let mut sought =
-            before.filter(|it| renamed.is_none() && (!has_stayed(it) || !it.head.is_empty()));
+        let mut sought = before.filter(|it| {
+            renamed.is_none() && (!it.head.is_empty() || !has_stayed(it) && is_at_hand(it.identity))
+        });
         let mut missed = Vec::new();
         for (path, metadata) in copies {
             let identity = Identity::of(&metadata);

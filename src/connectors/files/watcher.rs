@@ -61,7 +61,9 @@ impl Watcher {
     fn missed_generations(&mut self, listed: &mut Listing) -> Result<Arrivals, BoxError> {
         let logs = listed.values().filter(|(path, _)| !self.copies.contains(path));
         let logs = logs.map(|(path, metadata)| (path.as_path(), metadata)).collect();
-        let Rotated { cut, missed } = self.rotations.look(&logs)?;
+        let is_at_hand =
+            |identity| self.known.get(&identity).is_some_and(|it| it.file.version().is_ok());
+        let Rotated { cut, missed } = self.rotations.look(&logs, is_at_hand)?;
         for known in cut.iter().filter_map(|identity| self.known.remove(identity)) {
             known.file.note_cut();
         }
