@@ -85,4 +85,32 @@ fn output_may_not_be_among_the_input() {
     let sandbox = Sandbox::with(&[("a.csv", "t\n2024-01-01\n")]);
     sandbox.fails(". --time t --tumble 1h --out out", 2, "--out is inside .");
     sandbox.run(". --time t --tumble 1h --out .out");
+    sandbox.fails("**/*.jsonl --time t --tumble 1h --late late", 2, "--late is inside **/*.jsonl");
+    sandbox.fails("* --time t --tumble 1h --state s", 2, "--state is inside *");
+    sandbox.run("**/*.csv --time t --tumble 1h --out out");
+}
+
+#[test]
+fn a_json_name_may_be_written_with_escapes() {
+    let rows = ["gr\\u00f6", "gr\\u00f6", "grö"].map(|name| format!("{{\"t\":1,\"{name}\":2}}\n"));
+    let sandbox = Sandbox::with(&[("a.jsonl", &rows.concat())]);
+    assert_eq!(sandbox.values("a.jsonl --time t --tumble 1h --sum grö"), ["{\"sum_grö\":6}"]);
+}
+
+#[test]
+fn joined_files_are_read_unless_their_columns_differ() {
+    let sandbox = Sandbox::with(&[
+        ("same.csv", "\u{feff}t,a\n1,1\n\u{feff}T,A\n1,2\n"),
+        ("same.jsonl", "\u{feff}{\"t\":1,\"a\":1}\n\u{feff}{\"t\":1,\"a\":2}\n"),
+        ("other.csv", "t,a,b\n1,1,10\nt,b,a\n1,10,2\n"),
+    ]);
+    let query = "--time t --tumble 1h --sum a";
+    for name in ["same.csv", "same.jsonl"] {
+        assert_eq!(sandbox.values(&format!("{name} {query}")), ["{\"sum_a\":3}"]);
+    }
+    sandbox.fails(
+        &format!("other.csv {query} --rejects r"),
+        1,
+        "line 3: this row is another header",
+    );
 }

@@ -4,8 +4,10 @@ mod following;
 mod inputs;
 mod reading;
 mod rejecting;
+mod rerunning;
 mod resuming;
 mod rolling;
+mod rotating;
 mod round_trips;
 mod writing;
 

@@ -1,24 +1,21 @@
 //! The bytes of one file, which may grow, move or be cut short while they are read.
 //!
-//! A file is known by its identity, not its name. Whenever it has changed, the bytes last read are
-//! looked at again, so no read goes on from an offset that has come to mean something else.
+//! A file is known by its identity, not its name.
 
-use super::paths::Siblings;
 use super::pool::lock;
 use super::progress::Progress;
 use serde::{Deserialize, Serialize};
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// How many files a source keeps open. The others are opened for each read, so it may have any
 /// number.
 pub(super) const MOST_HELD_OPEN: usize = 32;
-const TAIL_BYTES: usize = 4 << 10;
 
 /// What stays the same when a file is renamed. Inode numbers are reused, hence the time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -40,6 +37,15 @@ impl Identity {
         let created = metadata.created().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
         Identity { device, inode, created }
     }
+
+    /// Opens `path`, if that is still this file.
+    pub fn open(self, path: &Path) -> io::Result<File> {
+        let file = File::open(path)?;
+        if Identity::of(&file.metadata()?) != self {
+            return Err(io::Error::new(ErrorKind::NotFound, "it was replaced while being read"));
+        }
+        Ok(file)
+    }
 }
 
 /// What differs once a file has been written to.
@@ -55,6 +61,14 @@ impl Version {
     }
 }
 
+/// What a followed file is known by while none of it has been read.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Beginning {
+    EmptyAt(SystemTime),
+    /// The length and the CRC-32 of its first bytes.
+    Bytes(usize, u32),
+}
+
 /// One file, shared by whoever reads it and whoever watches it.
 pub(super) struct DiskFile {
     pub identity: Identity,
@@ -64,6 +78,9 @@ pub(super) struct DiskFile {
     pub changes: AtomicU64,
     /// It is followed no longer: its end is final, and it may be forgotten once it has been read.
     is_retired: AtomicBool,
+    is_cut: AtomicBool,
+    /// The watcher has dropped it, and has taken up whatever came in its place.
+    pub is_dropped: AtomicBool,
     place: Mutex<Place>,
     furthest_read: AtomicU64,
     progress: Progress,
@@ -72,6 +89,9 @@ pub(super) struct DiskFile {
 struct Place {
     path: PathBuf,
     held: Option<File>,
+    /// How a followed file began when the watcher last saw it.
+    head: Option<Vec<u8>>,
+    seen_at: SystemTime,
 }
 
 impl DiskFile {
@@ -82,7 +102,14 @@ impl DiskFile {
             is_followed,
             changes: AtomicU64::new(0),
             is_retired: AtomicBool::new(false),
-            place: Mutex::new(Place { path: path.to_owned(), held: None }),
+            is_cut: AtomicBool::new(false),
+            is_dropped: AtomicBool::new(false),
+            place: Mutex::new(Place {
+                path: path.to_owned(),
+                held: None,
+                head: None,
+                seen_at: UNIX_EPOCH,
+            }),
             furthest_read: AtomicU64::new(0),
             progress: progress.clone(),
         }
@@ -93,7 +120,7 @@ impl DiskFile {
         let mut place = lock(&self.place);
         if holds != place.held.is_some() {
             // A failure to open it comes again, to the reader.
-            place.held = holds.then(|| self.open(&place.path).ok()).flatten();
+            place.held = holds.then(|| self.identity.open(&place.path).ok()).flatten();
         }
     }
 
@@ -118,112 +145,55 @@ impl DiskFile {
         self.with_file(|file| Ok(Version::of(&file.metadata()?)))
     }
 
-    fn open(&self, path: &Path) -> io::Result<File> {
-        let file = File::open(path)?;
-        if Identity::of(&file.metadata()?) != self.identity {
-            return Err(io::Error::new(ErrorKind::NotFound, "it was replaced while being read"));
+    /// Says whether that is news to the reader. It reads nothing while the head is empty, so that
+    /// it never takes another generation for this file than the watcher does. No head lifts that.
+    pub fn expect_head(&self, head: Option<&[u8]>) -> bool {
+        let Place { head: own, seen_at, .. } = &mut *lock(&self.place);
+        *seen_at = SystemTime::now();
+        let is_news = own.as_deref() != head && (head.is_some() || own.as_deref() == Some(&[]));
+        if is_news {
+            *own = head.map(<[u8]>::to_vec);
+            self.note_change();
         }
-        Ok(file)
+        is_news
     }
 
-    fn with_file<R>(&self, work: impl FnOnce(&File) -> io::Result<R>) -> io::Result<R> {
+    /// What the file holds from now on is another generation.
+    pub fn note_cut(&self) {
+        self.is_cut.store(true, SeqCst);
+        self.retire();
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.is_cut.load(SeqCst)
+    }
+
+    pub fn note_read(&self, offset: u64) {
+        let before = self.furthest_read.fetch_max(offset, SeqCst);
+        self.progress.add_read(offset.saturating_sub(before));
+    }
+
+    pub fn path(&self) -> PathBuf {
+        lock(&self.place).path.clone()
+    }
+
+    pub fn beginning(&self) -> Option<Beginning> {
+        let place = lock(&self.place);
+        Some(match place.head.as_deref()? {
+            [] => Beginning::EmptyAt(place.seen_at),
+            head => Beginning::Bytes(head.len(), crc32fast::hash(head)),
+        })
+    }
+
+    pub fn head(&self) -> Option<Vec<u8>> {
+        lock(&self.place).head.clone()
+    }
+
+    pub fn with_file<R>(&self, work: impl FnOnce(&File) -> io::Result<R>) -> io::Result<R> {
         let place = lock(&self.place);
         match &place.held {
             Some(file) => work(file),
-            None => work(&self.open(&place.path)?),
+            None => work(&self.identity.open(&place.path)?),
         }
     }
 }
-
-#[derive(Clone, Copy, PartialEq)]
-enum Loss {
-    CutShort,
-    Removed,
-}
-
-/// Reads a file from its start. At the end of one that is still followed it gives `WouldBlock`.
-pub(super) struct DiskReader {
-    file: Arc<DiskFile>,
-    /// Where the rest of the bytes are, once the file was cut short by a rotation.
-    copy: Option<File>,
-    version: Version,
-    offset: u64,
-    /// The length and the CRC-32 of some bytes just before `offset`.
-    tail: (usize, u32),
-}
-
-impl DiskReader {
-    pub fn new(file: Arc<DiskFile>) -> Self {
-        DiskReader { version: file.first_version, file, copy: None, offset: 0, tail: (0, 0) }
-    }
-
-    fn has_tail(&self, mut file: &File) -> bool {
-        let mut tail = vec![0; self.tail.0];
-        let start = SeekFrom::Start(self.offset - tail.len() as u64);
-        file.seek(start).and_then(|_| file.read_exact(&mut tail)).is_ok()
-            && crc32fast::hash(&tail) == self.tail.1
-    }
-
-    /// Gives nothing if the file is no longer a continuation of what was read.
-    fn read_on(&self, mut file: &File, buffer: &mut [u8]) -> io::Result<Option<(usize, Version)>> {
-        file.seek(SeekFrom::Start(self.offset))?;
-        let read = file.read(buffer)?;
-        // After the read, so that it covers those bytes too.
-        let version = Version::of(&file.metadata()?);
-        let is_intact =
-            version == self.version || version.bytes >= self.version.bytes && self.has_tail(file);
-        Ok(is_intact.then_some((read, version)))
-    }
-
-    /// Goes on in the copy that a rotation has made, or else ends if nothing is known to be lost.
-    fn read_after_loss(&mut self, buffer: &mut [u8], how: Loss) -> io::Result<usize> {
-        self.file.retire();
-        let unread = self.version.bytes.saturating_sub(self.offset);
-        if unread == 0 && how == Loss::Removed {
-            return Ok(0);
-        }
-        let path = lock(&self.file.place).path.clone();
-        let newest = Siblings::of(&path).copies_of(&path).next().map(|(it, _)| File::open(it));
-        let copy = newest.and_then(Result::ok).filter(|it| self.offset > 0 && self.has_tail(it));
-        let Some(mut copy) = copy else {
-            let how = if how == Loss::Removed { "removed" } else { "cut short" };
-            let error = || io::Error::other(format!("it was {how} with {unread} bytes unread"));
-            return if unread == 0 { Ok(0) } else { Err(error()) };
-        };
-        copy.seek(SeekFrom::Start(self.offset))?;
-        self.copy.insert(copy).read(buffer)
-    }
-}
-
-impl Read for DiskReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Some(copy) = &mut self.copy {
-            return copy.read(buffer);
-        }
-        // Before the read, or what is written between the two would be missed.
-        let is_followed = self.file.is_followed;
-        let is_complete = !is_followed || self.file.is_retired();
-        let (read, version) = match self.file.with_file(|file| self.read_on(file, buffer)) {
-            Ok(Some(found)) => found,
-            Ok(None) if is_followed => return self.read_after_loss(buffer, Loss::CutShort),
-            Ok(None) => return Err(io::Error::other(OVERWRITTEN)),
-            Err(error) if !is_followed || error.kind() != ErrorKind::NotFound => return Err(error),
-            Err(_) if is_complete => return self.read_after_loss(buffer, Loss::Removed),
-            // The watcher has yet to say where it went.
-            Err(_) => (0, self.version),
-        };
-        self.version = version;
-        if read == 0 {
-            return if is_complete { Ok(0) } else { Err(ErrorKind::WouldBlock.into()) };
-        }
-        let tail = &buffer[read.saturating_sub(TAIL_BYTES)..read];
-        self.tail = (tail.len(), crc32fast::hash(tail));
-        self.offset += read as u64;
-        let before = self.file.furthest_read.fetch_max(self.offset, SeqCst);
-        self.file.progress.add_read(self.offset.saturating_sub(before));
-        Ok(read)
-    }
-}
-
-pub(super) const OVERWRITTEN: &str =
-    "it changed while being read, other than by growing; wait until it is complete, or read a copy";

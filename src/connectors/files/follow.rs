@@ -4,13 +4,16 @@
 //! with the very text that had been read.
 
 use super::census::Census;
+use super::disk::Beginning;
 use super::error::{cannot, changed};
 use super::opener::{Opened, Opener};
-use super::paths::{Siblings, as_pattern};
+use super::paths::{Siblings, as_pattern, unpacked};
 use super::reader::{FileMark, FileReader, Member, TimeOf};
 use super::watcher::{Arrivals, Listing, Watcher, Watching};
 use crate::{BoxError, Host};
 use std::collections::HashMap;
+use std::fs::{File, Metadata};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::task::Waker;
@@ -36,15 +39,22 @@ impl<T: Send + 'static> Following<T> {
         for path in paths.iter().filter(|path| is_fresh && as_pattern(path).is_none()) {
             path.metadata().map_err(cannot("follow", path))?;
         }
+        opener.census.iter().filter(|_| !is_fresh).for_each(|census| census.note_resumption());
         let mut watcher = Watcher::new(paths.to_vec(), opener.progress.clone());
         let (marks, mut members, mut moved) = (marks.unwrap_or_default(), Vec::new(), Vec::new());
-        let (listed, mut dirs) = (watcher.list(true)?, HashMap::new());
+        let listed = watcher.begin(marks.iter().map(|mark| mark.file.as_str()))?;
+        let (mut dirs, mut cut) = (HashMap::new(), Vec::new());
         for mark in &marks {
             let was = Path::new(&mark.file);
             let siblings = dirs.entry(was.parent()).or_insert_with(|| Siblings::of(was));
-            if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)? {
+            // What came between a log's last file and an earlier one has been read, or has a mark.
+            moved.retain(|(earlier, _)| *earlier != was);
+            if let Some(copies) = copies_cut_from(mark, siblings) {
+                cut.extend(copies);
+            } else if let Some(opened) = find_again(mark, &listed, siblings, &mut watcher, opener)?
+            {
                 let is = Some(&opened.cutter.text.path).filter(|is| *is != was);
-                moved.extend(is.and_then(|is| Some((was, is.metadata().ok()?))));
+                moved.extend(is.and_then(|is| Some((was, (is.clone(), is.metadata().ok()?)))));
                 members.push(opener.member(mark.file.clone(), opened, Some(mark), host.waker()));
             }
         }
@@ -53,6 +63,7 @@ impl<T: Send + 'static> Following<T> {
             let copies = dirs[&was.parent()].copies_of(was);
             arrivals.extend(watcher.adopt_generations_after(&rotated, copies));
         }
+        arrivals.extend(watcher.adopt_all(cut));
         arrivals.extend(watcher.look(is_fresh)?.into_iter().flatten());
         watcher.hold_newest_open();
         if is_fresh {
@@ -89,6 +100,21 @@ impl<T: Send + 'static> Following<T> {
     }
 }
 
+/// A log that was empty at the checkpoint looks the same after it has been filled, and copied or
+/// packed. Only those copies tell, and it is then a new file that comes after them.
+fn copies_cut_from(mark: &FileMark, siblings: &Siblings) -> Option<Vec<(PathBuf, Metadata)>> {
+    let (was, Beginning::EmptyAt(since)) = (Path::new(&mark.file), mark.beginning?) else {
+        return None;
+    };
+    if siblings.find(mark.identity?).is_some_and(|(path, _)| path != was) {
+        return None;
+    }
+    let until = was.metadata().and_then(|log| log.modified()).ok()?;
+    let is_since = |copy: &Metadata| copy.modified().is_ok_and(|it| (since..=until).contains(&it));
+    let copies = siblings.copies_of(was).filter(|(_, copy)| is_since(copy));
+    Some(copies.cloned().collect::<Vec<_>>()).filter(|copies| !copies.is_empty())
+}
+
 /// Gives nothing for a file that had been read and was then cleared away.
 fn find_again<T: Send + 'static>(
     mark: &FileMark,
@@ -106,7 +132,13 @@ fn find_again<T: Send + 'static>(
         let Some(metadata) = path.metadata().ok().filter(|it| !watcher.knows(it)) else { continue };
         let file = watcher.file_at(path, &metadata);
         let mut opened = opener.file(path, &file, mark.index);
-        match opened.cutter.try_resume(mark.position) {
+        let resumed = match mark.beginning {
+            Some(Beginning::Bytes(len, sum)) if checksum_of_first(len, path) != Some(sum) => {
+                Ok(Err("it begins differently now"))
+            }
+            _ => opened.cutter.try_resume(mark.position),
+        };
+        match resumed {
             Ok(Ok(())) => {
                 watcher.adopt(path.to_owned(), &file);
                 return Ok(Some(opened));
@@ -118,4 +150,10 @@ fn find_again<T: Send + 'static>(
         }
     }
     problem.map_or(Ok(None), |how| Err(changed(was, how)))
+}
+
+fn checksum_of_first(len: usize, path: &Path) -> Option<u32> {
+    let mut first = vec![0; len];
+    unpacked(path, File::open(path).ok()?).read_exact(&mut first).ok()?;
+    Some(crc32fast::hash(&first))
 }
