@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU64, AtomicUsize}
 use std::task::Waker;
 use swiftrill_state::Block;
 
-/// One block is kept for reuse for so many bytes that may wait for the disk.
-const BYTES_PER_SPARE_BLOCK: usize = 2 << 20;
+/// One block is kept for reuse for so many bytes that may wait for the disk. A worker that must
+/// allocate one takes its page faults.
+const BYTES_PER_SPARE_BLOCK: usize = 512 << 10;
 
 /// The cut between two checkpoints, which travels with the records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
