@@ -227,15 +227,15 @@ impl Coordinator {
         if is_last {
             self.schedule.inputs.shut(None);
         }
+        self.deadline.begin(self.last_barrier, self.control.wakers.len());
+        let barrier = Barrier { id: self.last_barrier, is_last };
         self.in_flight = Some(InFlight {
-            cut: self.schedule.inputs.journal.cut(),
+            cut: self.schedule.inputs.journal.cut(|| self.control.request(barrier)),
             deferred: Vec::new(),
             snapshots: Vec::new(),
             replies,
             began: self.schedule.clock.now(),
         });
-        self.deadline.begin(self.last_barrier, self.control.wakers.len());
-        self.control.request(Barrier { id: self.last_barrier, is_last });
         self.deadline.left()
     }
 

@@ -154,10 +154,12 @@ impl Journal {
     }
 
     /// Parts the pushes that the next checkpoint covers from the rest, and says how many they are.
-    pub(super) fn cut(&self) -> u64 {
+    /// `request` sends the barrier before any later push, which so never waits for this thread.
+    pub(super) fn cut(&self, request: impl FnOnce()) -> u64 {
         let mut desk = lock(&self.desk);
         self.cut.store(desk.sequence.place().bits(), Ordering::Release);
         self.place.0.store(desk.sequence.cut().bits(), Ordering::Release);
+        request();
         desk.next
     }
 
