@@ -51,7 +51,7 @@ fn state_is_for_its_owner_alone_whatever_the_umask() -> Outcome {
 /// Appends `count` strings of 1 KB to a list, on threads. Returns the list's length.
 fn append(dir: &Path, disk: &OsDisk, count: usize) -> Result<usize, Error> {
     let job = Job::new(volatile(2).state_dir(dir).disk(disk.clone()));
-    let (input, counts) = job.input("counts");
+    let (input, counts) = job.volatile_input("counts");
     let extend = |count, list: &mut ListState<String>, cx: &mut Context<'_, (), usize>| {
         let item = "x".repeat(1_000);
         assert!(list.iter().all(|held| *held == item));
