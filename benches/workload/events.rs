@@ -1,7 +1,7 @@
 //! The events that every engine gets, and the checksum over its results.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 #[inline]
 fn mix(x: u64) -> u64 {
@@ -46,36 +46,58 @@ impl Events {
     }
 }
 
+/// One worker's count of results, on a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Count(AtomicU64);
+
 #[derive(Default)]
 pub struct Totals {
-    pub results: AtomicU64,
+    counts: Mutex<Vec<Arc<Count>>>,
+    /// It is whole once the job has ended.
     pub checksum: AtomicU64,
 }
 
-/// Counts results on one worker, and adds to the totals when that worker drops it.
-#[derive(Clone)]
+impl Totals {
+    /// How many results there have been so far.
+    pub fn results(&self) -> u64 {
+        let counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        counts.iter().map(|count| count.0.load(Relaxed)).sum()
+    }
+}
+
+/// Sums up the results of one worker. A clone starts from nothing.
 pub struct Tally {
     results: u64,
+    published: Arc<Count>,
     checksum: u64,
     totals: Arc<Totals>,
 }
 
 impl Tally {
     pub fn new(totals: &Arc<Totals>) -> Self {
-        Tally { results: 0, checksum: 0, totals: Arc::clone(totals) }
+        let published = Arc::<Count>::default();
+        totals.counts.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&published));
+        Tally { results: 0, published, checksum: 0, totals: Arc::clone(totals) }
     }
 
     #[inline]
     pub fn add(&mut self, a: u64, b: u64, c: u64) {
-        self.results += 1;
         self.checksum =
             self.checksum.wrapping_add(mix(mix(mix(a).wrapping_add(b)).wrapping_add(c)));
+        self.results += 1;
+        self.published.0.store(self.results, Relaxed);
+    }
+}
+
+impl Clone for Tally {
+    fn clone(&self) -> Self {
+        Tally::new(&self.totals)
     }
 }
 
 impl Drop for Tally {
     fn drop(&mut self) {
-        self.totals.results.fetch_add(self.results, Relaxed);
         self.totals.checksum.fetch_add(self.checksum, Relaxed);
     }
 }

@@ -1,12 +1,16 @@
 //! The workloads, written on the public API as a user would write them.
 
 use crate::events::{Event, Events, Tally, Totals};
+use crate::memory::watch;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use swiftrill::*;
+
+/// How often the results are counted, to see when the last came. The delay can only go against us.
+const RESULTS_PERIOD: Duration = Duration::from_millis(10);
 
 pub struct Workload {
     pub name: &'static str,
@@ -57,7 +61,10 @@ impl Storage {
 
 #[derive(Serialize)]
 pub struct Outcome {
+    /// From before the start-up to the last result.
     seconds: f64,
+    /// The same to the end, after the last checkpoint.
+    seconds_to_end: f64,
     events_per_second: u64,
     results: u64,
     checksum: String,
@@ -68,7 +75,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(
-        took: Duration,
+        [took, to_end]: [Duration; 2],
         report: &Report,
         totals: &Totals,
         longest: Option<&LongestStep>,
@@ -76,8 +83,9 @@ impl Outcome {
         let seconds = took.as_secs_f64();
         Outcome {
             seconds: (seconds * 1e4).round() / 1e4,
+            seconds_to_end: (to_end.as_secs_f64() * 1e4).round() / 1e4,
             events_per_second: (report.records_read as f64 / seconds) as u64,
-            results: totals.results.load(Relaxed),
+            results: totals.results(),
             checksum: format!("{:016x}", totals.checksum.load(Relaxed)),
             checkpoints: report.checkpoints,
             longest_step_us: longest.map(|step| step.take().as_micros()),
@@ -105,10 +113,15 @@ impl Workload {
         let job = Job::new(longest.iter().fold(config, Config::time_steps));
         (self.build)(&job, events, Tally::new(&totals));
 
-        // This counts the start-up and the last checkpoint too, which can only go against us.
         let start = Instant::now();
-        let report = job.run()?;
-        Ok(Outcome::new(start.elapsed(), &report, &totals, longest.as_ref()))
+        let mut seen = (0, start);
+        let look = || {
+            let results = totals.results();
+            seen = if results > seen.0 { (results, Instant::now()) } else { seen };
+        };
+        let (report, end) = watch(RESULTS_PERIOD, look, || (job.run(), Instant::now()));
+        let last_result = if seen.0 == totals.results() { seen.1.min(end) } else { end };
+        Ok(Outcome::new([last_result - start, end - start], &report?, &totals, longest.as_ref()))
     }
 }
 

@@ -149,7 +149,7 @@ impl Schedule {
                 running.stop()?,
             )
         };
-        let outcome = Outcome::new(origin.elapsed(), &report, &totals, Some(&longest));
+        let outcome = Outcome::new([origin.elapsed(); 2], &report, &totals, Some(&longest));
         let mut nanos: Vec<u64> = recorded.iter().flatten().collect();
         nanos.sort_unstable();
         let at = |share: f64| nanos[((nanos.len() - 1) as f64 * share) as usize] as f64 / 1e3;

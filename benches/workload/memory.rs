@@ -19,15 +19,20 @@ pub fn megabytes_in(status: &str, label: &str) -> Option<u64> {
 
 /// Also returns the most anonymous memory seen meanwhile. The kernel keeps no peak of that.
 pub fn watch_anonymous<R>(work: impl FnOnce() -> R) -> (R, Option<u64>) {
-    let (running, ended) = mpsc::channel::<()>();
-    let watcher = std::thread::spawn(move || {
-        let mut peak = megabytes("RssAnon:");
-        while ended.recv_timeout(SAMPLE_PERIOD) == Err(RecvTimeoutError::Timeout) {
-            peak = peak.max(megabytes("RssAnon:"));
-        }
-        peak
-    });
-    let result = work();
-    drop(running);
-    (result, watcher.join().ok().flatten())
+    let mut peak = megabytes("RssAnon:");
+    let result = watch(SAMPLE_PERIOD, || peak = peak.max(megabytes("RssAnon:")), work);
+    (result, peak)
+}
+
+/// Has another thread call `look` once a `period`, while this one does `work`.
+pub fn watch<R>(period: Duration, mut look: impl FnMut() + Send, work: impl FnOnce() -> R) -> R {
+    std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                look();
+            }
+        });
+        work()
+    })
 }

@@ -8,6 +8,7 @@ use super::{Connected, Keyed, Windowed};
 use crate::checkpoint::StateSpec;
 use crate::connectors::{Collected, Sink};
 use crate::error::BoxError;
+use crate::operators::filter::Filter;
 use crate::operators::flat_map::FlatMap;
 use crate::operators::sink::Writing;
 use crate::operators::transform::Transform;
@@ -197,7 +198,7 @@ impl<T: Send + 'static> Stream<T> {
 
     /// Keeps the records that `keep` accepts.
     pub fn filter(self, mut keep: impl FnMut(&T) -> bool + Clone + Send + 'static) -> Stream<T> {
-        self.transform("filter", move |record, _| Ok(keep(&record).then_some(record)))
+        self.keeping("filter", move |record| Ok(keep(record)))
     }
 
     /// Like [`filter`](Self::filter). An error fails the job.
@@ -205,8 +206,17 @@ impl<T: Send + 'static> Stream<T> {
         self,
         mut keep: impl FnMut(&T) -> Result<bool, E> + Clone + Send + 'static,
     ) -> Stream<T> {
-        self.transform("try_filter", move |record, _| {
-            Ok(keep(&record).map_err(Into::into)?.then_some(record))
+        self.keeping("try_filter", move |record| keep(record).map_err(Into::into))
+    }
+
+    fn keeping(
+        self,
+        operator: &str,
+        keep: impl FnMut(&T) -> Result<bool, BoxError> + Clone + Send + 'static,
+    ) -> Stream<T> {
+        let label = self.label(operator);
+        self.then(&label, Vec::new(), move |input, out, _| {
+            Ok(staged(input, Filter::new(keep.clone()), out))
         })
     }
 

@@ -15,6 +15,7 @@ mod discovery;
 mod either;
 pub(crate) mod event_time;
 mod expiry;
+pub(crate) mod filter;
 pub(crate) mod flat_map;
 pub(crate) mod folding_state;
 pub(crate) mod gap_fill;

@@ -1,4 +1,4 @@
-//! Turns each record into at most one: map, filter, for_each and their kin.
+//! Turns each record into at most one: map, filter_map, for_each and their kin.
 
 use crate::error::BoxError;
 use crate::runtime::{Input, Output, Stage, Stamped};

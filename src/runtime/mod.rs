@@ -12,6 +12,7 @@ mod edge;
 mod errands;
 mod exchange;
 mod gate;
+mod headroom;
 mod host;
 mod inline;
 mod instance;

@@ -45,6 +45,8 @@ pub(super) struct Placement {
     pub background: Cpus,
     /// Whether workers must share CPUs, so that one that spins keeps another from running.
     pub is_crowded: bool,
+    /// How many threads can run at once.
+    pub parallelism: usize,
 }
 
 impl Placement {
@@ -55,7 +57,8 @@ impl Placement {
             allowed.iter().copied().filter(|cpu| !claimed.contains(cpu)).collect();
         let is_crowded = workers + (allowed.len() - free.len()) > parallelism;
         if !pin || is_crowded || parallelism < allowed.len() || allowed.is_empty() {
-            return Placement { pinned: Vec::new(), background: Cpus::default(), is_crowded };
+            let (pinned, background) = Default::default();
+            return Placement { pinned, background, is_crowded, parallelism };
         }
         // Processes cannot see each other's claims, so each starts somewhere else.
         let first = std::process::id() as usize % free.len();
@@ -70,7 +73,7 @@ impl Placement {
         let spare = free.split_off(workers);
         claimed.extend(&free);
         let background = Cpus(if spare.is_empty() { allowed } else { spare }.into());
-        Placement { pinned: free, background, is_crowded }
+        Placement { pinned: free, background, is_crowded, parallelism }
     }
 
     /// Pins a worker to each of `cores`, even if another job has it.
@@ -85,7 +88,7 @@ impl Placement {
         claimed.extend(cores);
         let spare: Vec<_> = allowed.iter().copied().filter(|cpu| !claimed.contains(cpu)).collect();
         let background = Cpus(if spare.is_empty() { allowed } else { spare }.into());
-        Ok(Placement { pinned: cores.into(), background, is_crowded })
+        Ok(Placement { pinned: cores.into(), background, is_crowded, parallelism: parallelism() })
     }
 
     pub fn of_worker(&self, worker: usize) -> Cpus {

@@ -3,6 +3,7 @@
 //! It starts and joins the job's other threads, so when it has ended nothing is left.
 
 use super::Plan;
+use super::headroom::Headroom;
 use super::launch::Launch;
 use super::placement::Placement;
 use super::run::{Ending, Run};
@@ -173,6 +174,7 @@ impl Supervisor {
     }
 
     fn coordinate(&mut self, run: &mut Run, threads: &mut Threads) -> Result<Report> {
+        let mut headroom = Headroom::new();
         loop {
             if let Some(started) = self.started.take_if(|_| run.coordinator.has_started()) {
                 let _ = started.send(());
@@ -183,7 +185,11 @@ impl Supervisor {
             if let Some(report) = run.coordinator.outcome() {
                 return Ok(report);
             }
-            self.compact_in_background(run, threads)?;
+            if !(run.coordinator.can_put_off_compaction()
+                && headroom.is_scarce(self.placement.parallelism))
+            {
+                self.compact_in_background(run, threads)?;
+            }
             if let Ok(message) = self.mailbox.recv_timeout(run.coordinator.poll()?) {
                 run.coordinator.handle(message)?;
             }

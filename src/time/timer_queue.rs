@@ -48,11 +48,15 @@ type Ids = SmallVec<[EntryId; 4]>;
 /// How many times are remembered, for finding their lists without a walk down the tree.
 const SHORTCUTS: usize = 4096;
 const NO_LIST: u32 = u32::MAX;
+/// Round times are at most 33 ms apart, so that no more entries come up together than that brings.
+const COARSEST_BITS: u32 = 25;
 
 #[derive(Default)]
 pub(crate) struct TimerQueue {
     /// The place in `lists` of each time's entries.
     by_time: BTreeMap<Timestamp, u32>,
+    /// The first of those.
+    first: Option<(Timestamp, u32)>,
     lists: Vec<Ids>,
     unused_lists: Vec<u32>,
     /// Some of `by_time`, by a hash of the time. It is allocated with the first timer.
@@ -70,7 +74,7 @@ fn shortcut(time: Timestamp) -> usize {
 
 impl TimerQueue {
     /// Makes sure that entry `id` comes up at or before `time`.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, id: EntryId, alarm: &mut Alarm, time: Timestamp) {
         if !alarm.is_by(time) {
             *alarm = Alarm::at(time);
@@ -83,6 +87,19 @@ impl TimerQueue {
         }
     }
 
+    /// The same for an entry that came up at `now`, and whose timer had moved on to `time`.
+    ///
+    /// That is likely to move again. So the entry joins others at a round time a little earlier,
+    /// which keeps the lists few, and gets its exact time only if it has then stayed in place.
+    #[inline(always)]
+    pub fn postpone(&mut self, id: EntryId, alarm: &mut Alarm, now: Timestamp, time: Timestamp) {
+        let (now, exact) = (now.as_nanos(), time.as_nanos());
+        let wait = exact.abs_diff(now);
+        let has_stayed = wait.ilog2() < now.trailing_zeros().min(COARSEST_BITS);
+        let bits = if has_stayed { 0 } else { wait.ilog2().saturating_sub(2).min(COARSEST_BITS) };
+        self.schedule(id, alarm, Timestamp::from_nanos(exact >> bits << bits));
+    }
+
     #[inline(never)]
     fn list_of(&mut self, time: Timestamp) -> u32 {
         let list = *self.by_time.entry(time).or_insert_with(|| {
@@ -91,16 +108,19 @@ impl TimerQueue {
                 self.lists.len() as u32 - 1
             })
         });
+        self.first = Some(self.first.map_or((time, list), |first| first.min((time, list))));
         self.shortcuts.resize(SHORTCUTS, (Timestamp::MIN, NO_LIST));
         self.shortcuts[shortcut(time)] = (time, list);
         list
     }
 
+    #[inline(never)]
     fn remove(&mut self, time: Timestamp) {
         let Some(list) = self.by_time.remove(&time) else { return };
         self.lists[list as usize] = Ids::new();
         self.unused_lists.push(list);
         self.shortcuts[shortcut(time)].1 = NO_LIST;
+        self.first = self.by_time.first_key_value().map(|(time, list)| (*time, *list));
     }
 
     /// About how much memory it takes. Trees and vectors are about half full.
@@ -112,7 +132,7 @@ impl TimerQueue {
 
     #[inline]
     pub fn earliest(&self) -> Option<Timestamp> {
-        self.by_time.first_key_value().map(|(time, _)| *time)
+        self.first.map(|(time, _)| time)
     }
 
     #[inline]
@@ -120,16 +140,24 @@ impl TimerQueue {
         self.earliest().is_some_and(|time| time <= watermark)
     }
 
-    /// The entries that are due at `watermark`, in the order in which they come up.
-    pub fn due(&self, watermark: Timestamp) -> impl Iterator<Item = EntryId> {
-        let lists = self.by_time.range(..=watermark).map(|(_, list)| &self.lists[*list as usize]);
-        lists.flat_map(|ids| ids.iter().rev().copied())
+    /// Shows `each` the next `limit` entries that are due at `watermark`.
+    #[inline]
+    pub fn peek_due(&self, watermark: Timestamp, mut limit: usize, mut each: impl FnMut(EntryId)) {
+        for (_, list) in self.by_time.iter().take_while(|(time, _)| **time <= watermark) {
+            let ids = &self.lists[*list as usize];
+            let next = &ids[ids.len().saturating_sub(limit)..];
+            next.iter().rev().copied().for_each(&mut each);
+            limit -= next.len();
+            if limit == 0 {
+                return;
+            }
+        }
     }
 
     /// Takes an earliest item if `watermark` has reached it.
-    #[inline]
+    #[inline(always)]
     pub fn pop_due(&mut self, watermark: Timestamp) -> Option<(Timestamp, EntryId)> {
-        let (&time, &list) = self.by_time.first_key_value().filter(|it| *it.0 <= watermark)?;
+        let (time, list) = self.first.filter(|(time, _)| *time <= watermark)?;
         let ids = &mut self.lists[list as usize];
         let id = ids.pop()?;
         if ids.is_empty() {

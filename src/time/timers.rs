@@ -82,7 +82,7 @@ impl<D> Timers<D> {
     /// The time of the timer that fires next.
     #[inline]
     pub fn earliest(&self) -> Option<Timestamp> {
-        self.times.iter().next().map(|(time, ())| *time)
+        self.times.first().map(|(time, ())| *time)
     }
 
     pub(crate) fn times(&self) -> impl Iterator<Item = Timestamp> {
@@ -98,6 +98,7 @@ impl<D> Timers<D> {
 }
 
 impl<D> Save for Timers<D> {
+    #[inline]
     fn save(&mut self, out: &mut EntryWriter<'_>) {
         self.times.save(out);
     }

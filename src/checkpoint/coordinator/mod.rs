@@ -58,6 +58,8 @@ pub(crate) struct Coordinator {
     workers_starting: usize,
     workers_reading: usize,
     is_live: bool,
+    /// Whether the last checkpoint added to the log.
+    is_logging: bool,
     stopping: bool,
     draining: bool,
     last_barrier: u64,
@@ -99,6 +101,7 @@ impl Coordinator {
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
             is_live: false,
+            is_logging: false,
             stopping: false,
             draining: false,
             requests: Vec::new(),
@@ -128,6 +131,11 @@ impl Coordinator {
 
     pub fn has_committed(&self) -> bool {
         self.report.checkpoints > 0
+    }
+
+    /// Whether state is changing, and the log has not grown too far for lack of a compaction.
+    pub fn can_put_off_compaction(&self) -> bool {
+        self.is_logging && self.store.as_ref().is_some_and(Store::can_put_off_compaction)
     }
 
     /// Work for another thread, which answers with [`Message::Compacted`].
@@ -161,6 +169,7 @@ impl Coordinator {
                 let barrier = snapshot.barrier;
                 in_flight.snapshots.push(snapshot);
                 if let Some(all) = self.in_flight.take_if(|it| it.snapshots.len() == workers) {
+                    self.is_logging = self.store.as_ref().is_some_and(Store::has_increment);
                     self.complete(barrier, all)?;
                 }
             }

@@ -49,11 +49,10 @@ pub(super) enum Side {
     Right,
 }
 
-/// The least and the greatest `right time - left time` that make a pair.
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
-    lower: i128,
-    upper: i128,
+    /// For each side, the least and the greatest `partner's time - own time` that make a pair.
+    reach: [[i128; 2]; 2],
     /// For each side.
     sweeps: [Sweeps; 2],
 }
@@ -62,9 +61,9 @@ pub(crate) struct Bounds {
 /// result depends on it.
 #[derive(Clone, Copy)]
 struct Sweeps {
-    /// Most of the cost of a sparse key is its timer and its table entry, and a key that comes
-    /// back within this time saves both.
-    delay: i64,
+    /// From a record's time, with a delay past its expiry. Most of the cost of a sparse key is its
+    /// timer, and a key that comes back within the delay saves that.
+    after: i128,
     /// Sweeps are at times that end in these bits, since few distinct times keep the queue small.
     mask: i64,
 }
@@ -75,11 +74,12 @@ impl Sweeps {
     const LONGEST_DELAY: i64 = 2_000_000_000;
     const PER_STAY: i64 = 8;
 
-    /// For records that are needed until `stay` after their time.
-    fn new(stay: i128) -> Self {
-        let stay = stay.clamp(0, i64::MAX.into()) as i64;
+    /// For records that are needed until `reach` after their time.
+    fn new(reach: i128) -> Self {
+        let stay = reach.clamp(0, i64::MAX.into()) as i64;
         let delay = stay.saturating_mul(Self::DELAY_IN_STAYS).min(Self::LONGEST_DELAY);
-        Sweeps { delay, mask: (1 << (stay / Self::PER_STAY).max(1).ilog2()) - 1 }
+        let mask = (1 << (stay / Self::PER_STAY).max(1).ilog2()) - 1;
+        Sweeps { after: reach + 1 + i128::from(delay), mask }
     }
 }
 
@@ -103,36 +103,42 @@ impl Bounds {
             Unbounded => outwards * Self::ENDLESS,
         };
         let (lower, upper) = (inclusive(range.start_bound(), -1), inclusive(range.end_bound(), 1));
-        Bounds { lower, upper, sweeps: [upper, -lower].map(Sweeps::new) }
+        Bounds { reach: [[lower, upper], [-upper, -lower]], sweeps: [upper, -lower].map(Sweeps::new) }
     }
 
     pub fn describe(&self) -> String {
-        format!("interval from {} ns to {} ns", self.lower, self.upper)
+        let [lower, upper] = self.reach[Side::Left as usize];
+        format!("interval from {lower} ns to {upper} ns")
     }
 
     /// The times on the other side that a record pairs with.
-    #[inline]
+    #[inline(always)]
     pub(super) fn partners(&self, side: Side, time: Timestamp) -> RangeInclusive<Timestamp> {
-        let shifted = |ticks: i128| {
-            let sum = i128::from(time.as_nanos()) + ticks;
-            Timestamp::from_nanos(sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
-        };
-        match side {
-            Side::Left => shifted(self.lower)..=shifted(self.upper),
-            Side::Right => shifted(-self.upper)..=shifted(-self.lower),
+        let [first, last] = self.reach[side as usize];
+        shifted(time, first)..=shifted(time, last)
+    }
+
+    /// The latest time of a record all of whose partners are late at `watermark`. No record has the
+    /// time `MIN`.
+    #[inline]
+    pub(super) fn expired(&self, side: Side, watermark: Timestamp) -> Timestamp {
+        match watermark {
+            Timestamp::MIN | Timestamp::MAX => watermark,
+            _ => shifted(watermark, -self.reach[side as usize][1] - 1),
         }
     }
 
-    /// The watermark from which all of a record's partners are late.
-    #[inline]
-    pub(super) fn expiry(&self, side: Side, time: Timestamp) -> Timestamp {
-        self.partners(side, time).end().plus(1)
-    }
-
-    /// The watermark at which a timer drops a record.
-    #[inline]
+    /// The watermark at which a timer drops a record. It has expired by then.
+    #[inline(always)]
     pub(super) fn sweep_time(&self, side: Side, time: Timestamp) -> Timestamp {
-        let Sweeps { delay, mask } = self.sweeps[side as usize];
-        Timestamp::from_nanos(self.expiry(side, time).plus(delay).as_nanos() | mask)
+        let Sweeps { after, mask } = self.sweeps[side as usize];
+        Timestamp::from_nanos(shifted(time, after).as_nanos() | mask).max(Timestamp::MIN.plus(1))
     }
+}
+
+#[inline(always)]
+fn shifted(time: Timestamp, ticks: i128) -> Timestamp {
+    let sum = i128::from(time.as_nanos()) + ticks;
+    let beyond = if ticks < 0 { Timestamp::MIN } else { Timestamp::MAX };
+    i64::try_from(sum).map_or(beyond, Timestamp::from_nanos)
 }

@@ -4,12 +4,12 @@
 //! more has a timeline for each side. The log has the same form for both.
 
 use super::bounds::Side;
+use super::slots::{INLINE, Slots, side_of};
 use crate::operators::Either;
 use crate::time::{Alarm, Timeline, Timestamp};
 use std::ops::RangeInclusive;
 use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, Save, Stored, heap_bytes};
 
-const INLINE: usize = 3;
 /// How many of one side's records a call drops, so that a hot key cannot make a step long.
 const EVICTIONS_AT_A_TIME: usize = 32;
 
@@ -21,11 +21,8 @@ pub(crate) struct Buffer<L, R> {
 }
 
 enum Records<L, R> {
-    Few {
-        slots: [Option<(Timestamp, Either<L, R>)>; INLINE],
-        /// For each side, whether the log has records, which the next save replaces.
-        logged: [bool; 2],
-    },
+    /// With, for each side, whether the log has records, which the next save replaces.
+    Few { slots: Slots<L, R>, logged: [bool; 2] },
     Many(Box<Timelines<L, R>>),
 }
 use Records::{Few, Many};
@@ -33,19 +30,12 @@ use Records::{Few, Many};
 impl<L, R> Default for Buffer<L, R> {
     #[inline]
     fn default() -> Self {
-        let records = Few { slots: [const { None }; INLINE], logged: [false; 2] };
+        let records = Few { slots: Slots::default(), logged: [false; 2] };
         Buffer { records, alarm: Alarm::default() }
     }
 }
 
-#[inline]
-pub(super) fn side_of<L, R>(record: &Either<L, R>) -> Side {
-    match record {
-        Either::Left(_) => Side::Left,
-        Either::Right(_) => Side::Right,
-    }
-}
-
+#[inline(never)]
 fn push_to<L, R>((lefts, rights): &mut Timelines<L, R>, time: Timestamp, record: Either<L, R>) {
     match record {
         Either::Left(left) => lefts.push(time, left),
@@ -53,9 +43,10 @@ fn push_to<L, R>((lefts, rights): &mut Timelines<L, R>, time: Timestamp, record:
     }
 }
 
-fn evict_from<T>(timeline: &mut Timeline<T>, has_expired: impl Fn(Timestamp) -> bool) {
+#[inline(never)]
+fn evict_from<T>(timeline: &mut Timeline<T>, expired: Timestamp) {
     for _ in 0..EVICTIONS_AT_A_TIME {
-        if !timeline.earliest().is_some_and(&has_expired) {
+        if timeline.earliest().is_none_or(|time| time > expired) {
             break;
         }
         timeline.pop_first();
@@ -63,20 +54,17 @@ fn evict_from<T>(timeline: &mut Timeline<T>, has_expired: impl Fn(Timestamp) -> 
 }
 
 impl<L: Stored, R: Stored> Buffer<L, R> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, time: Timestamp, record: Either<L, R>) {
-        if let Few { slots, .. } = &mut self.records
-            && let Some(free) = slots.iter_mut().find(|slot| slot.is_none())
-        {
-            *free = Some((time, record));
-        } else {
-            push_to(self.timelines(), time, record);
+        match &mut self.records {
+            Few { slots, .. } if slots.has_room() => slots.push(time, record),
+            _ => push_to(self.timelines(), time, record),
         }
     }
 
     /// Shows `each` the left and the right record of every pair that `record` makes with one held
     /// at `times`, and the time of the one held.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pair_up(
         &self,
         record: &Either<L, R>,
@@ -86,11 +74,10 @@ impl<L: Stored, R: Stored> Buffer<L, R> {
         use Either::{Left, Right};
         match (&self.records, record) {
             (Few { slots, .. }, _) => {
-                for (time, held) in slots.iter().flatten() {
+                for (time, held) in slots.partners(side_of(record), times) {
                     if let (Left(left), Right(right)) | (Right(right), Left(left)) = (record, held)
-                        && times.contains(time)
                     {
-                        each(left, right, *time);
+                        each(left, right, time);
                     }
                 }
             }
@@ -103,37 +90,32 @@ impl<L: Stored, R: Stored> Buffer<L, R> {
         }
     }
 
-    /// The least `expiry` of any record. It must grow with the time, on each side.
-    #[inline]
-    pub(super) fn earliest(
+    /// When to look for expired records, given each one's `sweep_time`, which grows with its time.
+    /// Dropping some of the inline records would free no memory, so those wait for the last.
+    #[inline(always)]
+    pub(super) fn next_sweep(
         &self,
-        expiry: impl Fn(Side, Timestamp) -> Timestamp,
+        sweep_time: impl Fn(Side, Timestamp) -> Timestamp,
     ) -> Option<Timestamp> {
         match &self.records {
-            Few { slots, .. } => {
-                slots.iter().flatten().map(|(time, held)| expiry(side_of(held), *time)).min()
-            }
+            Few { slots, .. } => slots.greatest(sweep_time),
             Many(both) => {
-                let left = both.0.earliest().map(|time| expiry(Side::Left, time));
-                left.into_iter()
-                    .chain(both.1.earliest().map(|time| expiry(Side::Right, time)))
-                    .min()
+                let left = both.0.earliest().map(|time| sweep_time(Side::Left, time));
+                let right = both.1.earliest().map(|time| sweep_time(Side::Right, time));
+                left.into_iter().chain(right).min()
             }
         }
     }
 
-    /// Drops records that have expired: at least one if there is any, but maybe not all.
-    #[inline]
-    pub(super) fn evict_some(&mut self, has_expired: impl Fn(Side, Timestamp) -> bool) {
+    /// Drops records at or before their side's time in `expired`: at least one if there is any,
+    /// but maybe not all.
+    #[inline(always)]
+    pub(super) fn evict_some(&mut self, expired: [Timestamp; 2]) {
         match &mut self.records {
-            Few { slots, .. } => {
-                for slot in slots {
-                    slot.take_if(|(time, held)| has_expired(side_of(held), *time));
-                }
-            }
+            Few { slots, .. } => slots.evict(expired),
             Many(both) => {
-                evict_from(&mut both.0, |time| has_expired(Side::Left, time));
-                evict_from(&mut both.1, |time| has_expired(Side::Right, time));
+                evict_from(&mut both.0, expired[0]);
+                evict_from(&mut both.1, expired[1]);
                 if both.0.len() + both.1.len() < INLINE {
                     self.records = Self::gathered(both);
                 }
@@ -143,22 +125,24 @@ impl<L: Stored, R: Stored> Buffer<L, R> {
 
     #[cold]
     fn gathered((lefts, rights): &mut Timelines<L, R>) -> Records<L, R> {
-        let slots = std::array::from_fn(|_| {
-            let left = lefts.pop_first().map(|(time, left)| (time, Either::Left(left)));
-            left.or_else(|| rights.pop_first().map(|(time, right)| (time, Either::Right(right))))
-        });
+        let mut slots = Slots::default();
+        while let Some((time, left)) = lefts.pop_first() {
+            slots.push(time, Either::Left(left));
+        }
+        while let Some((time, right)) = rights.pop_first() {
+            slots.push(time, Either::Right(right));
+        }
         Few { slots, logged: [!lefts.is_vacant(), !rights.is_vacant()] }
     }
 
     /// The timelines, to which the records first move if they are inline.
+    #[inline(never)]
     fn timelines(&mut self) -> &mut Timelines<L, R> {
         if let Few { slots, logged } = &mut self.records {
             let mut both = Box::<Timelines<L, R>>::default();
             both.0.settle(0, logged[0]);
             both.1.settle(1, logged[1]);
-            for (time, record) in slots.iter_mut().filter_map(Option::take) {
-                push_to(&mut both, time, record);
-            }
+            slots.drain().for_each(|(time, record)| push_to(&mut both, time, record));
             self.records = Many(both);
         }
         let Many(both) = &mut self.records else { unreachable!("they have just moved") };
@@ -177,14 +161,14 @@ impl<L: Stored, R: Stored> Save for Buffer<L, R> {
                 out.part(part).delete();
             }
         }
-        slots.iter().flatten().for_each(|(_, record)| logged[side_of(record) as usize] = true);
+        *logged = slots.sides();
         self.dump(out);
     }
 
     #[inline]
     fn is_vacant(&self) -> bool {
         match &self.records {
-            Few { slots, logged } => slots.iter().all(Option::is_none) && *logged == [false; 2],
+            Few { slots, logged } => slots.sides() == [false; 2] && *logged == [false; 2],
             Many(both) => both.is_vacant(),
         }
     }
@@ -194,17 +178,17 @@ impl<L: Stored, R: Stored> Save for Buffer<L, R> {
             Few { slots, .. } => slots,
             Many(both) => return both.dump(out),
         };
-        for (number, (time, record)) in (0_u64..).zip(slots.iter().flatten()) {
+        for (number, (time, record)) in (0_u64..).zip(slots.iter()) {
             match record {
-                Either::Left(left) => out.part(0).set_element(&(*time, number), Some(left)),
-                Either::Right(right) => out.part(1).set_element(&(*time, number), Some(right)),
+                Either::Left(left) => out.part(0).set_element(&(time, number), Some(left)),
+                Either::Right(right) => out.part(1).set_element(&(time, number), Some(right)),
             }
         }
     }
 
     fn heap_bytes(&self) -> usize {
         match &self.records {
-            Few { slots, .. } => heap_bytes(slots),
+            Few { slots, .. } => slots.iter().map(|(_, record)| heap_bytes(record)).sum(),
             Many(both) => size_of_val(&**both) + both.heap_bytes(),
         }
     }

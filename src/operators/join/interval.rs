@@ -3,11 +3,13 @@
 
 use super::JoinOut;
 use super::bounds::{Bounds, Side};
-use super::buffer::{Buffer, side_of};
+use super::buffer::Buffer;
+use super::slots::side_of;
 use crate::error::BoxError;
 use crate::operators::Either;
 use crate::operators::keyed::{Call, KeyedLogic};
-use crate::time::{Alarm, Timestamp};
+use crate::operators::watermark::KeptWatermark;
+use crate::time::{Alarm, Clock, Timestamp};
 use swiftrill_state::Stored;
 
 /// Two records that an [interval join](crate::Keyed::interval_join) has matched.
@@ -29,18 +31,15 @@ pub struct Pair<'a, K, L, R> {
 #[derive(Clone)]
 pub(crate) struct IntervalJoin<F> {
     bounds: Bounds,
+    /// For each side, the latest time at which a record has no partners left to come.
+    expired: [Timestamp; 2],
     join: F,
     late_records: u64,
 }
 
 impl<F> IntervalJoin<F> {
     pub fn new(bounds: Bounds, join: F) -> Self {
-        IntervalJoin { bounds, join, late_records: 0 }
-    }
-
-    #[inline]
-    fn has_expired(&self, watermark: Timestamp) -> impl Fn(Side, Timestamp) -> bool {
-        move |side, time| self.bounds.expiry(side, time) <= watermark
+        IntervalJoin { bounds, expired: [Timestamp::MIN; 2], join, late_records: 0 }
     }
 }
 
@@ -52,6 +51,11 @@ where
     type Out = JoinOut<U, L, R>;
 
     #[inline]
+    fn begin_batch(&mut self, watermark: &KeptWatermark, _: &dyn Clock) {
+        self.expired = [Side::Left, Side::Right].map(|it| self.bounds.expired(it, watermark.current));
+    }
+
+    #[inline(always)]
     fn on_record(
         &mut self,
         Call { key, time, watermark, .. }: Call<'_, K>,
@@ -74,32 +78,31 @@ where
             let pair = Pair { key, left, right, left_time, right_time };
             results.push(time.max(held), (self.join)(pair));
         });
-        let has_expired = self.has_expired(watermark);
-        buffer.evict_some(&has_expired);
-        if !has_expired(side, time) {
+        buffer.evict_some(self.expired);
+        if time > self.expired[side as usize] {
             buffer.push(time, record);
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn timer<'c>(
         &self,
         buffer: &'c mut Self::Cell,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
-        let next_sweep = buffer.earliest(|side, time| self.bounds.sweep_time(side, time));
+        let next_sweep = buffer.next_sweep(|side, time| self.bounds.sweep_time(side, time));
         Some((&mut buffer.alarm, next_sweep))
     }
 
     #[inline]
     fn on_timer(
         &mut self,
-        call: Call<'_, K>,
+        _: Call<'_, K>,
         buffer: &mut Self::Cell,
         _: &mut Self::Out,
     ) -> Result<(), BoxError> {
-        buffer.evict_some(self.has_expired(call.watermark));
+        buffer.evict_some(self.expired);
         Ok(())
     }
 

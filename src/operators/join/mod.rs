@@ -5,6 +5,7 @@ pub(crate) mod as_of;
 mod bounds;
 mod buffer;
 pub(crate) mod interval;
+mod slots;
 
 pub(crate) use bounds::Bounds;
 pub use bounds::Offset;

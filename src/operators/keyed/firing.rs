@@ -5,8 +5,7 @@ use super::{Call, KeyedLogic, KeyedStage, TIMERS_AT_A_TIME};
 use crate::error::{BoxError, Result};
 use crate::runtime::Outputs;
 use crate::time::Timestamp;
-use smallvec::SmallVec;
-use swiftrill_state::{Cell, EntryId, Key, Saver};
+use swiftrill_state::{Cell, EntryId, Key, Save, Saver};
 
 impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
     /// Handles one item of a timer queue.
@@ -24,7 +23,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         };
         let (true, Some(earliest)) = (alarm.answer(time), earliest) else { return Ok(()) };
         if earliest > time {
-            self.queues[QUEUE].schedule(id, alarm, earliest);
+            self.queues[QUEUE].postpone(id, alarm, time, earliest);
             return Ok(());
         }
         let (key, cell) = self.table.touch(id, saver).expect("it was just found");
@@ -38,6 +37,9 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         };
         cell.settle(0, self.is_durable);
         schedule(&self.logic, &mut self.queues, id, cell, passed);
+        if cell.is_vacant() {
+            self.table.release_later(id);
+        }
         Ok(())
     }
 
@@ -49,19 +51,16 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
     ) -> Result<(), BoxError> {
         self.logic.begin_batch(&self.watermark, &*self.clock);
         let until = self.wake_some(QUEUE, until)?;
-        for id in self.queues[QUEUE].due(until).take(TIMERS_AT_A_TIME) {
-            self.table.entries().prefetch_id(id);
-        }
-        let mut rung = SmallVec::<[EntryId; TIMERS_AT_A_TIME]>::new();
-        while rung.len() < TIMERS_AT_A_TIME
-            && !out.is_flooded()
-            && let Some((time, id)) = self.queues[QUEUE].pop_due(until)
-        {
+        let entries = self.table.entries();
+        self.queues[QUEUE].peek_due(until, TIMERS_AT_A_TIME, |id| entries.prefetch_id(id));
+        for _ in 0..TIMERS_AT_A_TIME {
+            let Some((time, id)) = self.queues[QUEUE].pop_due(until) else { break };
             self.ring::<QUEUE>(time, id, out, saver)?;
-            rung.push(id);
+            if out.is_flooded() {
+                break;
+            }
         }
         self.logic.check_ending(self.table.most_keys())?;
-        self.table.release_vacant(rung.iter().copied());
         self.table.report();
         self.sweep_queues(TIMERS_AT_A_TIME);
         Ok(())

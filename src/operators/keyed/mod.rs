@@ -31,6 +31,9 @@ const TIMERS_AT_A_TIME: usize = 128;
 /// Enough for their reads to overlap, and few enough that large keys do not overrun the budget.
 const WARMED_AT_A_TIME: usize = 128;
 
+/// After this many steps with no record, there is time to free the entries that have fallen empty.
+const QUIET_STEPS: u8 = 8;
+
 /// A walk over all keys: first those in the table, and then those that were in the spill.
 struct Visit {
     hot: std::ops::Range<EntryId>,
@@ -58,6 +61,8 @@ pub(crate) struct KeyedStage<K, T, L: KeyedLogic<K, T>> {
     warmed: usize,
     /// Whether this step has taken records past the budget.
     has_taken: bool,
+    /// How many steps have begun since the last record.
+    quiet_steps: u8,
     visit: Option<Visit>,
     while_loading: Option<Alarms>,
     states: Arc<[StateId]>,
@@ -77,6 +82,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             queues_usage: Usage::default(),
             warmed: 0,
             has_taken: false,
+            quiet_steps: 0,
             visit: None,
             while_loading: Some([has_timers.then_some(UNSCHEDULED), None]),
             queues: Default::default(),
@@ -204,7 +210,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
                 schedule(logic, queues, id, cell, watermark);
                 Ok::<_, BoxError>(cell.is_vacant().then_some(id))
             })?;
-            vacated.into_iter().for_each(|id| table.release_if_vacant(id));
+            vacated.into_iter().for_each(|id| table.release_later(id));
             // One record may emit any number, so a batch of them can be far too many.
             if out.is_flooded() {
                 break;
@@ -213,6 +219,8 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         let taken = waiting - input.upcoming().len();
         self.warmed = self.warmed.saturating_sub(taken);
         table.account(lookahead.last(taken));
+        table.limit_idle(taken);
+        self.quiet_steps = 0;
         self.sweep_queues(4 * count);
         Ok(())
     }
@@ -251,7 +259,8 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             cx.agenda.ring_at(earliest);
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
-        Ok(false)
+        self.quiet_steps = self.quiet_steps.saturating_add(1);
+        Ok(self.quiet_steps > QUIET_STEPS && self.table.has_idle() && self.table.release_some_idle())
     }
 
     #[inline]

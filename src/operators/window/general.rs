@@ -2,7 +2,7 @@
 
 use super::emitted::Emitted;
 use super::function::{Contents, WindowFunction};
-use super::panes::{Pane, Panes};
+use super::panes::Panes;
 use super::schedule::{Schedule, Slot, Verdict};
 use super::session::{Joined, join};
 use super::{Assigner, Lateness, OpenWindows, Window, WindowContext, WindowOut};
@@ -27,9 +27,6 @@ pub(crate) struct General<K, T, V, F, S, E> {
 type Cell<K, T, V, F, S, E> =
     Panes<<F as WindowFunction<K, T, V>>::Contents, E, <S as Schedule<T>>::State>;
 
-/// A window and, if open ones have grown or merged into it, their pane, which has been taken out.
-type Destination<C, E, S> = (Window, Option<Pane<C, E, S>>);
-
 impl<K: Key, T: 'static, V, F, S, E> General<K, T, V, F, S, E>
 where
     F: WindowFunction<K, T, V>,
@@ -53,10 +50,8 @@ where
         let (mut next, mut is_taken) = (windows.next(), false);
         while let Some(own) = next {
             next = windows.next();
-            let Some((window, merged)) = self.destination(own, call, panes) else { continue };
-            let has_merged = merged.is_some();
-            let ((contents, emitted, state), agenda) =
-                panes.open(window, || merged.unwrap_or_default());
+            let Some((window, has_merged)) = self.destination(own, call, panes) else { continue };
+            let ((contents, emitted, state), agenda) = panes.open(window);
             if has_merged {
                 self.schedule.on_merge(call, Slot { window, state, agenda });
             }
@@ -75,14 +70,15 @@ where
         Ok(())
     }
 
-    /// What a record's `own` window becomes, unless that is late.
+    /// What a record's `own` window becomes, unless that is late, and whether open ones have grown
+    /// or merged into it.
     #[inline(always)]
     fn destination(
         &mut self,
         own: Window,
         call: &Call<'_, K>,
         panes: &mut Cell<K, T, V, F, S, E>,
-    ) -> Option<Destination<F::Contents, E, S::State>> {
+    ) -> Option<(Window, bool)> {
         let Joined { window, first, count } = match &self.assigner {
             Assigner::Session(session) => join(own, session.max_length, |it| panes.first_from(it)),
             other if other.is_merging() => join(own, None, |it| panes.first_from(it)),
@@ -91,8 +87,18 @@ where
         // A window that was live is no less so for having grown.
         if count == 0 || first == window {
             let is_live = !self.lateness.is_window_late(window.end, call.watermark);
-            return is_live.then_some((window, None));
+            return is_live.then_some((window, false));
         }
+        if count == 1 {
+            self.schedule.retire(panes.grow(first, window));
+        } else {
+            self.merge(Joined { window, first, count }, panes);
+        }
+        Some((window, true))
+    }
+
+    #[inline(never)]
+    fn merge(&mut self, Joined { window, first, count }: Joined, panes: &mut Cell<K, T, V, F, S, E>) {
         let mut merged = panes.take(first);
         self.schedule.retire(&mut merged.parts.2);
         for _ in 1..count {
@@ -105,7 +111,7 @@ where
             merged.parts.1.absorb(&mut other.parts.1);
             panes.discard(other);
         }
-        Some((window, Some(merged)))
+        panes.put(window, merged);
     }
 
     /// Handles a window's next timer on the clock, and says whether it had one.
@@ -116,7 +122,7 @@ where
         panes: &mut Cell<K, T, V, F, S, E>,
         out: &mut WindowOut<K, V, T>,
     ) -> Result<bool, BoxError> {
-        let ((contents, emitted, state), agenda) = panes.open(window, Pane::default);
+        let ((contents, emitted, state), agenda) = panes.open(window);
         let verdict = self.schedule.on_clock(call, Slot { window, state, agenda });
         let Some(verdict) = verdict else { return Ok(false) };
         self.carry_out(verdict, call, window, contents, emitted, out).map(|()| true)
@@ -208,7 +214,7 @@ where
     ) -> Result<(), BoxError> {
         let mut last = None;
         while let Some(window) = self.schedule.next_due(panes, call.time, last) {
-            let ((contents, emitted, state), agenda) = panes.open(window, Pane::default);
+            let ((contents, emitted, state), agenda) = panes.open(window);
             let verdict = self.schedule.on_timer(&call, Slot { window, state, agenda });
             self.carry_out(verdict, &call, window, contents, emitted, out)?;
             last = Some(window);

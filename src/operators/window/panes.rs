@@ -7,7 +7,6 @@
 use super::Window;
 use crate::operators::derived::Derived;
 use crate::time::{Alarm, Timestamp};
-use smallvec::SmallVec;
 use swiftrill_state::{
     Cell, Change, CodecError, EntryWriter, Layout, MapState, Save, decode_key, decode_value,
 };
@@ -48,6 +47,15 @@ impl<C: Default, E: Default, S: Default> Default for Pane<C, E, S> {
 }
 
 impl<C: Cell, E: Cell, S: Cell> Pane<C, E, S> {
+    fn save(&mut self, window: Window, out: &mut EntryWriter<'_>) {
+        if self.home == Window::EMPTY {
+            self.home = window;
+        }
+        let mut out = out.within(self.home.namespace());
+        self.parts.save(&mut out);
+        self.write_bounds(window, &mut out);
+    }
+
     /// They are needed if it has grown. And an emptied window has nothing else to show that it is open.
     fn write_bounds(&self, window: Window, out: &mut EntryWriter<'_>) {
         if window != self.home || self.parts.is_vacant() {
@@ -64,97 +72,192 @@ fn place(window: Window) -> Place {
     (window.end, window.start)
 }
 
+#[inline]
+fn window_at((end, start): Place) -> Window {
+    Window { start, end }
+}
+
+/// Most keys have one window at a time, and the table entry has room for just that.
 pub(crate) struct Panes<C, E, S: Scheduled> {
-    by_end: MapState<Place, Pane<C, E, S>>,
+    first: Option<(Window, Pane<C, E, S>)>,
+    /// The home of a pane that has gone since the last save, or `Window::EMPTY`.
+    vacated: Window,
+    more: Option<Box<More<C, E, S>>>,
     pub(super) agenda: S::Agenda,
     pub(super) alarm: Alarm,
-    /// The homes of the panes that have gone since the last save.
-    vacated: SmallVec<[Window; 1]>,
+}
+
+#[derive(Default)]
+struct More<C, E, S> {
+    later: MapState<Place, Pane<C, E, S>>,
+    vacated: Vec<Window>,
 }
 
 impl<C, E, S: Scheduled> Default for Panes<C, E, S> {
+    #[inline]
     fn default() -> Self {
-        let (by_end, agenda, alarm, vacated) = Default::default();
-        Panes { by_end, agenda, alarm, vacated }
+        let (first, more, agenda, alarm) = Default::default();
+        Panes { first, vacated: Window::EMPTY, more, agenda, alarm }
     }
 }
 
 impl<C: Cell, E: Cell, S: Scheduled> Panes<C, E, S> {
     /// The first window that ends at or after `time`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn first_from(&self, time: Timestamp) -> Option<Window> {
         self.first_at_or_after(Window { start: Timestamp::MIN, end: time })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn first_at_or_after(&self, window: Window) -> Option<Window> {
-        self.by_end.first_from(&place(window)).map(|(&(end, start), _)| Window { start, end })
+        self.pane_from(place(window)).map(|(window, _)| window)
+    }
+
+    #[inline(always)]
+    fn pane_from(&self, from: Place) -> Option<(Window, &Pane<C, E, S>)> {
+        let (first, pane) = self.first.as_ref()?;
+        if place(*first) >= from {
+            return Some((*first, pane));
+        }
+        self.more.as_ref()?.later.first_from(&from).map(|(place, pane)| (window_at(*place), pane))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Window, &Pane<C, E, S>)> {
+        let later = self.more.iter().flat_map(|more| more.later.iter());
+        let first = self.first.iter().map(|(window, pane)| (*window, pane));
+        first.chain(later.map(|(place, pane)| (window_at(*place), pane)))
     }
 
     /// Each window and its contents, in order.
     pub(super) fn contents(&self) -> impl Iterator<Item = (Window, &C)> {
-        self.by_end.iter().map(|(&(end, start), pane)| (Window { start, end }, &pane.parts.0))
+        self.iter().map(|(window, pane)| (window, &pane.parts.0))
     }
 
-    /// The pane of `window`, which is `initial()` if it has none, and the key's agenda.
-    #[inline]
-    pub(super) fn open(
-        &mut self,
+    /// The pane of `window`, which is empty if it had none, and the key's agenda.
+    #[inline(always)]
+    pub(super) fn open(&mut self, window: Window) -> (&mut (C, E, S), &mut S::Agenda) {
+        let (pane, agenda) = self.open_pane(window);
+        (&mut pane.parts, agenda)
+    }
+
+    #[inline(always)]
+    fn open_pane(&mut self, window: Window) -> (&mut Pane<C, E, S>, &mut S::Agenda) {
+        let first = self.first.get_or_insert_with(|| (window, Pane::default()));
+        if first.0 == window {
+            return (&mut first.1, &mut self.agenda);
+        }
+        (Self::open_other(first, &mut self.more, window), &mut self.agenda)
+    }
+
+    #[inline(never)]
+    fn open_other<'a>(
+        first: &'a mut (Window, Pane<C, E, S>),
+        more: &'a mut Option<Box<More<C, E, S>>>,
         window: Window,
-        initial: impl FnOnce() -> Pane<C, E, S>,
-    ) -> (&mut (C, E, S), &mut S::Agenda) {
-        (&mut self.by_end.get_or_insert_with(place(window), initial).parts, &mut self.agenda)
+    ) -> &'a mut Pane<C, E, S> {
+        let later = &mut more.get_or_insert_default().later;
+        if place(window) > place(first.0) {
+            return later.get_or_default(place(window));
+        }
+        let (second, pane) = std::mem::replace(first, (window, Pane::default()));
+        later.insert(place(second), pane);
+        &mut first.1
+    }
+
+    /// Puts back a pane that was taken out, for a window that is not open.
+    pub(super) fn put(&mut self, window: Window, pane: Pane<C, E, S>) {
+        *self.open_pane(window).0 = pane;
+    }
+
+    /// Widens an open window to `grown`, which overlaps no other, and returns its schedule's state.
+    #[inline(always)]
+    pub(super) fn grow(&mut self, window: Window, grown: Window) -> &mut S {
+        match &mut self.first {
+            Some((first, pane)) if *first == window => {
+                pane.parts.2.leave(window, &mut self.agenda);
+                *first = grown;
+            }
+            _ => {
+                let pane = self.take(window);
+                self.put(grown, pane);
+            }
+        }
+        &mut self.open(grown).0.2
     }
 
     /// Takes out the pane of an open window.
     #[inline]
     pub(super) fn take(&mut self, window: Window) -> Pane<C, E, S> {
-        let pane = self.by_end.remove(&place(window)).expect("the window is open");
+        let pane = match self.first.take_if(|(first, _)| *first == window) {
+            Some((_, pane)) if self.more.is_none() => pane,
+            first => self.take_among_several(window, first.map(|(_, pane)| pane)),
+        };
         pane.parts.2.leave(window, &mut self.agenda);
         pane
+    }
+
+    #[inline(never)]
+    fn take_among_several(&mut self, window: Window, first: Option<Pane<C, E, S>>) -> Pane<C, E, S> {
+        let later = &mut self.more.as_mut().expect("there are several").later;
+        let pane = first.or_else(|| later.remove(&place(window))).expect("the window is open");
+        if self.first.is_none() {
+            self.first = later.pop_first().map(|(place, pane)| (window_at(place), pane));
+        }
+        self.drop_more_if_empty();
+        pane
+    }
+
+    #[inline]
+    fn drop_more_if_empty(&mut self) {
+        self.more.take_if(|more| more.later.is_empty() && more.vacated.is_empty());
     }
 
     /// Lets go of a pane that was taken out and will not be put back.
     #[inline]
     pub(super) fn discard(&mut self, pane: Pane<C, E, S>) {
-        if pane.home != Window::EMPTY {
-            self.vacated.push(pane.home);
+        if self.vacated == Window::EMPTY {
+            self.vacated = pane.home;
+        } else if pane.home != Window::EMPTY {
+            self.more.get_or_insert_default().vacated.push(pane.home);
         }
     }
 }
 
 impl<C: Cell, E: Cell, S: Scheduled> Save for Panes<C, E, S> {
     fn save(&mut self, out: &mut EntryWriter<'_>) {
-        for home in std::mem::take(&mut self.vacated) {
+        let first = std::mem::replace(&mut self.vacated, Window::EMPTY);
+        let others = self.more.iter_mut().flat_map(|more| std::mem::take(&mut more.vacated));
+        for home in Some(first).filter(|it| *it != Window::EMPTY).into_iter().chain(others) {
             (0..Self::PARTS).for_each(|part| out.within(home.namespace()).part(part).delete());
         }
-        self.by_end.take_changes(|&(end, start), pane| {
-            let Some(pane) = pane else { return };
-            let window = Window { start, end };
-            if pane.home == Window::EMPTY {
-                pane.home = window;
-            }
-            let mut out = out.within(pane.home.namespace());
-            pane.parts.save(&mut out);
-            pane.write_bounds(window, &mut out);
-        });
+        self.first.iter_mut().for_each(|(window, pane)| pane.save(*window, out));
+        if let Some(more) = &mut self.more {
+            more.later.take_changes(|place, pane| {
+                pane.into_iter().for_each(|pane| pane.save(window_at(*place), out));
+            });
+            self.drop_more_if_empty();
+        }
     }
 
     #[inline]
     fn is_vacant(&self) -> bool {
-        self.by_end.is_empty() && self.vacated.is_empty()
+        self.first.is_none() && self.vacated == Window::EMPTY
     }
 
     fn dump(&self, out: &mut EntryWriter<'_>) {
-        for (&(end, start), pane) in self.by_end.iter() {
+        for (window, pane) in self.iter() {
             let mut out = out.within(pane.home.namespace());
             pane.parts.dump(&mut out);
-            pane.write_bounds(Window { start, end }, &mut out);
+            pane.write_bounds(window, &mut out);
         }
     }
 
     fn heap_bytes(&self) -> usize {
-        self.by_end.weigh(|_, pane| pane.parts.heap_bytes())
+        let weigh = |more: &More<C, E, S>| {
+            size_of_val(more) + more.later.weigh(|_, pane| pane.parts.heap_bytes())
+        };
+        let first = self.first.as_ref().map_or(0, |(_, pane)| pane.parts.heap_bytes());
+        first + self.more.as_deref().map_or(0, weigh)
     }
 }
 
@@ -177,33 +280,27 @@ impl<C: Cell, E: Cell, S: Scheduled> Cell for Panes<C, E, S> {
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
         let Some(home) = change.namespace.map(Window::of_namespace) else { return Ok(()) };
-        let agenda = &mut self.agenda;
-        self.by_end.load_with(|by_end| {
-            // Only a window that merges leaves its home, and then no other ends within it.
-            let grown = || {
-                let first = by_end.first_from(&(home.end, Timestamp::MIN));
-                first.filter(|(_, pane)| pane.home == home).map(|(place, _)| *place)
-            };
-            let (mut end, mut start) = grown().unwrap_or(place(home));
-            let mut pane = by_end.remove(&(end, start)).unwrap_or(Pane { home, ..Pane::default() });
-            pane.parts.2.leave(Window { start, end }, agenda);
-            match (change.part, change.element, change.value) {
-                (0, Some(element), Some(bounds))
-                    if decode_key::<Option<u64>>(element)?.is_none() =>
-                {
-                    (start, end) = decode_value(bounds)?;
-                }
-                _ => {
-                    pane.parts.load(change)?;
-                    if pane.parts.is_vacant() {
-                        return Ok(());
-                    }
-                }
+        // Only a window that merges leaves its home, and then no other ends within it.
+        let at_home = |(_, pane): &(Window, &Pane<C, E, S>)| pane.home == home;
+        let grown = self.pane_from((home.end, Timestamp::MIN)).filter(at_home);
+        let open = grown.or_else(|| self.pane_from(place(home)).filter(|(it, _)| *it == home));
+        let (mut window, mut pane) = match open {
+            Some((window, _)) => (window, self.take(window)),
+            None => (home, Pane { home, ..Pane::default() }),
+        };
+        let is_open = match (change.part, change.element, change.value) {
+            (0, Some(element), Some(bounds)) if decode_key::<Option<u64>>(element)?.is_none() => {
+                (window.start, window.end) = decode_value(bounds)?;
+                true
             }
-            pane.parts.2.enter(Window { start, end }, agenda);
-            by_end.insert((end, start), pane);
-            Ok(())
-        })
+            _ => pane.parts.load(change).map(|()| !pane.parts.is_vacant())?,
+        };
+        if is_open {
+            pane.parts.2.enter(window, &mut self.agenda);
+            self.put(window, pane);
+        }
+        self.more.iter_mut().for_each(|more| more.later.take_changes(|_, _| ()));
+        Ok(())
     }
 }
 

@@ -40,7 +40,7 @@ impl<T> Session<T> {
     }
 
     /// The session of a record that has no others near it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn window_of(&self, record: &T, time: Timestamp) -> Result<Window, BoxError> {
         let gap = match &self.gap {
             Gap::Fixed(gap) => *gap,
@@ -96,7 +96,7 @@ pub(super) struct Joined {
 
 /// Joins a record's `own` window with the open ones that it overlaps or touches. Those do not
 /// overlap each other, and `first_from` gives the first that ends at or after a time.
-#[inline]
+#[inline(always)]
 pub(super) fn join(
     own: Window,
     max_length: Option<Duration>,

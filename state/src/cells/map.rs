@@ -1,10 +1,7 @@
 //! An ordered map for each key. Entries are logged one by one.
 
-use super::{
-    Cell, Change, NO_PART,
-    sorted_map::{INLINE, SortedMap},
-    weigh_members,
-};
+use super::entries::{Entries, Log, Status};
+use super::{Cell, Change, weigh_members};
 use crate::{
     CodecError, EntryWriter, Key, Layout, Save, Stored, decode_key, decode_value, heap_bytes,
 };
@@ -20,25 +17,12 @@ use std::ops::RangeBounds;
 /// seen.insert("a", 5);
 /// assert_eq!(seen.iter().collect::<Vec<_>>(), [(&"a", &5), (&"b", &1)]);
 /// ```
-pub struct MapState<K, V> {
-    entries: SortedMap<K, V>,
-    log: LogState<K>,
-    part: u8,
-}
-
-/// How the log differs from the map.
-enum LogState<K> {
-    /// It has no entry, so there is nothing to track.
-    Empty,
-    /// Its entries are all to be replaced.
-    Stale,
-    /// It lacks the changes to these keys. With each: whether the log has an entry for it.
-    Behind(Option<Box<SortedMap<K, bool>>>),
-}
+pub struct MapState<K, V>(Entries<K, V>);
 
 impl<K, V> Default for MapState<K, V> {
+    #[inline]
     fn default() -> Self {
-        MapState { entries: SortedMap::default(), log: LogState::Empty, part: NO_PART }
+        MapState(Entries::default())
     }
 }
 
@@ -46,7 +30,7 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// The number of entries.
     #[inline]
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.0.view().len()
     }
 
     /// Whether there are no entries.
@@ -64,13 +48,13 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// The value of `key`.
     #[inline]
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.entries.get(key)
+        self.0.view().get(key)
     }
 
     /// The entries, in the order of their keys.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
-        self.entries.iter()
+        self.0.view().iter()
     }
 
     /// The entries whose keys are in `range`, in order. A reversed range has none.
@@ -86,13 +70,13 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// ```
     #[inline]
     pub fn range(&self, range: impl RangeBounds<K>) -> impl DoubleEndedIterator<Item = (&K, &V)> {
-        self.entries.range(range)
+        self.0.view().range(range)
     }
 
     /// The entry with the least key.
     #[inline]
     pub fn first(&self) -> Option<(&K, &V)> {
-        self.iter().next()
+        self.0.view().first()
     }
 
     /// The entry with the greatest key.
@@ -104,24 +88,19 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// The first entry at or after `key`.
     #[inline]
     pub fn first_from(&self, key: &K) -> Option<(&K, &V)> {
-        self.entries.first_from(key)
+        self.0.view().first_from(key)
     }
 
     /// The value of `key`, to change it in place.
     #[inline]
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        self.give_up_tracking_if_tiny();
-        let value = self.entries.get_mut(key)?;
-        self.log.note(key, || true);
-        Some(value)
+        self.0.get_mut(key)
     }
 
     /// The value of `key`, which is first set to `initial()` if there is none.
     #[inline]
     pub fn get_or_insert_with(&mut self, key: K, initial: impl FnOnce() -> V) -> &mut V {
-        self.give_up_tracking_if_tiny();
-        self.log.note(&key, || self.entries.get(&key).is_some());
-        self.entries.get_or_insert_with(key, initial)
+        self.0.get_or_insert_with(key, initial)
     }
 
     /// The value of `key`, which is first set to its default if there is none.
@@ -144,14 +123,7 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     /// Removes the entry of `key`, and returns its value.
     #[inline]
     pub fn remove(&mut self, key: &K) -> Option<V> {
-        self.give_up_tracking_if_tiny();
-        let value = self.entries.remove(key)?;
-        if !self.log.note(key, || true)
-            && let LogState::Behind(Some(changed)) = &mut self.log
-        {
-            changed.remove(key);
-        }
-        Some(value)
+        self.0.remove(key)
     }
 
     /// Removes the entry with the least key, and returns it.
@@ -162,83 +134,32 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     }
 
     /// Removes all entries.
+    #[inline]
     pub fn clear(&mut self) {
-        self.entries = SortedMap::default();
-        if let LogState::Behind(_) = self.log {
-            self.log = LogState::Stale;
-        }
+        self.0.clear();
     }
 
     /// Calls `each` for every key that has changed since the last call, with its value unless it
     /// was removed. This is for cells that are built on a map and log its values themselves.
     #[doc(hidden)]
-    pub fn take_changes(&mut self, mut each: impl FnMut(&K, Option<&mut V>)) {
-        let log = std::mem::replace(&mut self.log, LogState::Empty);
-        self.assume_saved();
-        match log {
-            LogState::Behind(None) => {}
-            LogState::Behind(Some(changed)) => {
-                changed.iter().for_each(|(key, _)| each(key, self.entries.get_mut(key)));
-            }
-            LogState::Empty | LogState::Stale => {
-                self.entries.iter_mut().for_each(|(key, value)| each(key, Some(value)));
-            }
-        }
+    pub fn take_changes(&mut self, each: impl FnMut(&K, Option<&mut V>)) {
+        self.0.take_changes(each);
     }
 
     /// About how many bytes it holds on the heap, given what an entry does.
     #[doc(hidden)]
     pub fn weigh(&self, entry: impl Fn(&K, &V) -> usize) -> usize {
-        let tracked = match &self.log {
-            LogState::Behind(Some(changed)) => size_of_val(&**changed) + changed.heap_bytes(),
-            _ => 0,
-        };
-        let members = weigh_members(self.len(), self.iter(), |(key, value)| entry(key, value));
-        self.entries.heap_bytes() + members + tracked
-    }
-
-    /// Makes a change that the log has already.
-    #[doc(hidden)]
-    pub fn load_with<R>(&mut self, change: impl FnOnce(&mut Self) -> R) -> R {
-        self.log = LogState::Empty;
-        let result = change(self);
-        self.assume_saved();
-        result
-    }
-
-    /// An entry or two of plain data cost less to write again than to track on the heap.
-    #[inline]
-    fn give_up_tracking_if_tiny(&mut self) {
-        let is_plain = !std::mem::needs_drop::<(K, V)>() && size_of::<(K, V)>() <= 64;
-        if is_plain && matches!(self.log, LogState::Behind(None)) && self.len() <= INLINE {
-            self.log = LogState::Stale;
-        }
-    }
-
-    fn assume_saved(&mut self) {
-        self.log = if self.is_empty() { LogState::Empty } else { LogState::Behind(None) };
-    }
-}
-
-impl<K: Ord + Clone> LogState<K> {
-    /// Notes that `key` changes, and says whether the log has an entry for it.
-    #[inline]
-    fn note(&mut self, key: &K, is_held: impl FnOnce() -> bool) -> bool {
-        let LogState::Behind(changed) = self else { return false };
-        let changed = changed.get_or_insert_default();
-        match changed.get(key) {
-            Some(logged) => *logged,
-            None => *changed.get_or_insert_with(key.clone(), is_held),
-        }
+        self.0.heap_bytes() + weigh_members(self.len(), self.iter(), |(key, it)| entry(key, it))
     }
 }
 
 impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
+    #[inline]
     fn save(&mut self, out: &mut EntryWriter<'_>) {
         if self.is_empty() {
             self.clear();
         }
-        if let LogState::Stale = self.log {
+        if self.0.status().log == Log::Stale {
             out.delete();
         }
         self.take_changes(|key, value| out.set_element(key, value.as_deref()));
@@ -246,7 +167,7 @@ impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
 
     #[inline]
     fn is_vacant(&self) -> bool {
-        self.is_empty() && matches!(self.log, LogState::Empty)
+        matches!(self.0, Entries::Zero(Status { log: Log::Empty, .. }))
     }
 
     fn dump(&self, out: &mut EntryWriter<'_>) {
@@ -269,22 +190,20 @@ impl<K: Key + Ord, V: Stored> Cell for MapState<K, V> {
 
     #[inline]
     fn settle(&mut self, part: u8, may_hold: bool) {
-        if self.part != part {
-            self.part = part;
-            self.log = if may_hold { LogState::Stale } else { LogState::Empty };
+        if self.0.status().part != part {
+            *self.0.status_mut() =
+                Status { part, log: if may_hold { Log::Stale } else { Log::Empty } };
         }
     }
 
     fn load(&mut self, change: Change<'_>) -> Result<(), CodecError> {
-        self.load_with(|map| {
-            match (change.element, change.value) {
-                (Some(key), Some(value)) => {
-                    drop(map.insert(decode_key(key)?, decode_value(value)?))
-                }
-                (Some(key), None) => drop(map.remove(&decode_key(key)?)),
-                (None, _) => map.clear(),
-            }
-            Ok(())
-        })
+        self.0.status_mut().log = Log::Empty;
+        match (change.element, change.value) {
+            (Some(key), Some(value)) => drop(self.insert(decode_key(key)?, decode_value(value)?)),
+            (Some(key), None) => drop(self.remove(&decode_key(key)?)),
+            (None, _) => self.clear(),
+        }
+        self.0.assume_saved();
+        Ok(())
     }
 }

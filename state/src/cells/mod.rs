@@ -1,5 +1,6 @@
 //! The kinds of state that a key can have. Each knows which of its parts the log lacks.
 
+mod entries;
 mod list;
 mod map;
 mod sorted_map;

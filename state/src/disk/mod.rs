@@ -4,6 +4,8 @@
 //! Nothing is durable until it is synced, and a file's name is synced apart
 //! from its bytes. This module knows nothing of what the files hold.
 
+#[cfg(target_os = "linux")]
+mod direct;
 #[allow(unsafe_code)]
 mod map;
 mod os;
@@ -72,7 +74,7 @@ pub trait Appender: Send {
     /// megabytes are already in flight. An error may be that of an earlier write.
     fn append(&mut self, buffer: Vec<u8>) -> io::Result<()>;
 
-    /// A buffer whose write has ended, unchanged. Never waits.
+    /// A buffer that is no longer needed, unchanged. Never waits.
     fn take_written(&mut self) -> Option<Vec<u8>>;
 
     /// Waits for every write. The bytes can then be mapped, but need not be durable.

@@ -1,7 +1,7 @@
 //! The operating system's file system.
 //!
 //! Appends go through io_uring where a ring can be set up, and through plain
-//! writes otherwise. Both leave the same bytes.
+//! writes otherwise. The ring takes long runs round the page cache. Both leave the same bytes.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -91,7 +91,7 @@ impl Disk for OsDisk {
         if self.try_ring
             && let Some(ring) = super::ring::set_up()
         {
-            return Ok(Box::new(super::ring::RingAppender::new(ring, file)));
+            return Ok(Box::new(super::ring::RingAppender::new(ring, file, path)));
         }
         Ok(Box::new(PlainAppender { file, written: VecDeque::new() }))
     }

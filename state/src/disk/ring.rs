@@ -10,15 +10,19 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::thread::{self, ThreadId};
 use std::{io, mem};
 
 use io_uring::{IoUring, Probe, opcode, squeue, types};
 
 use super::Appender;
+use super::direct::{self, ALIGNMENT, Stage};
 
 const SLOTS: usize = 16;
-const MAX_IN_FLIGHT_BYTES: usize = 4 << 20;
+const MAX_IN_FLIGHT_BYTES: usize = 2 << 20;
+/// After this much with no flush, writes go round the page cache.
+const LONG_RUN_BYTES: u64 = 4 << 20;
 /// The `user_data` of a sync. That of a write is its slot.
 const SYNC: u64 = u64::MAX;
 
@@ -33,15 +37,38 @@ pub(super) fn set_up() -> Option<IoUring> {
     (supported == [true; 2]).then_some(ring)
 }
 
+enum Buffer {
+    /// The caller's, which goes through the page cache.
+    Lent(Vec<u8>),
+    Staged(Stage),
+}
+
 struct Write {
-    buffer: Vec<u8>,
+    buffer: Buffer,
     offset: u64,
+}
+
+impl Write {
+    fn bytes(&self) -> &[u8] {
+        match &self.buffer {
+            Buffer::Lent(bytes) => bytes,
+            Buffer::Staged(stage) => stage.bytes(),
+        }
+    }
 }
 
 pub(super) struct RingAppender {
     ring: IoUring,
     file: File,
+    /// Where the first long run opens it again, for direct writes.
+    path: Option<PathBuf>,
+    direct: Option<File>,
+    /// That of the writes that were started.
     end: u64,
+    flushed: u64,
+    /// The bytes that follow, in a long run. `end` is then aligned.
+    stage: Option<Stage>,
+    spare_stages: Vec<Stage>,
     slots: [Option<Write>; SLOTS],
     written: VecDeque<Vec<u8>>,
     /// What the last sync returned, once it has completed.
@@ -53,11 +80,16 @@ pub(super) struct RingAppender {
 }
 
 impl RingAppender {
-    pub(super) fn new(ring: IoUring, file: File) -> Self {
+    pub(super) fn new(ring: IoUring, file: File, path: &Path) -> Self {
         Self {
             ring,
             file,
+            path: Some(path.into()),
+            direct: None,
             end: 0,
+            flushed: 0,
+            stage: None,
+            spare_stages: Vec::new(),
             slots: Default::default(),
             written: VecDeque::new(),
             synced: None,
@@ -115,7 +147,13 @@ impl RingAppender {
                 if let Err(error) = finish(&self.file, &write, completion.result()) {
                     self.failure.get_or_insert(error);
                 }
-                self.written.push_back(write.buffer);
+                match write.buffer {
+                    Buffer::Lent(bytes) => self.written.push_back(bytes),
+                    Buffer::Staged(mut stage) => {
+                        stage.clear();
+                        self.spare_stages.push(stage);
+                    }
+                }
             }
         }
     }
@@ -135,8 +173,49 @@ impl RingAppender {
     }
 
     fn free_slot(&self) -> Option<usize> {
-        let in_flight: usize = self.slots.iter().flatten().map(|write| write.buffer.len()).sum();
+        let in_flight: usize = self.slots.iter().flatten().map(|write| write.bytes().len()).sum();
         self.slots.iter().position(Option::is_none).filter(|_| in_flight < MAX_IN_FLIGHT_BYTES)
+    }
+
+    fn start(&mut self, buffer: Buffer) -> io::Result<()> {
+        let slot = self.wait_for(Self::free_slot)?;
+        let direct = self.direct.as_ref().filter(|_| matches!(buffer, Buffer::Staged(_)));
+        let (file, offset) = (direct.unwrap_or(&self.file).as_raw_fd(), self.end);
+        let bytes = self.slots[slot].insert(Write { buffer, offset }).bytes();
+        self.end += bytes.len() as u64;
+        // What does not fit one operation is finished like any short write.
+        let len = bytes.len().min(i32::MAX as usize) as u32;
+        let entry = opcode::Write::new(types::Fd(file), bytes.as_ptr(), len)
+            .offset(offset)
+            .build()
+            .user_data(slot as u64);
+        // SAFETY: The buffer's heap memory does not move with `self`. Only `reap`
+        // takes it from its slot, on its completion; `drop` waits or leaks it.
+        unsafe { self.submit(&entry) }
+    }
+
+    fn has_direct(&mut self) -> bool {
+        if let Some(path) = self.path.take() {
+            self.direct = direct::reopen(&path);
+        }
+        self.direct.is_some()
+    }
+
+    fn add_to_long_run(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        let gap = (self.end.next_multiple_of(ALIGNMENT as u64) - self.end) as usize;
+        if let Some(head) = bytes.split_off(..gap.min(bytes.len())).filter(|it| !it.is_empty()) {
+            self.file.write_all_at(head, self.end)?;
+            self.end += head.len() as u64;
+        }
+        while !bytes.is_empty() {
+            let stage = self.stage.take().or_else(|| self.spare_stages.pop());
+            let mut stage = stage.unwrap_or_else(Stage::new);
+            match stage.fill(&mut bytes) {
+                true => self.start(Buffer::Staged(stage))?,
+                false => self.stage = Some(stage),
+            }
+        }
+        Ok(())
     }
 }
 
@@ -147,26 +226,21 @@ fn finish(file: &File, write: &Write, result: i32) -> io::Result<()> {
         // None of these is the disk's doing. The last two are what a write gets
         // when the thread that submitted it exits first.
         libc::EINTR | libc::EAGAIN | libc::ECANCELED | libc::EFAULT => 0,
+        // The file system wants another alignment.
+        libc::EINVAL if matches!(write.buffer, Buffer::Staged(_)) => 0,
         code => return Err(io::Error::from_raw_os_error(code)),
     };
-    file.write_all_at(&write.buffer[done..], write.offset + done as u64)
+    file.write_all_at(&write.bytes()[done..], write.offset + done as u64)
 }
 
 impl Appender for RingAppender {
     fn append(&mut self, buffer: Vec<u8>) -> io::Result<()> {
-        let slot = self.wait_for(Self::free_slot)?;
-        let offset = self.end;
-        self.end += buffer.len() as u64;
-        let Write { buffer, .. } = self.slots[slot].insert(Write { buffer, offset });
-        // What does not fit one operation is finished like any short write.
-        let len = buffer.len().min(i32::MAX as usize) as u32;
-        let entry = opcode::Write::new(types::Fd(self.file.as_raw_fd()), buffer.as_ptr(), len)
-            .offset(offset)
-            .build()
-            .user_data(slot as u64);
-        // SAFETY: The buffer's heap memory does not move with `self`. Only `reap`
-        // takes it from its slot, on its completion; `drop` waits or leaks it.
-        unsafe { self.submit(&entry) }?;
+        if self.end - self.flushed >= LONG_RUN_BYTES && self.has_direct() {
+            self.add_to_long_run(&buffer)?;
+            self.written.push_back(buffer);
+        } else {
+            self.start(Buffer::Lent(buffer))?;
+        }
         self.failure.take().map_or(Ok(()), Err)
     }
 
@@ -177,6 +251,11 @@ impl Appender for RingAppender {
 
     fn flush(&mut self) -> io::Result<()> {
         self.drain()?;
+        if let Some(stage) = self.stage.take() {
+            self.file.write_all_at(stage.bytes(), self.end)?;
+            self.end += stage.bytes().len() as u64;
+        }
+        (self.flushed, self.spare_stages) = (self.end, Vec::new());
         self.failure.take().map_or(Ok(()), Err)
     }
 
@@ -216,7 +295,7 @@ mod tests {
     fn finished(wrote: &str, result: i32) -> io::Result<String> {
         let file = tempfile::tempfile()?;
         file.write_all_at(format!("..{wrote}").as_bytes(), 0)?;
-        finish(&file, &Write { buffer: b"abcdef".to_vec(), offset: 2 }, result)?;
+        finish(&file, &Write { buffer: Buffer::Lent(b"abcdef".to_vec()), offset: 2 }, result)?;
         io::read_to_string(file)
     }
 

@@ -21,6 +21,14 @@ const SHORT_KEY_BYTES: usize = 64;
 /// Returns the group of a key that [`encode_key`] wrote: the top bits of its XXH3-64.
 #[inline(always)]
 pub fn group_of_encoded(key: &[u8]) -> u16 {
+    match *key {
+        [marker, a, b, c, d, e, f, g, h] => group_of_integer(marker, [a, b, c, d, e, f, g, h]),
+        _ => group_of_bytes(key),
+    }
+}
+
+#[inline(always)]
+fn group_of_bytes(key: &[u8]) -> u16 {
     (XxHash3_64::oneshot(key) >> (u64::BITS - KEY_GROUPS.ilog2())) as u16
 }
 
@@ -49,9 +57,6 @@ pub fn group_of<K: Serialize + ?Sized>(key: &K, scratch: &mut Vec<u8>) -> Result
     key.serialize(Encoder::<_, true>::new(&mut out, 0))
         .map_err(|error| error.encoding::<K>(Role::Key))?;
     match out.complete() {
-        Some(&[marker @ (0xcf | 0xd3), a, b, c, d, e, f, g, h]) => {
-            Ok(group_of_integer(marker, [a, b, c, d, e, f, g, h]))
-        }
         Some(encoded) => Ok(group_of_encoded(encoded)),
         None => group_of_long(key, scratch),
     }
@@ -62,7 +67,7 @@ pub fn group_of<K: Serialize + ?Sized>(key: &K, scratch: &mut Vec<u8>) -> Result
 #[inline(always)]
 fn group_of_integer(marker: u8, payload: [u8; 8]) -> u16 {
     let packed = u128::from(marker) | u128::from(u64::from_le_bytes(payload)) << 8;
-    group_of_encoded(&packed.to_le_bytes()[..9])
+    group_of_bytes(&packed.to_le_bytes()[..9])
 }
 
 #[inline(never)]

@@ -39,6 +39,37 @@ pub(crate) fn encode(record: &Record<'_>, out: &mut Vec<u8>) {
     }
 }
 
+/// Appends a put whose value `write` appends in place, and returns the value's length. After an
+/// error the caller must cut `out` back.
+#[inline(always)]
+pub(crate) fn encode_put<E>(
+    address: &Address<'_>,
+    out: &mut Vec<u8>,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+) -> Result<usize, E> {
+    put_address(PUT, address, out);
+    out.push(0);
+    let start = out.len();
+    write(out)?;
+    let len = out.len() - start;
+    if len < 0x80 {
+        out[start - 1] = len as u8;
+    } else {
+        widen_length(out, start);
+    }
+    Ok(len)
+}
+
+/// Replaces the byte before `start` with the length of what follows.
+#[inline(never)]
+fn widen_length(out: &mut Vec<u8>, start: usize) {
+    let end = out.len();
+    put_varint((end - start) as u32, out);
+    out[start - 1] = out.pop().expect("a length takes a byte or more");
+    let leading = out.len() - end;
+    out[start - 1..].rotate_right(leading);
+}
+
 #[inline(always)]
 fn put_address(tag: u8, address: &Address<'_>, out: &mut Vec<u8>) {
     let &Address { state, group, key, namespace, element } = address;
@@ -52,7 +83,11 @@ fn put_address(tag: u8, address: &Address<'_>, out: &mut Vec<u8>) {
         put_varint(state.0, out);
         put_varint(key.len() as u32, out);
     }
-    out.extend_from_slice(key);
+    match <&[u8; 9]>::try_from(key) {
+        // That of any integer. A fixed length needs no call.
+        Ok(key) => out.extend_from_slice(key),
+        Err(_) => out.extend_from_slice(key),
+    }
     if let Some(namespace) = &namespace {
         put_namespace(namespace, out);
     }

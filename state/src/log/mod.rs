@@ -18,7 +18,8 @@ pub use record::{Address, MAX_RECORD_BYTES, Namespace, Record, StateId, UNKEYED_
 pub use writer::LogWriter;
 
 pub(crate) use block::payload_at;
-pub(crate) use encoding::{Encoded, decode, encode};
+pub(crate) use encoding::{Encoded, decode, encode, encode_put};
 pub(crate) use reader::LogReader;
 pub(crate) use record::ALL_GROUPS;
 pub(crate) use segment::{Extent, SegmentId, SegmentWriter};
+pub(crate) use writer::check_size;

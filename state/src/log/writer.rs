@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::encoding::encode;
-use super::record::{ALL_GROUPS, MAX_RECORD_BYTES, Record, StateId};
+use super::record::{ALL_GROUPS, Address, MAX_RECORD_BYTES, Record, StateId};
 use crate::error::{Error, Result};
 
 /// Buffers past this many are freed, so that a burst does not keep its memory.
@@ -52,19 +52,27 @@ impl LogWriter {
     /// outside this writer's groups. Nothing is added then.
     #[inline]
     pub fn append(&mut self, record: &Record<'_>) -> Result<()> {
-        let bytes = payload_bytes(record);
-        if bytes > MAX_RECORD_BYTES || !record.is_within(&self.groups) {
-            return self.refuse(record.state(), record.groups(), bytes);
+        match record {
+            Record::Put { address, value, .. } => check_size(address, value.len())?,
+            Record::Delete { address } => check_size(address, 0)?,
+            Record::DropNamespace { .. } => {}
+        }
+        if !record.is_within(&self.groups) {
+            return self.refuse(record.state(), record.groups());
         }
         encode(record, &mut self.block.bytes);
         Ok(())
     }
 
+    /// The current block's buffer, for records that the caller checks as `append` would.
+    #[inline]
+    pub(crate) fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.block.bytes
+    }
+
     #[cold]
-    fn refuse(&self, state: StateId, groups: Range<u16>, bytes: usize) -> Result<()> {
-        if bytes > MAX_RECORD_BYTES {
-            Err(Error::RecordTooLarge { state, bytes })
-        } else if groups.is_empty() && groups.start < ALL_GROUPS.end {
+    fn refuse(&self, state: StateId, groups: Range<u16>) -> Result<()> {
+        if groups.is_empty() && groups.start < ALL_GROUPS.end {
             // A drop over no groups changes nothing, so it needs no record.
             Ok(())
         } else {
@@ -97,11 +105,8 @@ impl LogWriter {
 }
 
 #[inline]
-fn payload_bytes(record: &Record<'_>) -> usize {
-    let (address, value_len) = match record {
-        Record::Put { address, value, .. } => (address, value.len()),
-        Record::Delete { address } => (address, 0),
-        Record::DropNamespace { .. } => return 0,
-    };
-    (address.key.len() + address.element.map_or(0, <[u8]>::len)).saturating_add(value_len)
+pub(crate) fn check_size(address: &Address<'_>, value_bytes: usize) -> Result<()> {
+    let &Address { state, key, element, .. } = address;
+    let bytes = (key.len() + element.map_or(0, <[u8]>::len)).saturating_add(value_bytes);
+    if bytes > MAX_RECORD_BYTES { Err(Error::RecordTooLarge { state, bytes }) } else { Ok(()) }
 }

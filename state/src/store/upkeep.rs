@@ -20,6 +20,8 @@ const MAX_RUNS: usize = 64;
 const SHORT_RUNS: usize = 3;
 /// A log up to this size is rewritten in a few hundredths of a second.
 const QUICK_BYTES: u64 = 32 << 20;
+/// What a log may grow by, past twice its live bytes, while there is no time to compact it.
+const SLACK_BYTES: u64 = 512 << 20;
 
 pub(super) struct Upkeep {
     ticket: Weak<Ticket>,
@@ -92,6 +94,14 @@ impl Store {
         let survey = self.upkeep.survey.take();
         let survey = survey.unwrap_or_else(|| Box::new(Survey::new(dropped.clone(), 0)));
         Some(Compaction { ticket, survey, log: self.merge(dropped)? })
+    }
+
+    /// Whether the log is short enough for a busy job to leave it as it is: within 512 MiB of twice
+    /// the live bytes that were last measured, or of twice the last increment if that is more.
+    pub fn can_put_off_compaction(&self) -> bool {
+        let measured = self.upkeep.survey.as_ref().map_or(0, |survey| survey.live_bytes);
+        let increment = self.latest.as_ref().map_or(0, |it| total_bytes(&it.increment));
+        !self.upkeep.is_eager() && self.history.bytes() < 2 * measured.max(increment) + SLACK_BYTES
     }
 
     /// Whether the log is to be rewritten or only measured, if either.

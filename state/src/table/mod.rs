@@ -6,6 +6,7 @@
 
 mod eviction;
 mod id_set;
+mod idle;
 mod index;
 mod key_map;
 mod memory;
@@ -26,6 +27,7 @@ pub use tier::Alarmed;
 
 use crate::{Key, Namespace, Result, Revive, StateId};
 use id_set::IdSet;
+use idle::Idle;
 use std::sync::Arc;
 use tier::Tier;
 
@@ -69,6 +71,7 @@ pub struct Table<K, C> {
     changed: IdSet,
     /// Touched before the last barrier, and not yet in the log.
     unsaved: IdSet,
+    idle: Idle,
     states: Arc<[StateId]>,
     namespace: Option<Namespace>,
     tier: Option<Box<Tier>>,
@@ -82,8 +85,8 @@ impl<K: Key, C: Save> Table<K, C> {
     /// If `states` is empty.
     pub fn new(states: Arc<[StateId]>) -> Self {
         assert!(!states.is_empty(), "a table has a state");
-        let (changed, unsaved) = Default::default();
-        Table { entries: KeyMap::new(), changed, unsaved, states, namespace: None, tier: None }
+        let (entries, changed, unsaved, idle) = Default::default();
+        Table { entries, changed, unsaved, idle, states, namespace: None, tier: None }
     }
 
     /// The entries, for reading and prefetching.
@@ -175,10 +178,12 @@ impl<K: Key, C: Save> Table<K, C> {
     }
 
     /// The same for several entries, with their cache misses overlapped.
-    pub fn release_vacant(&mut self, ids: impl Iterator<Item = EntryId> + Clone) {
+    fn release_vacant(&mut self, ids: impl Iterator<Item = EntryId> + Clone) {
         let is_vacant = |id: &_| self.entries.get(*id).is_some_and(|(_, cell)| cell.is_vacant());
-        self.prefetch_removals(ids.clone().filter(is_vacant));
-        ids.for_each(|id| self.release_if_vacant(id));
+        if ids.clone().any(|id| is_vacant(&id)) {
+            self.prefetch_removals(ids.clone().filter(is_vacant));
+            ids.for_each(|id| self.release_if_vacant(id));
+        }
     }
 
     /// Whether anything may have changed since the last barrier.

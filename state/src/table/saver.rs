@@ -2,6 +2,7 @@
 
 use crate::{Address, Key, LogWriter, Namespace, Record, Save, StateId, Stored, UNKEYED_GROUP};
 use crate::{decode_key, decode_value, describe_key, encode_key, encode_value, group_of_encoded};
+use crate::log::{check_size, encode, encode_put};
 use std::ops::Range;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -53,7 +54,6 @@ pub struct Saver {
     groups: Range<u16>,
     key: Vec<u8>,
     element: Vec<u8>,
-    value: Vec<u8>,
     key_checks: SpotChecks,
     value_checks: SpotChecks,
     failure: Option<SaveFailure>,
@@ -65,8 +65,8 @@ impl Saver {
     /// For the worker that owns `groups`.
     pub fn new(groups: Range<u16>) -> Self {
         let log = LogWriter::new(groups.clone());
-        let (key, element, value, key_checks, value_checks, failure) = Default::default();
-        Saver { log, groups, key, element, value, key_checks, value_checks, failure, image: None }
+        let (key, element, key_checks, value_checks, failure) = Default::default();
+        Saver { log, groups, key, element, key_checks, value_checks, failure, image: None }
     }
 
     pub(crate) fn for_images(groups: Range<u16>) -> Self {
@@ -115,7 +115,7 @@ impl Saver {
         cell.save(&mut EntryWriter { saver: self, states, group: UNKEYED_GROUP, namespace: None });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn entry<'a, K: Key>(
         &'a mut self,
         key: &K,
@@ -212,22 +212,22 @@ impl EntryWriter<'_> {
             namespace: self.namespace,
             element: element.map(|_| saver.element.as_slice()),
         };
-        let record = match value {
-            Some(value) => {
-                saver.value.clear();
-                encode_value(value, &mut saver.value)?;
-                if saver.value_checks.is_due(address.state) {
-                    decode_value::<V>(&saver.value)?;
-                    element.map_or(Ok(()), |element| check_key(element, &saver.element))?;
-                }
-                Record::Put { address, value: &saver.value, expires: None }
-            }
-            None => Record::Delete { address },
+        let out = saver.image.as_mut().unwrap_or(saver.log.buffer());
+        let Some(value) = value else {
+            check_size(&address, 0)?;
+            encode(&Record::Delete { address }, out);
+            return Ok(());
         };
-        match &mut saver.image {
-            Some(image) => crate::log::encode(&record, image),
-            None => saver.log.append(&record)?,
-        }
-        Ok(())
+        let start = out.len();
+        let mut put = || {
+            let len = encode_put(&address, out, |out| encode_value(value, out))?;
+            check_size(&address, len)?;
+            if saver.value_checks.is_due(address.state) {
+                decode_value::<V>(&out[out.len() - len..])?;
+                element.map_or(Ok(()), |element| check_key(element, &saver.element))?;
+            }
+            Ok(())
+        };
+        put().inspect_err(|_| out.truncate(start))
     }
 }
