@@ -1,14 +1,57 @@
 //! Keeps a batch's table lookups in flight ahead of the record being processed.
 //!
-//! The batch is hashed first. Then, before each group of records, the entries of the next group
-//! and the index buckets of the one after are prefetched, so the cache misses overlap with each
-//! other and with the work. A prefetch is only a hint, so it runs past watermarks.
+//! The batch is hashed first. Then each record's index bucket, its entry, and what that has on the
+//! heap are prefetched in turn, each a little nearer to its use. So the cache misses overlap with
+//! each other and with the work. A prefetch is only a hint, so it runs past watermarks.
 
 use crate::runtime::Stamped;
 use std::hash::Hash;
-use swiftrill_state::{KeyMap, Probe, Prober};
+use swiftrill_state::{Key, KeyMap, Probe, Prober, Save, Table};
 
-const GROUP: usize = 64;
+/// How many records are prefetched together. The processor stalls on many more.
+const GROUP: usize = 16;
+/// How many records ahead of its use each of the three is prefetched.
+const BUCKETS_AHEAD: usize = 64;
+const ENTRIES_AHEAD: usize = 32;
+const HEAPS_AHEAD: usize = 8;
+
+/// A map whose lookups can be prefetched, in stages that each read what the one before loaded.
+pub(super) trait Staged {
+    fn buckets(&self, probes: &[Probe]);
+    fn entries(&self, probes: &mut [Probe]);
+    fn heaps(&self, _probes: &[Probe]) {}
+}
+
+impl<K: Eq + Hash, V> Staged for KeyMap<K, V> {
+    #[inline(always)]
+    fn buckets(&self, probes: &[Probe]) {
+        self.prefetch_buckets(probes);
+    }
+
+    #[inline(always)]
+    fn entries(&self, probes: &mut [Probe]) {
+        self.prefetch_entries(probes);
+    }
+}
+
+impl<K: Key, C: Save> Staged for Table<K, C> {
+    #[inline(always)]
+    fn buckets(&self, probes: &[Probe]) {
+        self.entries().prefetch_buckets(probes);
+    }
+
+    #[inline(always)]
+    fn entries(&self, probes: &mut [Probe]) {
+        self.prefetch_entries(probes);
+    }
+
+    #[inline(always)]
+    fn heaps(&self, probes: &[Probe]) {
+        if std::mem::needs_drop::<C>() {
+            probes.iter().for_each(|probe| self.prefetch_heap(probe.guess()));
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Lookahead {
@@ -37,9 +80,9 @@ impl Lookahead {
 
     /// The probe for the next key. `map` is where the keys after it will likely be looked up.
     #[inline(always)]
-    pub fn advance<K: Eq + Hash, V>(&mut self, map: Option<&KeyMap<K, V>>) -> Probe {
+    pub fn advance(&mut self, map: Option<&impl Staged>) -> Probe {
         if self.next.is_multiple_of(GROUP) {
-            map.inspect(|map| self.prefetch(map));
+            map.inspect(|map| self.prefetch(*map));
         }
         self.next += 1;
         self.probes[self.next - 1]
@@ -52,15 +95,14 @@ impl Lookahead {
     }
 
     #[inline(never)]
-    fn prefetch<K: Eq + Hash, V>(&mut self, map: &KeyMap<K, V>) {
-        let mut groups = self.probes[self.next..].chunks_mut(GROUP);
-        let [now, next, later] = std::array::from_fn(|_| groups.next().unwrap_or_default());
-        if self.next == 0 {
-            map.prefetch_buckets(now);
-            map.prefetch_buckets(next);
-            map.prefetch_entries(now);
-        }
-        map.prefetch_entries(next);
-        map.prefetch_buckets(later);
+    fn prefetch(&mut self, map: &impl Staged) {
+        let (len, next) = (self.probes.len(), self.next);
+        let stage = |ahead: usize| {
+            let start = if next == 0 { 0 } else { next + ahead };
+            start.min(len)..(next + ahead + GROUP).min(len)
+        };
+        map.buckets(&self.probes[stage(BUCKETS_AHEAD)]);
+        map.entries(&mut self.probes[stage(ENTRIES_AHEAD)]);
+        map.heaps(&self.probes[stage(HEAPS_AHEAD)]);
     }
 }

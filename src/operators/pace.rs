@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 /// Workers compare notes after this many records without a break.
 const ROUND_RECORDS: usize = 1 << 14;
 /// A lead of up to this many rounds is let be.
-const LEAD_ROUNDS: usize = 32;
+const LEAD_ROUNDS: usize = 4;
 
 /// What one worker shows the others, on a cache line of its own.
 #[derive(Default)]

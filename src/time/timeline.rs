@@ -61,6 +61,11 @@ impl<T: Stored> Save for Timeline<T> {
     fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
     }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        self.0.prefetch_heap();
+    }
 }
 
 impl<T: Stored> Cell for Timeline<T> {

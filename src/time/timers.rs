@@ -115,6 +115,11 @@ impl<D> Save for Timers<D> {
     fn heap_bytes(&self) -> usize {
         self.times.heap_bytes()
     }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        self.times.prefetch_heap();
+    }
 }
 
 impl<D: TimeDomain> Cell for Timers<D> {

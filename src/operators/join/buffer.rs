@@ -22,7 +22,10 @@ pub(crate) struct Buffer<L, R> {
 
 enum Records<L, R> {
     /// With, for each side, whether the log has records, which the next save replaces.
-    Few { slots: Slots<L, R>, logged: [bool; 2] },
+    Few {
+        slots: Slots<L, R>,
+        logged: [bool; 2],
+    },
     Many(Box<Timelines<L, R>>),
 }
 use Records::{Few, Many};
@@ -190,6 +193,13 @@ impl<L: Stored, R: Stored> Save for Buffer<L, R> {
         match &self.records {
             Few { slots, .. } => slots.iter().map(|(_, record)| heap_bytes(record)).sum(),
             Many(both) => size_of_val(&**both) + both.heap_bytes(),
+        }
+    }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        if let Many(both) = &self.records {
+            swiftrill_state::prefetch(&**both);
         }
     }
 }

@@ -7,6 +7,10 @@ use crate::runtime::Outputs;
 use crate::time::Timestamp;
 use swiftrill_state::{Cell, EntryId, Key, Save, Saver};
 
+/// How many timers ahead an entry is prefetched, and then what it has on the heap.
+const ENTRIES_AHEAD: usize = 24;
+const HEAPS_AHEAD: usize = 8;
+
 impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
     /// Handles one item of a timer queue.
     #[inline]
@@ -51,9 +55,14 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
     ) -> Result<(), BoxError> {
         self.logic.begin_batch(&self.watermark, &*self.clock);
         let until = self.wake_some(QUEUE, until)?;
-        let entries = self.table.entries();
-        self.queues[QUEUE].peek_due(until, TIMERS_AT_A_TIME, |id| entries.prefetch_id(id));
-        for _ in 0..TIMERS_AT_A_TIME {
+        // These only guide the prefetching: a timer may set an earlier one.
+        let (mut due, mut count) = ([EntryId::MAX; TIMERS_AT_A_TIME], 0);
+        self.queues[QUEUE].peek_due(until, due.len(), |id| (due[count], count) = (id, count + 1));
+        let due = &due[..count];
+        due.iter().take(ENTRIES_AHEAD).for_each(|id| self.table.entries().prefetch_id(*id));
+        for place in 0..TIMERS_AT_A_TIME {
+            due.get(place + ENTRIES_AHEAD).inspect(|id| self.table.entries().prefetch_id(**id));
+            due.get(place + HEAPS_AHEAD).inspect(|id| self.table.prefetch_heap(**id));
             let Some((time, id)) = self.queues[QUEUE].pop_due(until) else { break };
             self.ring::<QUEUE>(time, id, out, saver)?;
             if out.is_flooded() {

@@ -25,8 +25,8 @@ use swiftrill_state::{
     Alarms, Cell, EntryId, Key, Memory, Save, Saver, Scan, StateId, Table, Usage,
 };
 
-/// Few enough that their entries, prefetched together, stay in the first-level cache.
-const TIMERS_AT_A_TIME: usize = 128;
+/// About a batch of records' worth of work.
+const TIMERS_AT_A_TIME: usize = 256;
 
 /// Enough for their reads to overlap, and few enough that large keys do not overrun the budget.
 const WARMED_AT_A_TIME: usize = 128;
@@ -203,7 +203,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.present = input.upcoming()[count - 1].time;
         }
         for Stamped { time, value: (key, record) } in input.records().take(count) {
-            let probe = lookahead.advance(Some(table.entries()));
+            let probe = lookahead.advance(Some(&*table));
             let vacated = table.update(probe, key, L::Cell::fresh, saver, |id, key, cell| {
                 logic.on_record(Call::new(key, time, watermark, clock), record, cell, out)?;
                 cell.settle(0, is_durable);
@@ -260,7 +260,9 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
         self.quiet_steps = self.quiet_steps.saturating_add(1);
-        Ok(self.quiet_steps > QUIET_STEPS && self.table.has_idle() && self.table.release_some_idle())
+        Ok(self.quiet_steps > QUIET_STEPS
+            && self.table.has_idle()
+            && self.table.release_some_idle())
     }
 
     #[inline]

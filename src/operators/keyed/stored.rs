@@ -28,7 +28,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> Stateful for KeyedStage<K, T, L> {
         let count = changes.len();
         self.lookahead.begin(changes.iter().map(|(_, key, _)| key));
         for (place, key, change) in changes {
-            let probe = self.lookahead.advance(Some(self.table.entries()));
+            let probe = self.lookahead.advance(Some(&self.table));
             let id = self.table.find_or_insert(probe, key, L::Cell::fresh);
             let (_, cell) = self.table.get_unlogged(id).expect("it was just found");
             cell.load(change).map_err(|cause| (place, cause))?;

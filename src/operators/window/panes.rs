@@ -197,7 +197,11 @@ impl<C: Cell, E: Cell, S: Scheduled> Panes<C, E, S> {
     }
 
     #[inline(never)]
-    fn take_among_several(&mut self, window: Window, first: Option<Pane<C, E, S>>) -> Pane<C, E, S> {
+    fn take_among_several(
+        &mut self,
+        window: Window,
+        first: Option<Pane<C, E, S>>,
+    ) -> Pane<C, E, S> {
         let later = &mut self.more.as_mut().expect("there are several").later;
         let pane = first.or_else(|| later.remove(&place(window))).expect("the window is open");
         if self.first.is_none() {
@@ -258,6 +262,12 @@ impl<C: Cell, E: Cell, S: Scheduled> Save for Panes<C, E, S> {
         };
         let first = self.first.as_ref().map_or(0, |(_, pane)| pane.parts.heap_bytes());
         first + self.more.as_deref().map_or(0, weigh)
+    }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        self.more.as_deref().into_iter().for_each(swiftrill_state::prefetch);
+        self.first.iter().for_each(|(_, pane)| pane.parts.prefetch_heap());
     }
 }
 

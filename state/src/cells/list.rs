@@ -110,6 +110,11 @@ impl<T: Stored> Save for ListState<T> {
     fn heap_bytes(&self) -> usize {
         self.items.capacity() * size_of::<T>() + weigh_members(self.len(), self.iter(), heap_bytes)
     }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        self.items.back().into_iter().for_each(crate::prefetch);
+    }
 }
 
 impl<T: Stored> Cell for ListState<T> {

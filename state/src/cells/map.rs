@@ -177,6 +177,13 @@ impl<K: Key + Ord, V: Stored> Save for MapState<K, V> {
     fn heap_bytes(&self) -> usize {
         self.weigh(|key, value| heap_bytes(key) + heap_bytes(value))
     }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        if let Entries::Boxed(_, large) = &self.0 {
+            crate::prefetch(&**large);
+        }
+    }
 }
 
 impl<K: Key + Ord, V: Stored> Cell for MapState<K, V> {

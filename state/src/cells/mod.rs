@@ -129,6 +129,11 @@ macro_rules! tuple_cell {
             fn heap_bytes(&self) -> usize {
                 0 $(+ self.$place.heap_bytes())+
             }
+
+            #[inline]
+            fn prefetch_heap(&self) {
+                $(self.$place.prefetch_heap();)+
+            }
         }
 
         impl<$($cell: Cell),+> Cell for ($($cell,)+) {

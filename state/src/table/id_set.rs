@@ -29,6 +29,12 @@ impl IdSet {
         self.words.get(id as usize / 64).is_some_and(|word| word & (1 << (id % 64)) != 0)
     }
 
+    /// Whether it is too large to stay in a core's own cache, beside the entries that pass through.
+    #[inline]
+    pub fn is_large(&self) -> bool {
+        size_of_val(&self.words[..]) > 128 << 10
+    }
+
     #[inline]
     pub fn prefetch(&self, id: u32) {
         self.words.get(id as usize / 64).into_iter().for_each(super::prefetch);

@@ -3,6 +3,8 @@
 //! A bucket is one cache line, and is chosen by the top bits of the hash. So growing splits
 //! bucket `n` into `2n` and `2n + 1`: it proceeds in order, a few buckets for each insert, touches
 //! new pages one after another, and never looks at a key.
+//!
+//! An entry lies in its own bucket, or past it with only full buckets between.
 
 use super::memory::{prefetch, random_access_vec};
 use super::pager::{Room, free};
@@ -10,11 +12,11 @@ use crate::Usage;
 use std::num::NonZeroU32;
 use wide::i32x8;
 
-const SLOTS: usize = 7;
+const SLOTS: usize = 8;
 /// The average that starts growth. Fuller buckets overflow too often.
-const MAX_PER_BUCKET: usize = 4;
+const MAX_PER_BUCKET: usize = 5;
 /// The same while the pages to grow into are not ready.
-const MAX_PER_BUCKET_WHILE_WAITING: usize = 5;
+const MAX_PER_BUCKET_WHILE_WAITING: usize = 6;
 const SPLITS_PER_INSERT: usize = 8;
 /// Room for overflow from the last bucket, which does not wrap around.
 const SPARE_BUCKETS: usize = 16;
@@ -22,19 +24,26 @@ const SPARE_BUCKETS: usize = 16;
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
 struct Bucket {
-    /// Zero marks a free slot. The last lane only fills the vector.
-    hashes: [i32; SLOTS + 1],
+    /// Zero marks a free slot.
+    hashes: [i32; SLOTS],
     ids: [u32; SLOTS],
-    /// How many entries passed this bucket because it was full.
-    passed: u32,
 }
 
 impl Bucket {
     /// One bit for each slot that holds `hash`.
     #[inline(always)]
     fn matches(&self, hash: u32) -> u32 {
-        let equal = i32x8::from_array(self.hashes).simd_eq(i32x8::splat(hash.cast_signed()));
-        equal.to_bitmask() & ((1 << SLOTS) - 1)
+        i32x8::from_array(self.hashes).simd_eq(i32x8::splat(hash.cast_signed())).to_bitmask()
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.matches(0) == 0
+    }
+
+    #[inline(always)]
+    fn hash(&self, slot: usize) -> Option<NonZeroU32> {
+        NonZeroU32::new(self.hashes[slot].cast_unsigned())
     }
 }
 
@@ -70,7 +79,7 @@ impl Buckets {
                 }
                 matches &= matches - 1;
             }
-            if bucket.passed == 0 {
+            if !bucket.is_full() {
                 return None;
             }
             place += 1;
@@ -90,20 +99,40 @@ impl Buckets {
                 bucket.ids[slot] = id;
                 return;
             }
-            bucket.passed += 1;
         }
+    }
+
+    /// Frees a slot, and moves up the entries that had to pass it.
+    #[inline]
+    fn remove(&mut self, mut hole: usize, mut free: usize) {
+        let mut goes_on = self.buckets[hole].is_full();
+        let mut place = hole + 1;
+        while let Some(bucket) = self.buckets.get(place).filter(|_| goes_on) {
+            goes_on = bucket.is_full();
+            let has_passed = |slot: &_| bucket.hash(*slot).is_some_and(|it| self.home(it) <= hole);
+            if let Some(slot) = (0..SLOTS).find(has_passed) {
+                let moved = (bucket.hashes[slot], bucket.ids[slot]);
+                let target = &mut self.buckets[hole];
+                (target.hashes[free], target.ids[free]) = moved;
+                (hole, free) = (place, slot);
+            }
+            place += 1;
+        }
+        self.buckets[hole].hashes[free] = 0;
     }
 
     /// Copies the entries whose home is `home` into `target`.
     fn split(&self, home: usize, target: &mut Buckets) {
         for bucket in self.buckets.iter().skip(home) {
-            for (hash, id) in bucket.hashes.iter().zip(bucket.ids) {
-                match NonZeroU32::new(hash.cast_unsigned()) {
-                    Some(hash) if self.home(hash) == home => target.insert(hash, id),
-                    _ => {}
+            let mut taken = !bucket.matches(0) & ((1 << SLOTS) - 1);
+            while taken != 0 {
+                let slot = taken.trailing_zeros() as usize;
+                if let Some(hash) = bucket.hash(slot).filter(|hash| self.home(*hash) == home) {
+                    target.insert(hash, bucket.ids[slot]);
                 }
+                taken &= taken - 1;
             }
-            if bucket.passed == 0 {
+            if !bucket.is_full() {
                 return;
             }
         }
@@ -152,10 +181,8 @@ impl Index {
             let bits = (len / 2).next_power_of_two().ilog2();
             self.current =
                 Buckets { buckets: random_access_vec((1 << bits) + SPARE_BUCKETS), bits };
-            for Bucket { hashes, ids, .. } in old.buckets {
-                let hashes = hashes.map(|hash| NonZeroU32::new(hash.cast_unsigned()));
-                let entries =
-                    hashes.into_iter().zip(ids).filter_map(|(hash, id)| Some((hash?, id)));
+            for bucket in old.buckets {
+                let entries = (0..SLOTS).filter_map(|it| Some((bucket.hash(it)?, bucket.ids[it])));
                 entries.for_each(|(hash, id)| self.insert(hash, id));
             }
         }
@@ -201,9 +228,7 @@ impl Index {
     pub fn remove(&mut self, hash: NonZeroU32, id: u32) {
         let serving = self.serving_mut(hash);
         let (place, slot, _) = serving.find(hash, |found| found == id).expect("it was inserted");
-        let home = serving.home(hash);
-        serving.buckets[place].hashes[slot] = 0;
-        serving.buckets[home..place].iter_mut().for_each(|bucket| bucket.passed -= 1);
+        serving.remove(place, slot);
         self.len -= 1;
     }
 

@@ -23,7 +23,7 @@ pub struct Probe {
 impl Probe {
     /// The id that the key had when it was prefetched, or else one that no entry has.
     #[inline(always)]
-    pub(super) fn guess(self) -> EntryId {
+    pub fn guess(self) -> EntryId {
         self.guess
     }
 }

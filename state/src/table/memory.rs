@@ -10,7 +10,7 @@ const BASE_PAGE_BYTES: usize = 64 << 10;
 
 /// Starts loading the cache lines of `value`, or the first four of a larger one.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
+pub fn prefetch<T>(value: &T) {
     const LINE_BYTES: usize = 64;
     let first = std::ptr::from_ref(value).cast::<i8>();
     let bytes = size_of::<T>().min(4 * LINE_BYTES);

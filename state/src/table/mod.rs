@@ -17,8 +17,8 @@ mod tier;
 mod weights;
 
 pub use key_map::{EntryId, KeyMap, Probe, Prober};
-pub use memory::prefetch_for_write;
-pub(crate) use memory::{prefetch, random_access_vec};
+pub(crate) use memory::random_access_vec;
+pub use memory::{prefetch, prefetch_for_write};
 pub use pager::Pager;
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
@@ -44,6 +44,10 @@ pub trait Save {
 
     /// About how many bytes it holds on the heap. It must not walk a whole collection for that.
     fn heap_bytes(&self) -> usize;
+
+    /// Starts loading what its next use will likely read on the heap.
+    #[inline]
+    fn prefetch_heap(&self) {}
 }
 
 /// A map from keys to cells that knows what its next checkpoint must write.
@@ -93,6 +97,21 @@ impl<K: Key, C: Save> Table<K, C> {
     #[inline(always)]
     pub fn entries(&self) -> &KeyMap<K, C> {
         &self.entries
+    }
+
+    /// As [`KeyMap::prefetch_entries`], and also what a change to those entries looks at.
+    #[inline]
+    pub fn prefetch_entries(&self, probes: &mut [Probe]) {
+        self.entries.prefetch_entries(probes);
+        for set in [&self.changed, &self.unsaved].into_iter().filter(|set| set.is_large()) {
+            probes.iter().for_each(|probe| set.prefetch(probe.guess()));
+        }
+    }
+
+    /// Reads the entry at `id`, and starts loading what its cell has on the heap.
+    #[inline(always)]
+    pub fn prefetch_heap(&self, id: EntryId) {
+        self.entries.get(id).into_iter().for_each(|(_, cell)| cell.prefetch_heap());
     }
 
     /// The id of `key`, which gets the cell `empty()` if it has none.

@@ -144,7 +144,7 @@ fn add_run<K: Key, T, A: Aggregate<T>>(
             return;
         }
         let Some(message) = records.next() else { return };
-        let probe = lookahead.advance(Some(table.entries()));
+        let probe = lookahead.advance(Some(&*table));
         add(aggregate, table, probe, message, saver);
     }
 }
