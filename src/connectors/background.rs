@@ -1,10 +1,10 @@
 //! A connector's thread, which ends when its handle is dropped.
 
-use crate::error::{BoxError, Error, ErrorKind};
-use crate::runtime::Host;
+use crate::{BoxError, Host};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -14,14 +14,27 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 
+/// A thread's panic reaches the job as its error, so a poisoned lock tells nothing more.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Turns a panic of a thread's work into its error.
 pub(super) fn contain(work: impl FnOnce() -> Result<(), BoxError>) -> Result<(), BoxError> {
-    Error::contain("its thread", || Ok(work())).map_err(|panic| panic.to_string())?
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| match panic.downcast::<String>() {
+        Ok(text) => format!("its thread panicked: {text}"),
+        Err(other) => {
+            format!("its thread panicked: {}", other.downcast_ref().unwrap_or(&"no message"))
+        }
+    })?
 }
 
 /// The message of an error, with its causes.
 pub(super) fn describe(error: BoxError) -> String {
-    Error::new(ErrorKind::Operator, "").caused_by(error).to_string()
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    causes.map(ToString::to_string).fold(error.to_string(), |message, cause| {
+        if message.contains(&cause) { message } else { format!("{message}: {cause}") }
+    })
 }
 
 /// The pauses between the attempts that follow a failure. Each is twice the last.

@@ -1,8 +1,8 @@
 //! A writer that encodes records at once, so that what waits for delivery is bounded in bytes.
 
 use super::background::Stop;
+use super::background::lock;
 use super::outlet::{Outlet, Undelivered};
-use crate::runtime::lock;
 use crate::{BoxError, Host, Writer};
 use std::sync::{Arc, Mutex};
 

@@ -3,8 +3,8 @@
 //! A batch is whatever has gathered while the last was being delivered, so there is no timer. A
 //! checkpoint waits for everything before its barrier, which makes the output at least once.
 
+use super::background::lock;
 use super::background::{Background, Stop, contain, describe};
-use crate::runtime::lock;
 use crate::{BoxError, Host, Writer};
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Release};

@@ -2,7 +2,7 @@
 
 use super::Undecodable;
 use crate::error::BoxError;
-use crate::runtime::{BATCH_RECORDS, Host, Stamped};
+use crate::runtime::{BATCH_BYTES, BATCH_RECORDS, Host, LARGE_RECORD_BYTES, Stamped};
 use crate::time::Timestamp;
 use std::time::Duration;
 use swiftrill_state::Stored;
@@ -180,7 +180,9 @@ pub struct Emitter<'a, T> {
     /// There is none if an undecodable record fails the job.
     rejects: Option<&'a mut Vec<Undecodable>>,
     size: usize,
+    /// The sum and the greatest of the sizes that are known.
     pub(super) bytes: usize,
+    pub(super) largest: usize,
 }
 
 impl<'a, T> Emitter<'a, T> {
@@ -188,7 +190,13 @@ impl<'a, T> Emitter<'a, T> {
         records: &'a mut Vec<Stamped<T>>,
         rejects: Option<&'a mut Vec<Undecodable>>,
     ) -> Self {
-        Emitter { records, rejects, size: BATCH_RECORDS, bytes: 0 }
+        Emitter { records, rejects, size: BATCH_RECORDS, bytes: 0, largest: 0 }
+    }
+
+    /// The size of the largest record, if queues must go by it.
+    pub(crate) fn large_record_bytes(&self) -> Option<usize> {
+        // Past this every queue is full anyway, and sums of sizes cannot overflow.
+        Some(self.largest.min(16 * BATCH_BYTES)).filter(|&bytes| bytes >= LARGE_RECORD_BYTES)
     }
 
     pub(super) fn of_size(self, size: usize) -> Self {
@@ -199,11 +207,13 @@ impl<'a, T> Emitter<'a, T> {
         self.records.append(records);
     }
 
-    /// How many more records fit in this batch. Records beyond that are still taken.
+    /// How many more records fit in this batch: none, once it is known to have a MiB. Records beyond
+    /// that are still taken.
     #[inline]
     pub fn room(&self) -> usize {
         let rejected = self.rejects.as_ref().map_or(0, |rejects| rejects.len());
-        self.size.saturating_sub(self.records.len() + rejected)
+        let room = self.size.saturating_sub(self.records.len() + rejected);
+        if self.bytes < BATCH_BYTES { room } else { 0 }
     }
 
     /// Emits one record.
@@ -212,12 +222,19 @@ impl<'a, T> Emitter<'a, T> {
         self.records.push(Stamped { time: Timestamp::MIN, value });
     }
 
-    /// Emits a record of about this many bytes. A [`Threaded`](crate::Threaded) reader that tells
-    /// the sizes is held back by them, and not only by the number of its records.
+    /// Emits a record of about this many bytes. A reader that tells the sizes is held back by them,
+    /// and not only by the number of its records.
     #[inline]
     pub fn emit_sized(&mut self, value: T, bytes: usize) {
-        self.bytes = self.bytes.saturating_add(bytes);
+        self.weigh(1, bytes);
         self.emit(value);
+    }
+
+    /// Tells the size of several records at once: `records` of those emitted have up to `bytes` each.
+    #[inline]
+    pub fn weigh(&mut self, records: usize, bytes: usize) {
+        self.bytes = self.bytes.saturating_add(records.saturating_mul(bytes));
+        self.largest = self.largest.max(bytes);
     }
 
     /// Emits several records, faster than one by one.
@@ -233,6 +250,7 @@ impl<'a, T> Emitter<'a, T> {
     ///
     /// The record itself, if the job has not asked for dead letters. Return it from `read`.
     pub fn reject(&mut self, record: Undecodable) -> Result<(), BoxError> {
+        self.weigh(1, record.record.len());
         let Some(rejects) = &mut self.rejects else { return Err(record.into()) };
         rejects.push(record);
         Ok(())

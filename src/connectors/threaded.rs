@@ -107,6 +107,7 @@ struct Chunk<T, P> {
     rejects: Vec<Undecodable>,
     /// Of the rejects, and of the records whose size is known.
     bytes: usize,
+    largest: usize,
     position: P,
     status: ReadStatus,
 }
@@ -162,14 +163,12 @@ impl<T, P> Shared<T, P> {
             } else {
                 reader.read(&mut out)?
             };
-            let bytes = out.bytes;
-            let bytes = rejects.iter().map(|it| it.record.len()).fold(bytes, usize::saturating_add);
             // One chunk can fill the queue, and more would only risk an overflow.
-            let bytes = bytes.min(QUEUED_BYTES);
+            let (bytes, largest) = (out.bytes.min(QUEUED_BYTES), out.largest);
             let is_empty = records.is_empty() && rejects.is_empty();
             // The position can move over what is no record, so even an empty chunk is queued.
-            records = self
-                .push(Chunk { records, rejects, bytes, position: reader.position(), status }, stop);
+            let position = reader.position();
+            records = self.push(Chunk { records, rejects, bytes, largest, position, status }, stop);
             if std::mem::replace(&mut last_status, status) != status || !is_empty {
                 waker.wake_by_ref();
             } else if status != ReadStatus::More {
@@ -188,6 +187,7 @@ impl<T, P> Shared<T, P> {
                 && (chunk.bytes == 0 || last.bytes + chunk.bytes <= QUEUED_BYTES / QUEUED_CHUNKS)
             {
                 last.bytes += chunk.bytes;
+                last.largest = last.largest.max(chunk.largest);
                 last.records.append(&mut chunk.records);
                 last.rejects.append(&mut chunk.rejects);
                 (last.position, last.status) = (chunk.position, chunk.status);
@@ -234,6 +234,7 @@ impl<R: Reader<Position: Clone>> Reader for Threaded<R> {
             };
             return queue.failure.take().map_or(Ok(status), Err);
         };
+        out.weigh(chunk.records.len(), chunk.largest);
         out.append(&mut chunk.records);
         queue.spare.push(chunk.records);
         let is_low = queue.is_low();

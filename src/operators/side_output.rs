@@ -93,6 +93,10 @@ impl Outputs for Sides {
         self.outputs.iter_mut().for_each(|(_, output)| output.mark(watermark));
     }
 
+    fn weigh(&mut self, record_bytes: usize) {
+        self.outputs.iter_mut().for_each(|(_, output)| output.weigh(record_bytes));
+    }
+
     fn signal(&mut self, signal: Signal) {
         self.outputs.iter_mut().for_each(|(_, output)| output.signal(signal.clone()));
     }

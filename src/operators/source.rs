@@ -185,6 +185,7 @@ impl<S: Source> Reading<S> {
                 Mode::Read => partition.reader.read(&mut emitter)?,
                 Mode::Drain | Mode::Stop => partition.reader.wind_down(&mut emitter)?,
             };
+            let large_bytes = emitter.large_record_bytes();
             let count = self.fresh.len() + self.rejects.as_ref().map_or(0, Vec::len);
             if let Some(error) = self.after_the_end.take_if(|_| partition.has_ended && count > 0) {
                 return Err(error.into());
@@ -200,6 +201,7 @@ impl<S: Source> Reading<S> {
             if let Some((rejects, out)) = self.rejects.as_mut().zip(self.out.1.as_mut()) {
                 rejects.drain(..).for_each(|record| out.push(Timestamp::MIN, record));
             }
+            large_bytes.into_iter().for_each(|bytes| self.out.weigh(bytes));
             if status != ReadStatus::End {
                 self.open.rotate_left(1);
             } else if self.open.pop_front().is_some() && mode != Mode::Stop {

@@ -9,6 +9,11 @@ use std::sync::atomic::AtomicUsize;
 /// About how many records an operator handles at a time.
 pub(crate) const BATCH_RECORDS: usize = 512;
 
+/// A batch of large records takes no more once it may have this much.
+pub(crate) const BATCH_BYTES: usize = 1 << 20;
+/// Smaller records are bounded by their number alone.
+pub(crate) const LARGE_RECORD_BYTES: usize = 1 << 10;
+
 /// A record and its event time, which is `Timestamp::MIN` until it is given one.
 #[derive(Clone)]
 pub(crate) struct Stamped<T> {
@@ -102,17 +107,32 @@ pub(crate) struct Contents<T> {
     pub records: Vec<Stamped<T>>,
     pub marks: Vec<Mark>,
     pub signal: Option<Signal>,
+    /// The largest record that a source has read to make these, or 0 if all were small.
+    pub record_bytes: usize,
 }
 
 impl<T> Default for Contents<T> {
     fn default() -> Self {
-        Contents { records: Vec::new(), marks: Vec::new(), signal: None }
+        Contents { records: Vec::new(), marks: Vec::new(), signal: None, record_bytes: 0 }
     }
 }
 
 impl<T> Contents<T> {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.marks.is_empty() && self.signal.is_none()
+    }
+
+    /// What its records may take, if any is large.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.records.len().saturating_mul(self.record_bytes)
+    }
+
+    /// Notes that the records so far may be this large.
+    pub fn weigh(&mut self, record_bytes: usize) {
+        if !self.records.is_empty() {
+            self.record_bytes = self.record_bytes.max(record_bytes);
+        }
     }
 
     /// Appends a watermark, in place of the last one if no record lies between them.
@@ -131,6 +151,6 @@ impl<T> Contents<T> {
         self.records.clear();
         self.records.shrink_to(8 * BATCH_RECORDS);
         self.marks.clear();
-        self.signal = None;
+        (self.signal, self.record_bytes) = (None, 0);
     }
 }

@@ -3,7 +3,7 @@
 //! The bound is soft: an operator asks for room before it takes input, and may then emit any
 //! amount. So nothing has to stop halfway through a record.
 
-use super::{BATCH_RECORDS, Batch, Signal, Stamped};
+use super::{BATCH_BYTES, BATCH_RECORDS, Batch, Signal, Stamped};
 use crate::checkpoint::Finish;
 use crate::time::Timestamp;
 use std::cell::RefCell;
@@ -14,6 +14,8 @@ use std::vec;
 pub(super) const EDGE_BATCHES: usize = 3;
 /// A batch of this many records fills an edge by itself.
 const FLOOD_RECORDS: usize = 2 * EDGE_BATCHES * BATCH_RECORDS;
+/// So does one of this many bytes.
+const FLOOD_BYTES: usize = EDGE_BATCHES * BATCH_BYTES;
 
 pub(super) struct Queue<T> {
     waiting: VecDeque<Batch<T>>,
@@ -34,6 +36,8 @@ pub(crate) trait Outputs: 'static {
     fn is_flooded(&self) -> bool {
         false
     }
+    /// Says that the records just emitted were made from ones of up to this size.
+    fn weigh(&mut self, record_bytes: usize);
     fn mark(&mut self, watermark: Timestamp);
     fn signal(&mut self, signal: Signal);
     /// Ends a step, and says whether that did, or will soon do, any work of its own.
@@ -121,6 +125,7 @@ impl<T> Consumers<T> {
         twin.records.extend(batch.records.iter().map(copied));
         twin.marks.extend_from_slice(&batch.marks);
         twin.signal.clone_from(&batch.signal);
+        twin.record_bytes = batch.record_bytes;
         queue.waiting.push_back(twin);
     }
 }
@@ -134,8 +139,17 @@ impl<T: 'static> Outputs for Output<T> {
         self.to.edges.iter().all(|edge| {
             let waiting = &edge.borrow().waiting;
             waiting.len() < EDGE_BATCHES
-                && waiting.back().is_none_or(|last| last.records.len() < FLOOD_RECORDS)
+                && waiting.back().is_none_or(|last| {
+                    last.records.len() < FLOOD_RECORDS && last.bytes() < FLOOD_BYTES
+                })
         })
+    }
+
+    fn weigh(&mut self, record_bytes: usize) {
+        self.batch.weigh(record_bytes);
+        if self.batch.bytes() >= BATCH_BYTES {
+            self.seal();
+        }
     }
 
     #[inline]
@@ -172,6 +186,11 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
         self.0.is_flooded() || self.1.is_flooded()
     }
 
+    fn weigh(&mut self, record_bytes: usize) {
+        self.0.weigh(record_bytes);
+        self.1.weigh(record_bytes);
+    }
+
     #[inline]
     fn mark(&mut self, watermark: Timestamp) {
         self.0.mark(watermark);
@@ -193,6 +212,10 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
 impl<A: Outputs> Outputs for Option<A> {
     fn has_room(&mut self) -> bool {
         self.as_mut().is_none_or(A::has_room)
+    }
+
+    fn weigh(&mut self, record_bytes: usize) {
+        self.iter_mut().for_each(|it| it.weigh(record_bytes));
     }
 
     fn mark(&mut self, watermark: Timestamp) {
@@ -277,6 +300,14 @@ impl<T> Input<T> {
         // Collecting an adapter over a vector's iterator gets that vector's buffer back.
         last.records = spent.filter(|_| false).collect();
         self.recycle(last);
+    }
+
+    /// Passes on to `out` that this batch has large records, if it has.
+    #[inline(always)]
+    pub(super) fn weigh(&self, out: &mut impl Outputs) {
+        if self.rest.record_bytes > 0 {
+            out.weigh(self.rest.record_bytes);
+        }
     }
 
     /// The rest of this batch's records, past watermarks too.

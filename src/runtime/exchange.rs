@@ -2,18 +2,24 @@
 //! and another that carries the emptied batches back.
 
 use super::gate::Channel;
-use super::{BATCH_RECORDS, Batch, Output, Outputs, Signal, Stamped};
+use super::{BATCH_BYTES, BATCH_RECORDS, Batch, Output, Outputs, Signal, Stamped};
 use crate::time::Timestamp;
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::Waker;
 use swiftrill_state::prefetch_for_write;
 
 /// How many batches may be on their way to one worker, over all senders.
 const INBOUND_BATCHES: usize = 64;
+/// The same for the bytes of large records. A ring that is below its share takes any batch.
+const INBOUND_BYTES: usize = 16 * BATCH_BYTES;
 const MIN_RING_BATCHES: usize = 4;
 /// Under load a batch leaves at this size, which spreads the receiver's first cache misses thin.
 const SEALED_RECORDS: usize = BATCH_RECORDS * 3 / 2;
+/// More steps than any lane is held for.
+const OVERDUE_STEPS: usize = 1 << 16;
 const CLAIM_AHEAD_BYTES: usize = 2048;
 
 /// The ends of an exchange's rings, until each worker takes its own.
@@ -36,7 +42,13 @@ impl<T> Mesh<T> {
                 let (empty_in, empty_out) = RingBuffer::new(2 * capacity);
                 // A worker that moves a batch to itself is awake.
                 let remote = |worker: usize| (sender != receiver).then(|| wakers[worker].clone());
-                let inlet = Inlet { full: full_out, empty: empty_in, sender: remote(sender) };
+                let bytes = Arc::<AtomicUsize>::default();
+                let inlet = Inlet {
+                    full: full_out,
+                    empty: empty_in,
+                    bytes: Arc::clone(&bytes),
+                    sender: remote(sender),
+                };
                 inlets.push(inlet);
                 lanes.push(Lane {
                     filling: Batch::default(),
@@ -46,6 +58,8 @@ impl<T> Mesh<T> {
                     spare: Vec::new(),
                     full: full_in,
                     empty: empty_out,
+                    bytes,
+                    most_bytes: INBOUND_BYTES / senders.len(),
                     receiver: remote(receiver),
                 });
             }
@@ -66,6 +80,9 @@ pub(super) struct Lane<T> {
     spare: Vec<Batch<T>>,
     full: Producer<Batch<T>>,
     empty: Consumer<Batch<T>>,
+    /// Of the large records in the ring. Small ones never touch it.
+    bytes: Arc<AtomicUsize>,
+    most_bytes: usize,
     receiver: Option<Waker>,
 }
 
@@ -96,7 +113,12 @@ impl<T> Lane<T> {
     /// Says whether any batch left.
     fn send_waiting(&mut self) -> bool {
         let before = self.waiting.len();
-        while let Some(batch) = self.waiting.pop_front() {
+        while let Some(batch) = self.waiting.pop_front_if(|batch| {
+            batch.bytes() == 0 || !self.full.is_full() && self.bytes.load(SeqCst) < self.most_bytes
+        }) {
+            if batch.bytes() > 0 {
+                self.bytes.fetch_add(batch.bytes(), SeqCst);
+            }
             if let Err(PushError::Full(batch)) = self.full.push(batch) {
                 self.waiting.push_front(batch);
                 break;
@@ -149,6 +171,15 @@ impl<T: 'static> Outputs for Outbox<T> {
     #[inline]
     fn mark(&mut self, watermark: Timestamp) {
         (self.watermark, self.has_work) = (watermark, true);
+    }
+
+    fn weigh(&mut self, record_bytes: usize) {
+        for lane in &mut self.lanes {
+            lane.filling.weigh(record_bytes);
+            if lane.filling.bytes() >= BATCH_BYTES {
+                lane.held_steps = OVERDUE_STEPS;
+            }
+        }
     }
 
     fn signal(&mut self, signal: Signal) {
@@ -207,6 +238,7 @@ impl<T> Outbox<T> {
 pub(crate) struct Inlet<T> {
     full: Consumer<Batch<T>>,
     empty: Producer<Batch<T>>,
+    bytes: Arc<AtomicUsize>,
     sender: Option<Waker>,
 }
 
@@ -215,7 +247,11 @@ impl<T: 'static> Channel for Inlet<T> {
 
     #[inline]
     fn pop(&mut self) -> Option<Batch<T>> {
-        self.full.pop().ok()
+        let batch = self.full.pop().ok()?;
+        if batch.bytes() > 0 {
+            self.bytes.fetch_sub(batch.bytes(), SeqCst);
+        }
+        Some(batch)
     }
 
     fn give_back(&mut self, mut batch: Batch<T>) {

@@ -33,7 +33,10 @@ mod supervisor;
 mod threads;
 mod worker;
 
-pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, PartitionLink, Signal, Stamped, is_ahead};
+pub(crate) use batch::{
+    BATCH_BYTES, BATCH_RECORDS, Batch, LARGE_RECORD_BYTES, Mark, PartitionLink, Signal, Stamped,
+    is_ahead,
+};
 pub(crate) use crew::ChainId;
 pub use crew::Workers;
 pub(crate) use edge::{Input, Next, Output, Outputs};

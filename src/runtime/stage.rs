@@ -104,6 +104,7 @@ impl<S: Stage> Operator for Staged<S> {
         while is_ready && spent < STEP_BUDGET && out.has_room() {
             if stage.is_busy() {
                 stage.resume(out, cx.saver)?;
+                input.weigh(out);
                 spent += BATCH_RECORDS;
                 continue;
             }
@@ -132,6 +133,7 @@ impl<S: Stage> Operator for Staged<S> {
                 Some(Next::Records(count)) => {
                     let before = input.upcoming().len();
                     stage.records(input, count.min(BATCH_RECORDS), out, cx.saver)?;
+                    input.weigh(out);
                     spent += before - input.upcoming().len();
                 }
                 Some(Next::Mark(watermark)) => {

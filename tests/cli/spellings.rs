@@ -107,7 +107,9 @@ fn numbers_are_read_by_their_decimal_mark() {
         ("1,234.5", "", "1234.5"),
         ("1,234,567", "", "1234567"),
         ("1 234.5", "", "1234.5"),
-        ("1.234", "", "1.234"),
+        ("12,5", "", "12.5"),
+        ("1.234,5", "", "1234.5"),
+        ("1.234", "--decimal point", "1.234"),
         ("1,234", "--decimal point", "1234"),
         ("1,234", "--decimal comma", "1.234"),
         ("1.234", "--decimal comma", "1234"),
@@ -123,8 +125,12 @@ fn numbers_are_read_by_their_decimal_mark() {
 fn a_doubtful_number_names_the_way_out() {
     for (number, flags, expected) in [
         ("1,234", "", "may mark thousands or decimals"),
-        ("12,5", "", "pass --decimal comma"),
-        ("1.234,5", "", "pass --decimal comma"),
+        (
+            "1.234",
+            "",
+            "may mark decimals or thousands, since the cells are separated by semicolons",
+        ),
+        ("-12.500", "", "pass --decimal point, or --decimal comma"),
         ("12.5", "--decimal comma", "not a number under --decimal comma"),
         ("0,125", "--decimal point", "not a number under --decimal point"),
         ("NaN", "", "is not a number"),
@@ -133,4 +139,55 @@ fn a_doubtful_number_names_the_way_out() {
     ] {
         with_number(number).fails(&format!("{SUM_QUERY} {flags}"), 1, expected);
     }
+}
+
+fn column(delimiter: char, numbers: &[&str]) -> String {
+    let rows = numbers.iter().map(|number| format!("2024-01-01{delimiter}\"{number}\"\n"));
+    format!("t{delimiter}n\n") + &rows.collect::<String>()
+}
+
+#[test]
+fn a_number_with_one_meaning_settles_the_others_in_its_column() {
+    for (delimiter, numbers, expected) in [
+        (';', &["1.234", "1.5"][..], "2.734"),
+        (';', &["1.234", "7", "0.125"], "8.359"),
+        (';', &["1234.567", "1.234"], "1235.801"),
+        (';', &["1.234", "1.234,5"], "2468.5"),
+        (';', &["1,234", "0,5"], "1.734"),
+        (',', &["1.234", "2.000"], "3.234"),
+        (',', &["1,234", "0.5"], "1234.5"),
+        ('\t', &["0,5", "1.234"], "1234.5"),
+    ] {
+        let values = Sandbox::with(&[("a.csv", &column(delimiter, numbers))]).values(SUM_QUERY);
+        assert_eq!(values, [format!("{{\"sum_n\":{expected}}}")], "{numbers:?}");
+    }
+    for (delimiter, numbers, expected) in [
+        (';', &["1.5", "2,5"][..], "line 3: field `n`: \"2,5\" has another decimal mark"),
+        (';', &["2,5", "1.234", "1.5"], "line 4: field `n`: \"1.5\" has another decimal mark"),
+        (';', &["1.234", "1,234"], "line 2: field `n`: \"1.234\" has a point that may mark"),
+        (',', &["1.234", "1,234"], "may mark thousands or decimals"),
+        ('\t', &["1.234", "0,5"], "pass --decimal comma"),
+    ] {
+        Sandbox::with(&[("a.csv", &column(delimiter, numbers))]).fails(SUM_QUERY, 1, expected);
+    }
+}
+
+#[test]
+fn first_and_last_go_by_the_column_too() {
+    let query = "a.csv --time t --tumble 1h --first n --last n";
+    let sandbox = Sandbox::with(&[("a.csv", &column(';', &["1.234", "2,5"]))]);
+    assert_eq!(sandbox.values(query), [r#"{"first_n":1234,"last_n":2.5}"#]);
+    with_number("1.234").fails(query, 1, "--decimal point");
+}
+
+#[test]
+fn a_far_row_settles_a_column_at_any_worker_count_and_after_a_restart() {
+    let rows = "2024-01-01;1.000\n".repeat(30_000);
+    let file = |time: &str| format!("t;n\n{rows}{time};1\n{rows}2024-01-01;0,5\n{rows}");
+    let query = "a.csv --time t --tumble 1h --sum n --state s --out out --checkpoint-every 1ms";
+    let sandbox = Sandbox::with(&[("a.csv", &file("soon"))]);
+    sandbox.fails(&format!("{query} --workers 1"), 1, "line 30002");
+    sandbox.write("a.csv", &file("2024-01-01"));
+    sandbox.run(&format!("{query} --workers 3"));
+    assert_eq!(field(&sandbox.committed("out")[0], "sum_n"), 90_000_001.5);
 }

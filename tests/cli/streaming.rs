@@ -199,3 +199,36 @@ fn a_followed_log_counts_each_row_once_through_kills_rotations_and_rescales() {
     assert!(live.next_message().starts_with("8001 rows read, 0 late"));
     assert_eq!(wait_for_rows(&sandbox, 0), ROUNDS * 1000);
 }
+
+#[test]
+fn a_busy_pipe_with_a_name_asks_for_a_delay_too() {
+    let sandbox = Sandbox::with(&[]);
+    let mut live = Live::start(&sandbox, "/dev/stdin");
+    let messages = live.0.stderr.take().unwrap();
+    let asked = std::thread::spawn(move || next_line(messages));
+    let row = format!("{{\"t\":1,\"padding\":\"{}\"}}\n", "x".repeat(300_000));
+    while !asked.is_finished() {
+        live.send(&row);
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    assert!(asked.join().unwrap().contains("--max-delay"));
+}
+
+#[test]
+fn in_a_pipe_only_the_rows_above_settle_a_decimal_mark_even_after_a_restart() {
+    let sandbox = Sandbox::with(&[]);
+    let mut live = Live::start(&sandbox, "- --sum n --max-delay 0s");
+    live.send("t;n\n1;1.234\n2;0,5\n");
+    assert_eq!(live.end(), Some(1));
+    assert!(live.next_message().contains("line 2: field `n`: \"1.234\" has a point that may"));
+
+    let durable = "- --sum n --max-delay 0s --count --state s --out out --checkpoint-every 10ms";
+    let mut killed = Live::start(&sandbox, durable);
+    killed.send("t;n\n1;0,5\n11;1\n");
+    assert_eq!(wait_for_rows(&sandbox, 1), 1);
+    drop(killed);
+    let mut again = Live::start(&sandbox, durable);
+    again.send("t;n\n1;0,5\n11;1\n12;1.234\n");
+    assert_eq!(again.end(), Some(0));
+    assert_eq!(field(&sandbox.committed("out")[1], "sum_n"), 1235);
+}

@@ -2,6 +2,7 @@
 
 mod following;
 mod inputs;
+mod large;
 mod reading;
 mod rejecting;
 mod rerunning;

@@ -255,3 +255,23 @@ fn a_nested_field_is_found_by_its_path_unless_a_name_has_the_dot() {
     assert_eq!(texts("user.geo").unwrap()[0], r#"{"lat": "n\u00e9"}"#);
     assert_says(texts("user.city"), "has `user.city`; the rows have `user`, `user.geo.lat`");
 }
+
+#[test]
+fn each_dot_of_a_path_may_be_in_a_name_or_between_two() {
+    let dir = tempdir().unwrap();
+    let rows = r#"{"u": {"a": {"b": 1}}}
+        {"u.a": {"b": 2}}
+        {"u.a": {"b": 3}}
+        {"u": {"a.b": 4}}
+        {"u.a.b": 5}
+        {"u": {"a": {"c": 0}}, "u.a": {"b": 6}}"#;
+    let texts = |rows: &str, field: &str| {
+        let path = write(&dir, "in.jsonl", rows);
+        read(Rows::from_files([&path], [field], |row| Ok(row.get(0).text()?.into_owned())))
+    };
+    assert_eq!(texts(rows, "u.a.b").unwrap(), ["1", "2", "3", "4", "5", "6"]);
+    assert_says(texts(r#"{"U.A": {"b": 1}}"#, "u.a.b"), "only in another letter case");
+    let half = ["a"; 30].join(".");
+    let deep = format!(r#"{{"{half}": {{"{half}": 7}}}}"#);
+    assert_eq!(texts(&deep, &format!("{half}.{half}")).unwrap(), ["7"]);
+}

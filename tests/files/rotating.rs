@@ -1,10 +1,11 @@
 //! Logs that are rotated more than once between two looks.
 
-use crate::following::follow;
-use crate::{append, assert_says, gzip, write};
+use crate::following::{Tail, follow, try_start};
+use crate::{Order, append, assert_says, gzip, order, write};
 use std::fs;
 use std::path::{Path, PathBuf};
-use tempfile::tempdir;
+use swiftrill::files::Csv;
+use tempfile::{TempDir, tempdir};
 
 /// How a log becomes its first copy, and the ending of the copies' names.
 type Rotation = (fn(&Path, &Path), &'static str);
@@ -146,4 +147,69 @@ fn a_second_restart_does_not_read_the_generations_since_the_first_again() {
     tail.stop();
     append(&log, "four\n");
     assert_eq!(follow(&dir, &log).next(1), ["four"]);
+}
+
+const HEADER: &str = "item,cents\n";
+
+fn follow_orders(dir: &TempDir, log: &Path) -> Tail<Order> {
+    try_start(dir, Csv::from_files([log]).follow()).unwrap()
+}
+
+/// Gives each of `rotated` a generation of its own, and leaves the log with only its header.
+fn rotate_orders(log: &Path, rotation: Rotation, rotated: std::ops::Range<u64>) {
+    for cents in rotated {
+        append(log, format!("tea,{cents}\n"));
+        rotate(log, rotation, 9);
+        append(log, HEADER);
+    }
+}
+
+#[test]
+fn a_log_that_had_only_its_header_loses_nothing_to_a_rotation() {
+    let check = |kind: usize, is_down: bool| {
+        let dir = tempdir().unwrap();
+        let log = write(&dir, "app.csv", HEADER);
+        let mut tail = follow_orders(&dir, &log);
+        for rotated in [0..1, 1..4, 4..5] {
+            if is_down {
+                tail.stop();
+                // The clock of files is coarse.
+                std::thread::sleep(swiftrill::millis(30));
+                rotate_orders(&log, ROTATIONS[kind], rotated.clone());
+                tail = follow_orders(&dir, &log);
+            } else {
+                std::thread::sleep(swiftrill::millis(30));
+                rotate_orders(&log, ROTATIONS[kind], rotated.clone());
+            }
+            let expected: Vec<_> = rotated.map(|cents| order("tea", cents)).collect();
+            assert_eq!(tail.next(expected.len()), expected, "{kind} {is_down}");
+        }
+        tail.stop();
+        append(&log, "last,9\n");
+        assert_eq!(follow_orders(&dir, &log).next(1), [order("last", 9)], "{kind} {is_down}");
+    };
+    std::thread::scope(|scope| {
+        for kind in 0..ROTATIONS.len() {
+            for is_down in [true, false] {
+                scope.spawn(move || check(kind, is_down));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_copy_of_a_log_that_was_not_cut_short_is_not_read() {
+    let dir = tempdir().unwrap();
+    let log = write(&dir, "app.csv", HEADER);
+    follow_orders(&dir, &log).stop();
+    std::thread::sleep(swiftrill::millis(30));
+    append(&log, "tea,1\n");
+    fs::copy(&log, dir.path().join("app.csv.1")).unwrap();
+    append(&log, "tea,2\n");
+    let tail = follow_orders(&dir, &log);
+    assert_eq!(tail.next(2), [order("tea", 1), order("tea", 2)]);
+    fs::copy(&log, dir.path().join("app.csv.2")).unwrap();
+    append(&log, "tea,3\n");
+    assert_eq!(tail.next(1), [order("tea", 3)]);
+    tail.stop();
 }

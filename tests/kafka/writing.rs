@@ -158,3 +158,30 @@ fn the_sink_holds_the_job_back_by_bytes() {
     // The batch under way, the one that waits and the engine can each have a step's 1,536 records.
     assert!(taken < 6_000, "{taken}");
 }
+
+#[test]
+fn output_that_the_topic_refuses_can_be_diverted_to_another() -> Outcome {
+    let cluster = Cluster::new(&[("out", 1), ("refused", 1), ("progress", 1)]);
+    let disk = SimDisk::new(0);
+    let start = |sink: KafkaSink<_>| start(durable(&disk, 1), sink.exactly_once("progress"));
+    let (input, running) = start(words(&cluster))?;
+    input.push("one")?;
+    running.checkpoint()?;
+    // For three attempts and the next start.
+    let refusals = [RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 4];
+    cluster.mock.request_errors(RDKafkaApiKey::Produce, &refusals);
+    input.push("two")?;
+    running.stop().unwrap_err();
+    let error = start(words(&cluster)).err().unwrap().to_string();
+    assert!(error.contains("too large") && error.contains("`max.message.bytes`"), "{error}");
+    let run = &error.split_once("`KafkaSink::divert(\"").unwrap().1[..32];
+
+    for word in ["three", "four"] {
+        let (input, running) = start(words(&cluster).divert(run, "refused"))?;
+        input.push(word)?;
+        running.stop()?;
+    }
+    assert_eq!(read(&cluster.brokers, "out", 0), ["one", "three", "four"]);
+    assert_eq!(read(&cluster.brokers, "refused", 0), ["two"]);
+    Ok(())
+}

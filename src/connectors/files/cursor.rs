@@ -7,9 +7,10 @@ use super::cutter::Cutter;
 use super::disk::DiskFile;
 use super::error::in_file;
 use super::parse::{Decode, Outcome, Parsed};
-use super::pool::{Pool, lock};
+use super::pool::Pool;
 use super::row::Page;
 use super::text::FilePosition;
+use crate::connectors::background::lock;
 use crate::{BoxError, Host};
 use crossbeam_queue::ArrayQueue;
 use std::collections::{BTreeMap, VecDeque};
@@ -80,6 +81,8 @@ enum Delivery<B> {
     Block(B),
     /// There was no whole record, after so many changes of the input.
     Dry(u64),
+    /// Large records have made the blocks before it outgrow the read-ahead, so it cut nothing.
+    Deferred,
 }
 
 /// The pool's side of a cursor.
@@ -89,6 +92,8 @@ struct Feed<T> {
     /// The cutter, until its text ends or fails, and the number of the next delivery.
     input: Mutex<(Option<Cutter>, u64)>,
     delivered: Mutex<BTreeMap<u64, Answer<Parsed<T>>>>,
+    /// The text that has been cut, and not yet received.
+    bytes_ahead: AtomicUsize,
     waker: Waker,
 }
 
@@ -98,6 +103,7 @@ impl<T> Feed<T> {
         let delivery = cut.and_then(|cut| match cut {
             Delivery::Block(page) => self.parse(page).map(Delivery::Block),
             Delivery::Dry(changes) => Ok(Delivery::Dry(changes)),
+            Delivery::Deferred => Ok(Delivery::Deferred),
         });
         lock(&self.delivered).insert(number, delivery);
         self.waker.wake_by_ref();
@@ -106,7 +112,14 @@ impl<T> Feed<T> {
     fn cut(&self, bytes: usize) -> Option<(u64, Answer<Page>)> {
         let (cutter, next_number) = &mut *lock(&self.input);
         let changes = self.origin.changes();
+        if cutter.is_some() && self.bytes_ahead.load(SeqCst) > 2 * READ_AHEAD_BYTES {
+            *next_number += 1;
+            return Some((*next_number - 1, Ok(Delivery::Deferred)));
+        }
         let page = cutter.as_mut()?.next_page(bytes);
+        if let Ok(Some(page)) = &page {
+            self.bytes_ahead.fetch_add(page.block.text.len(), SeqCst);
+        }
         if page.as_ref().map_or(true, |page| page.as_ref().is_some_and(|it| it.block.end.ended)) {
             *cutter = None;
         }
@@ -146,6 +159,7 @@ impl<T: Send + 'static> Cursor<T> {
             decoding: Arc::clone(&reading.decoding),
             input: Mutex::new((Some(cutter), 0)),
             delivered: Mutex::default(),
+            bytes_ahead: AtomicUsize::new(0),
             waker,
         });
         let mut cursor = Cursor {
@@ -189,11 +203,12 @@ impl<T: Send + 'static> Cursor<T> {
         match delivery {
             Some(Delivery::Block(block)) => {
                 (self.received_to, self.dry_after) = (block.end(), None);
+                self.feed.bytes_ahead.fetch_sub(block.bytes(), SeqCst);
                 self.buffered += block.records.len();
                 self.blocks.extend(Some(block).filter(|block| !block.records.is_empty()));
             }
             Some(Delivery::Dry(changes)) => self.dry_after = Some(changes),
-            None => {}
+            Some(Delivery::Deferred) | None => {}
         }
         let has_ended = self.received_to.ended;
         let may_have_more = !has_ended && self.dry_after != Some(self.feed.origin.changes());
@@ -243,22 +258,23 @@ impl<T: Send + 'static> Cursor<T> {
         self.buffered == 0 && (self.received_to.ended || self.dry_after.is_some())
     }
 
-    /// Gives `take` the next of the records that are at hand, `most` of them at most.
+    /// Gives `take` the next of the records that are at hand, `most` of them at most. Returns
+    /// their number, and a length that none is above.
     #[inline]
     pub fn take(
         &mut self,
         most: usize,
         take: impl FnMut(Outcome<T>) -> Result<(), BoxError>,
-    ) -> Result<(), BoxError> {
-        let Some(block) = self.blocks.front_mut() else { return Ok(()) };
-        let count = most.min(block.records.len());
+    ) -> Result<(usize, usize), BoxError> {
+        let Some(block) = self.blocks.front_mut() else { return Ok((0, 0)) };
+        let (count, record_bytes) = (most.min(block.records.len()), block.record_bytes);
         self.buffered -= count;
         block.records.drain(..count).try_for_each(take)?;
         if let Some(emptied) = self.blocks.pop_front_if(|block| block.records.is_empty()) {
             // When there are enough spares, this one is freed.
             let _ = self.feed.decoding.spares.push(emptied.records.into());
         }
-        Ok(())
+        Ok((count, record_bytes))
     }
 
     pub fn position(&self) -> FilePosition {

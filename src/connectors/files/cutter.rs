@@ -44,12 +44,14 @@ impl Cutter {
         if self.layout.is_none() {
             // With many files, the first lines of each must not stay in memory.
             let (head, supply) = self.text.reopened().as_mut().unwrap_or(&mut self.text).head()?;
-            let layout = Layout::of(&head, supply, &self.request, &self.text.path, self.index);
+            let layout = Layout::of(&head, supply, &self.request, &self.text, self.index);
             // A title has no delimiter as a rule, and its header may be on the way.
             let is_early = supply == Supply::Dry
                 && (head.text.trim().is_empty()
                     || layout.is_err() && !head.text.contains([',', ';', '\t', '|']));
             self.layout = if is_early { None } else { Some(Arc::new(layout?)) };
+            let is_rows = |it: &Arc<Layout>| it.header.is_some() && it.request.fields.required;
+            self.text.keeps_opening = self.layout.as_ref().is_some_and(is_rows);
         }
         Ok(self.layout.as_ref())
     }

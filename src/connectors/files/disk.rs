@@ -2,8 +2,8 @@
 //!
 //! A file is known by its identity, not its name.
 
-use super::pool::lock;
 use super::progress::Progress;
+use crate::connectors::background::lock;
 use serde::{Deserialize, Serialize};
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
@@ -64,7 +64,7 @@ impl Version {
 /// What a followed file is known by while none of it has been read.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Beginning {
-    EmptyAt(SystemTime),
+    Empty,
     /// The length and the CRC-32 of its first bytes.
     Bytes(usize, u32),
 }
@@ -92,6 +92,8 @@ struct Place {
     /// How a followed file began when the watcher last saw it.
     head: Option<Vec<u8>>,
     seen_at: SystemTime,
+    /// The copy that was made as it was cut short, if the watcher has found it.
+    copy: Option<Identity>,
 }
 
 impl DiskFile {
@@ -109,6 +111,7 @@ impl DiskFile {
                 held: None,
                 head: None,
                 seen_at: UNIX_EPOCH,
+                copy: None,
             }),
             furthest_read: AtomicU64::new(0),
             progress: progress.clone(),
@@ -159,13 +162,23 @@ impl DiskFile {
     }
 
     /// What the file holds from now on is another generation.
-    pub fn note_cut(&self) {
+    pub fn note_cut(&self, copy: Option<Identity>) {
+        lock(&self.place).copy = copy;
         self.is_cut.store(true, SeqCst);
         self.retire();
     }
 
     pub fn is_cut(&self) -> bool {
         self.is_cut.load(SeqCst)
+    }
+
+    pub fn copy(&self) -> Option<Identity> {
+        lock(&self.place).copy
+    }
+
+    /// When the watcher last looked at it.
+    pub fn seen_at(&self) -> SystemTime {
+        lock(&self.place).seen_at
     }
 
     pub fn note_read(&self, offset: u64) {
@@ -180,7 +193,7 @@ impl DiskFile {
     pub fn beginning(&self) -> Option<Beginning> {
         let place = lock(&self.place);
         Some(match place.head.as_deref()? {
-            [] => Beginning::EmptyAt(place.seen_at),
+            [] => Beginning::Empty,
             head => Beginning::Bytes(head.len(), crc32fast::hash(head)),
         })
     }

@@ -65,9 +65,11 @@ impl DiskReader {
                 copies.partition_point(|(_, it)| it.modified().ok() >= self.version.modified);
             // The log may have been written to between the copying and the cut.
             let (recent, older) = copies.split_at(recent);
-            recent
-                .iter()
-                .rev()
+            // Every generation may begin with the same header, so the watcher's word comes first.
+            let named = copies.iter().find(|(_, it)| Some(Identity::of(it)) == self.file.copy());
+            named
+                .into_iter()
+                .chain(recent.iter().rev())
                 .chain(older.first().filter(|_| self.version.bytes > self.offset))
                 .find_map(rest_in)
         })

@@ -7,8 +7,9 @@ use super::census::Census;
 use super::disk::Beginning;
 use super::error::{cannot, changed};
 use super::opener::{Opened, Opener};
-use super::paths::{Siblings, as_pattern, unpacked};
+use super::paths::{Siblings, as_pattern, head_of, unpacked};
 use super::reader::{FileMark, FileReader, Member, TimeOf};
+use super::text::SCAN_BYTES;
 use super::watcher::{Arrivals, Listing, Watcher, Watching};
 use crate::{BoxError, Host};
 use std::collections::HashMap;
@@ -103,7 +104,8 @@ impl<T: Send + 'static> Following<T> {
 /// A log that was empty at the checkpoint looks the same after it has been filled, and copied or
 /// packed. Only those copies tell, and it is then a new file that comes after them.
 fn copies_cut_from(mark: &FileMark, siblings: &Siblings) -> Option<Vec<(PathBuf, Metadata)>> {
-    let (was, Beginning::EmptyAt(since)) = (Path::new(&mark.file), mark.beginning?) else {
+    let (was, since, Beginning::Empty) = (Path::new(&mark.file), mark.seen_at?, mark.beginning?)
+    else {
         return None;
     };
     if siblings.find(mark.identity?).is_some_and(|(path, _)| path != was) {
@@ -113,6 +115,25 @@ fn copies_cut_from(mark: &FileMark, siblings: &Siblings) -> Option<Vec<(PathBuf,
     let is_since = |copy: &Metadata| copy.modified().is_ok_and(|it| (since..=until).contains(&it));
     let copies = siblings.copies_of(was).filter(|(_, copy)| is_since(copy));
     Some(copies.cloned().collect::<Vec<_>>()).filter(|copies| !copies.is_empty())
+}
+
+/// A log of which only a header had been read begins the same after a rotation. These copies, oldest
+/// first, were made since and hold what it no longer does, so they are tried before it.
+fn copies_since<'s>(mark: &FileMark, siblings: &'s Siblings) -> Vec<&'s Path> {
+    let was = Path::new(&mark.file);
+    let Some(since) = mark.seen_at.filter(|_| !matches!(mark.beginning, Some(Beginning::Empty)))
+    else {
+        return Vec::new();
+    };
+    // Enough to reach the first rows under any header.
+    let head =
+        |path| File::open(path).map_or(Vec::new(), |it| head_of(path, it, 2 * SCAN_BYTES as u64));
+    let recent =
+        siblings.copies_of(was).filter(|(_, it)| it.modified().is_ok_and(|it| it >= since));
+    let mut copies: Vec<_> = recent.map(|(path, _)| path.as_path()).collect();
+    copies.retain(|copy| !head(was).starts_with(&head(copy)));
+    copies.reverse();
+    copies
 }
 
 /// Gives nothing for a file that had been read and was then cleared away.
@@ -128,7 +149,8 @@ fn find_again<T: Send + 'static>(
     let same = same.map(|(path, _)| path.as_path());
     let copies = siblings.copies_of(was).map(|(path, _)| path.as_path());
     let mut problem = (!mark.has_caught_up).then_some("it is gone, with rows that were unread");
-    for path in same.into_iter().chain([was]).chain(copies) {
+    let renamed = same.filter(|path| *path != was);
+    for path in renamed.into_iter().chain(copies_since(mark, siblings)).chain([was]).chain(copies) {
         let Some(metadata) = path.metadata().ok().filter(|it| !watcher.knows(it)) else { continue };
         let file = watcher.file_at(path, &metadata);
         let mut opened = opener.file(path, &file, mark.index);

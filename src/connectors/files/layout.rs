@@ -4,7 +4,8 @@ use super::decoded::Supply;
 use super::error::{at_line, too_long};
 use super::header::Header;
 use super::picker::Node;
-use super::text::{Block, TextOptions};
+use super::survey::{Rereading, Survey};
+use super::text::{Block, Text, TextOptions};
 use crate::BoxError;
 use serde::de::{self, DeserializeOwned, Visitor};
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ pub(super) struct Fields {
     /// Whether each must be there. A serde type judges that for itself.
     pub required: bool,
     /// The required ones, as they lie in JSON.
-    pub tree: Vec<Node>,
+    pub tree: Arc<[Node]>,
 }
 
 impl Fields {
@@ -86,6 +87,9 @@ pub(super) struct Layout {
     pub format: Format,
     /// Only CSV has one, and not if it is blank.
     pub header: Option<Header>,
+    pub rereading: Rereading,
+    /// One for each field.
+    pub surveys: Vec<Survey>,
 }
 
 impl Layout {
@@ -94,9 +98,10 @@ impl Layout {
         head: &Block,
         supply: Supply,
         request: &Arc<Request>,
-        path: &Path,
+        text: &Text,
         index: usize,
     ) -> Result<Self, BoxError> {
+        let path = &text.path;
         let is_json = || has_json_name(path) || head.text.trim_start().starts_with('{');
         let guess = || if is_json() { Format::JsonLines } else { Format::Csv };
         let mut format = request.format.unwrap_or_else(guess);
@@ -115,7 +120,10 @@ impl Layout {
             },
             Format::JsonLines | Format::Lines => None,
         };
-        Ok(Layout { request: Arc::clone(request), path: path.to_owned(), index, format, header })
+        let (request, path, rereading) =
+            (Arc::clone(request), path.clone(), text.rereading.clone());
+        let surveys = request.fields.names.iter().map(|_| Survey::default()).collect();
+        Ok(Layout { request, path, index, format, header, rereading, surveys })
     }
 }
 

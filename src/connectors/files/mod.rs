@@ -40,6 +40,7 @@ mod shape;
 mod sink;
 mod source;
 mod spool;
+mod survey;
 mod text;
 mod watcher;
 

@@ -22,6 +22,8 @@ pub(super) struct Parsed<T> {
     pub records: VecDeque<Outcome<T>>,
     /// Where each record starts in the block, taken or not.
     starts: Vec<usize>,
+    /// No record is longer.
+    pub record_bytes: usize,
 }
 
 impl<T> Parsed<T> {
@@ -43,7 +45,14 @@ impl<T> Parsed<T> {
             None => parser.lines(),
         }
         let Parser { records, starts, .. } = parser;
-        Ok(Parsed { page, records: records.finish().into(), starts: starts.finish() })
+        let starts = starts.finish();
+        let last = starts.last().map_or(0, |start| page.block.text.len() - start);
+        let record_bytes = starts.windows(2).map(|it| it[1] - it[0]).fold(last, usize::max);
+        Ok(Parsed { page, records: records.finish().into(), starts, record_bytes })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.page.block.text.len()
     }
 
     /// The place before the next record, or after the block.

@@ -149,3 +149,11 @@ pub(super) fn unpacked(copy: &Path, file: File) -> Box<dyn Read + Send> {
     let is_gzip = copy.extension() == Some("gz".as_ref());
     if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) }
 }
+
+/// The first bytes of a log or a copy, unpacked.
+pub(super) fn head_of(path: &Path, file: File, bytes: u64) -> Vec<u8> {
+    let mut head = Vec::new();
+    // Whoever reads the file reports any damage.
+    let _ = unpacked(path, file).take(bytes).read_to_end(&mut head);
+    head
+}

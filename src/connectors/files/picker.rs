@@ -1,6 +1,7 @@
 //! Picks the wanted fields out of a line of JSON in one pass, and checks the rest as it skips it.
 //!
-//! `user.zip` is the field of that very name, or else `zip` in the object `user`.
+//! `user.zip` is the field of that very name, or else `zip` in the object `user`. Each dot of a
+//! longer path may likewise be part of a name, or lead into an object.
 
 use super::error::in_field;
 use super::layout::Fields;
@@ -8,40 +9,57 @@ use super::row::Cell;
 use super::shape::Shape;
 use crate::BoxError;
 use jiter::{Jiter, JiterError, Peek};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 /// A wanted name in an object.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Node {
     name: String,
     is_nested: bool,
     /// The fields whose value it holds.
     fields: Vec<usize>,
+    /// Those, and the ones that lie deeper in it.
+    leads_to: Vec<usize>,
     /// The wanted names in that value.
-    inner: Vec<Node>,
+    inner: Arc<[Node]>,
 }
 
 impl Node {
     /// The names of the outermost object.
-    pub fn tree(paths: &[String]) -> Vec<Node> {
-        let mut nodes = Vec::new();
-        paths.iter().enumerate().for_each(|(field, path)| insert(&mut nodes, path, field, false));
-        nodes
+    pub fn tree(paths: &[String]) -> Arc<[Node]> {
+        names_after("", paths, &mut HashMap::new())
     }
 }
 
-/// Adds `path` as one name, and also as a path that starts at its first dot.
-fn insert(nodes: &mut Vec<Node>, path: &str, field: usize, is_nested: bool) {
-    fn named<'n>(nodes: &'n mut Vec<Node>, name: &str, is_nested: bool) -> &'n mut Node {
-        let at = nodes.iter().position(|node| node.name == name).unwrap_or_else(|| {
-            nodes.push(Node { name: name.to_owned(), is_nested, ..Node::default() });
-            nodes.len() - 1
-        });
-        &mut nodes[at]
+/// The wanted names in the object that `prefix` leads to. The ways to spell a prefix double with
+/// each dot, so they share what is `known` to follow it.
+fn names_after<'p>(
+    prefix: &'p str,
+    paths: &'p [String],
+    known: &mut HashMap<&'p str, Arc<[Node]>>,
+) -> Arc<[Node]> {
+    if let Some(nodes) = known.get(prefix) {
+        return Arc::clone(nodes);
     }
-    named(nodes, path, is_nested).fields.push(field);
-    if let Some((first, rest)) = path.split_once('.') {
-        insert(&mut named(nodes, first, is_nested).inner, rest, field, true);
+    let mut nodes = Vec::<Node>::new();
+    for (field, path) in paths.iter().enumerate() {
+        let Some(rest) = path.strip_prefix(prefix) else { continue };
+        for end in rest.match_indices('.').map(|(at, _)| at).chain([rest.len()]) {
+            let at = nodes.iter().position(|node| node.name == rest[..end]).unwrap_or_else(|| {
+                let (name, is_nested) = (rest[..end].to_owned(), !prefix.is_empty());
+                let (fields, leads_to, inner) = Default::default();
+                nodes.push(Node { name, is_nested, fields, leads_to, inner });
+                nodes.len() - 1
+            });
+            nodes[at].leads_to.push(field);
+            match path.get(..=prefix.len() + end) {
+                Some(longer) => nodes[at].inner = names_after(longer, paths, known),
+                None => nodes[at].fields.push(field),
+            }
+        }
     }
+    Arc::clone(known.entry(prefix).or_insert(nodes.into()))
 }
 
 pub(super) struct Picker<'a> {
@@ -158,14 +176,8 @@ impl<'a> Picker<'a> {
             if node.name.as_bytes() == name {
                 return Some(node);
             }
-            self.note_lookalike(node);
+            self.lookalikes.extend(&node.leads_to);
         }
         None
-    }
-
-    #[cold]
-    fn note_lookalike(&mut self, node: &Node) {
-        self.lookalikes.extend(&node.fields);
-        node.inner.iter().for_each(|inner| self.note_lookalike(inner));
     }
 }

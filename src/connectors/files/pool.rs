@@ -3,9 +3,10 @@
 //! Tasks start in the order they were given. The queue itself has no limit: each caller bounds how
 //! many tasks it has outstanding.
 
+use crate::connectors::background::lock;
 use crate::{BoxError, Host};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 type Task = Box<dyn FnOnce() + Send>;
@@ -37,10 +38,6 @@ impl Pool {
         let sent = self.tasks.as_ref().and_then(|tasks| tasks.send(Box::new(task)).ok());
         sent.ok_or_else(|| "the file threads have stopped".into())
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn next_task(queue: &Mutex<Receiver<Task>>) -> Option<Task> {

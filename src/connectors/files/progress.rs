@@ -1,6 +1,6 @@
 //! How much of its input a source has read.
 
-use super::pool::lock;
+use crate::connectors::background::lock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};

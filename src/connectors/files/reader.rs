@@ -9,6 +9,7 @@ use super::cursor::Cursor;
 use super::disk::{Beginning, DiskFile, Identity};
 use super::error::changed;
 use super::follow::Following;
+use super::rotation::HEAD_BYTES;
 use super::text::FilePosition;
 use crate::{BoxError, Emitter, ReadStatus, Reader, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::SystemTime;
 
 pub(super) type TimeOf<T> = fn(&T) -> Timestamp;
 
@@ -30,6 +32,8 @@ pub struct FileMark {
     pub(super) identity: Option<Identity>,
     pub(super) has_caught_up: bool,
     pub(super) beginning: Option<Beginning>,
+    /// When it was last seen, while so little is read that the next generation may begin the same.
+    pub(super) seen_at: Option<SystemTime>,
 }
 
 pub(super) struct Member<T> {
@@ -140,7 +144,7 @@ impl<T: Send + 'static> FileReader<T> {
                 Some(_) if is_last || !is_alone => 1,
                 _ => out.room().min(buffered + 1 - wanted),
             };
-            cursor.take(most, |outcome| {
+            let (taken, record_bytes) = cursor.take(most, |outcome| {
                 let record = match outcome {
                     Ok(record) => record,
                     Err(undecodable) => return out.reject(*undecodable),
@@ -151,6 +155,7 @@ impl<T: Send + 'static> FileReader<T> {
                 out.emit(wrap(record, others.map_or(*reached, lowest)));
                 Ok(())
             })?;
+            out.weigh(taken, record_bytes);
             if !is_last || is_open_pipe {
                 self.unfinished.push(Reverse((*reached, place)));
             }
@@ -179,6 +184,7 @@ impl<T: Send + 'static> Reader for FileReader<T> {
                 identity: followed.map(|file| file.identity),
                 has_caught_up: followed.is_some() && cursor.has_caught_up(),
                 beginning: followed.filter(|_| position.offset == 0).and_then(DiskFile::beginning),
+                seen_at: followed.filter(|_| position.offset < HEAD_BYTES).map(DiskFile::seen_at),
             }
         };
         self.members.iter().filter(|member| !member.is_spent()).map(mark).collect()

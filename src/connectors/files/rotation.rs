@@ -6,16 +6,15 @@
 use super::disk::{Identity, Version};
 use super::error::in_file;
 use super::paths::{
-    MOST_LISTINGS, Siblings, drop_half_packed, is_packed, rotated_from, unpacked, written,
+    MOST_LISTINGS, Siblings, drop_half_packed, head_of, is_packed, rotated_from, written,
 };
 use crate::BoxError;
 use std::collections::{HashMap, HashSet};
-use std::fs::{File, Metadata};
-use std::io::Read;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-const HEAD_BYTES: u64 = 1 << 10;
+pub(super) const HEAD_BYTES: u64 = 1 << 10;
 /// How far the time of a file may lag behind the clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
 const OUTRUN: &str = "it was rotated several times between two looks, and the oldest copies are \
@@ -37,7 +36,7 @@ struct Current {
 impl Current {
     fn at(path: &Path, identity: Identity) -> Option<Self> {
         let file = identity.open(path).ok()?;
-        let head = head_of(path, file.try_clone().ok()?);
+        let head = head_of(path, file.try_clone().ok()?, HEAD_BYTES);
         Some(Current { identity, metadata: file.metadata().ok()?, head })
     }
 
@@ -51,8 +50,8 @@ impl Current {
 /// What has become of the logs since the last look.
 #[derive(Default)]
 pub(super) struct Rotated {
-    /// The files that were cut short.
-    pub cut: Vec<Identity>,
+    /// The files that were cut short, and their copies.
+    pub cut: Vec<(Identity, Option<Identity>)>,
     /// The generations that were missed.
     pub missed: Files,
 }
@@ -129,17 +128,18 @@ impl Rotations {
         let mut rotated = Rotated::default();
         for (path, log) in &mut self.logs {
             let Some(turnover) = turned.remove(path) else { continue };
-            if let (Some(was), Some(is)) = (&turnover.before, &log.current) {
-                let is_cut = was.identity == is.identity && !was.head.is_empty();
-                rotated.cut.extend(is_cut.then_some(is.identity));
+            let mut copies = copies.remove(path).unwrap_or_default();
+            drop_half_packed(&mut copies);
+            if log.has_only_grown(&turnover, &copies, &heads) {
+                continue;
             }
-            let missed = log.sort_out(
-                turnover,
-                copies.remove(path).unwrap_or_default(),
-                &mut heads,
-                &is_at_hand,
-            );
-            rotated.missed.extend(missed.ok_or_else(|| in_file(path, OUTRUN))?);
+            let pair = turnover.before.as_ref().zip(log.current.as_ref());
+            let cut = pair.filter(|(was, is)| was.identity == is.identity && !was.head.is_empty());
+            let cut = cut.map(|(was, _)| was.identity);
+            let sorted = log.sort_out(turnover, copies, &mut heads, &is_at_hand);
+            let (copy, missed) = sorted.ok_or_else(|| in_file(path, OUTRUN))?;
+            rotated.cut.extend(cut.map(|identity| (identity, copy)));
+            rotated.missed.extend(missed);
         }
         self.logs.retain(|_, log| log.current.is_some() || !log.copies.is_empty());
         Ok(if last_look.is_some() { rotated } else { Rotated::default() })
@@ -159,28 +159,38 @@ impl Rotations {
         let mut copies = list_copies(logs);
         for _ in 0..MOST_LISTINGS {
             // Seen between two such listings, a log holds nothing that comes after a copy of it.
-            for path in logs.keys() {
-                if let Some(current) = self.logs.get_mut(path).and_then(|it| it.current.as_mut())
-                    && let Some(now) = Current::at(path, current.identity)
-                {
-                    *current = now;
-                }
-            }
+            self.refresh(logs);
             let mut heads = HashMap::new();
             for (log, files) in &copies {
                 let files = files.iter().map(|(path, it)| (Identity::of(it), path));
                 let new = files.filter(|(it, _)| !self.logs[log].copies.contains_key(it));
                 heads.extend(new.map(|(identity, path)| {
-                    (identity, identity.open(path).map(|file| head_of(path, file)))
+                    (identity, identity.open(path).map(|file| head_of(path, file, HEAD_BYTES)))
                 }));
             }
+            // Seen once more, it holds all that a copy does, unless it was cut short in between.
+            let have_only_grown = self.refresh(logs);
             let before = std::mem::replace(&mut copies, list_copies(logs));
-            if places(&before) == places(&copies) {
+            if have_only_grown && places(&before) == places(&copies) {
                 let heads = heads.into_iter().map(|(it, head)| (it, head.unwrap_or_default()));
                 return Ok((copies, heads.collect()));
             }
         }
         Err(in_file(any, RESTLESS))
+    }
+
+    /// Looks at these logs again, and says whether all go on from what they held.
+    fn refresh(&mut self, logs: &HashMap<PathBuf, Turnover>) -> bool {
+        let mut have_only_grown = true;
+        for path in logs.keys() {
+            if let Some(current) = self.logs.get_mut(path).and_then(|it| it.current.as_mut())
+                && let Some(now) = Current::at(path, current.identity)
+            {
+                have_only_grown &= current.is_continued_by(&now);
+                *current = now;
+            }
+        }
+        have_only_grown
     }
 }
 
@@ -196,22 +206,46 @@ impl Log {
         let current = now.and_then(|(identity, _)| Current::at(path, identity));
         let (before, seen_until) = (std::mem::replace(&mut self.current, current), self.seen_until);
         self.seen_until = now.and_then(|(_, version)| version.modified).or(seen_until);
-        // An empty file may have been filled, copied and cut short, and look no different.
+        // One that had nothing, or only a header, looks no different once it has been filled, copied
+        // and cut short.
+        let is_distinct = |it: &Current| it.head.len() as u64 == HEAD_BYTES;
         let pair = before.as_ref().zip(self.current.as_ref());
         let has_only_grown =
-            pair.is_some_and(|(was, is)| !was.head.is_empty() && was.is_continued_by(is));
+            pair.is_some_and(|(was, is)| is_distinct(was) && was.is_continued_by(is));
         (!has_only_grown).then_some(Turnover { before, seen_until })
     }
 
-    /// The unread generations among `copies`, or nothing if some may be gone already.
+    /// Whether a short log is the one that it was: no new copy goes on from it in another way.
+    fn has_only_grown(
+        &self,
+        turnover: &Turnover,
+        copies: &Files,
+        heads: &HashMap<Identity, Head>,
+    ) -> bool {
+        let (Some(was), Some(is)) = (&turnover.before, &self.current) else { return false };
+        let is_known = |head: &Head| {
+            self.copies.values().any(|old| old.len() > was.head.len() && head.starts_with(old))
+        };
+        let is_cut_from_it = |(path, metadata): &(PathBuf, Metadata)| {
+            heads.get(&Identity::of(metadata)).is_some_and(|head| {
+                metadata.modified().ok() >= turnover.seen_until
+                    && head.starts_with(&was.head)
+                    && !is.head.starts_with(head)
+                    && !(is_packed(path) && is_known(head))
+            })
+        };
+        !was.head.is_empty() && was.is_continued_by(is) && !copies.iter().any(is_cut_from_it)
+    }
+
+    /// The one of `copies` that the log was cut short for, and the unread generations among them.
+    /// Gives nothing if some may be gone already.
     fn sort_out(
         &mut self,
         Turnover { before, seen_until }: Turnover,
         mut copies: Files,
         heads: &mut HashMap<Identity, Head>,
         is_at_hand: impl Fn(Identity) -> bool,
-    ) -> Option<Files> {
-        drop_half_packed(&mut copies);
+    ) -> Option<(Option<Identity>, Files)> {
         copies.sort_by_cached_key(|(path, metadata)| written(path, metadata));
         let present: HashSet<_> = copies.iter().map(|(_, it)| Identity::of(it)).collect();
         // It may have been renamed during the last look, and then counts as a copy.
@@ -227,7 +261,7 @@ impl Log {
         let mut sought = before.filter(|it| {
             renamed.is_none() && (!it.head.is_empty() || !has_stayed(it) && is_at_hand(it.identity))
         });
-        let mut missed = Vec::new();
+        let (mut found, mut missed) = (None, Vec::new());
         for (path, metadata) in copies {
             let identity = Identity::of(&metadata);
             let Some(head) = heads.remove(&identity) else { continue };
@@ -241,12 +275,12 @@ impl Log {
                 |it: &mut Current| (has_stayed(it) || is_packed(&path)) && continues(&it.head);
             let is_seen = renamed == Some(identity)
                 || repacked.map(|at| gone.swap_remove(at)).is_some()
-                || sought.take_if(is_sought).is_some()
+                || sought.take_if(is_sought).inspect(|_| found = Some(identity)).is_some()
                 || metadata.modified().ok() < seen_until;
             let is_copy_of = |it: &Current| {
                 metadata.created().ok() >= it.metadata.created().ok()
                     && !it.head.is_empty()
-                    && (it.head.starts_with(&head) || head.starts_with(&it.head))
+                    && it.head.starts_with(&head)
             };
             // The log has yet to be cut short, and that will explain this copy.
             if !is_seen && current.is_some_and(is_copy_of) {
@@ -255,7 +289,7 @@ impl Log {
             self.copies.insert(identity, head);
             missed.extend((!is_seen).then_some((path, metadata)));
         }
-        (sought.is_none() || missed.is_empty()).then_some(missed)
+        (sought.is_none() || missed.is_empty()).then_some((found, missed))
     }
 }
 
@@ -268,11 +302,4 @@ fn list_copies(logs: &HashMap<PathBuf, Turnover>) -> HashMap<PathBuf, Files> {
         }
     }
     copies
-}
-
-fn head_of(path: &Path, file: File) -> Head {
-    let mut head = Vec::new();
-    // Whoever reads the file reports any damage.
-    let _ = unpacked(path, file).take(HEAD_BYTES).read_to_end(&mut head);
-    head
 }

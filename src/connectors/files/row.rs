@@ -93,6 +93,37 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// What separates the cells, if the file is CSV.
+    #[inline]
+    pub fn delimiter(&self) -> Option<u8> {
+        self.page.layout.header.as_ref().map(|header| header.delimiter)
+    }
+
+    /// Settles how a CSV cell such as `1,234` is meant: returns what `tell` makes of the first cell
+    /// in the `field`th field's column that it makes anything of. JSON has no columns.
+    ///
+    /// It looks through the whole file, or for a pipe or a followed file, through the first 64 KiB
+    /// down to this row. So the answer does not depend on workers, timing or restarts. It is worked
+    /// out once, so a file's field must always be given the same `tell`.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read again.
+    ///
+    /// # Panics
+    ///
+    /// If not that many fields were asked for.
+    #[inline]
+    pub fn survey(
+        &self,
+        field: usize,
+        tell: impl Fn(&str) -> Option<u8>,
+    ) -> Result<Option<u8>, BoxError> {
+        let Page { layout, block } = &**self.page;
+        let end = block.start.offset + self.span.end as u64;
+        layout.surveys[field].answer(layout, field, end, &tell)
+    }
+
     /// An error about the `field`th field. The source adds the file and the line.
     ///
     /// # Panics

@@ -9,7 +9,9 @@ use super::disk::DiskFile;
 use super::disk_reader::{DiskReader, OVERWRITTEN};
 use super::error::{cannot, in_file};
 use super::scan::{self, Chunk};
+use super::survey::{OPENING_BYTES, Rereading};
 use crate::BoxError;
+use crate::connectors::background::lock;
 use encoding_rs::Encoding;
 use memchr::{memchr, memchr_iter, memrchr2};
 use serde::{Deserialize, Serialize};
@@ -75,6 +77,8 @@ pub(super) struct Text {
     pub path: PathBuf,
     /// `None` for a pipe.
     pub file: Option<Arc<DiskFile>>,
+    pub rereading: Rereading,
+    pub keeps_opening: bool,
     options: TextOptions,
     /// Read, but not yet handed out. It starts at `position`, on `line`.
     unread: Decoded,
@@ -85,12 +89,26 @@ pub(super) struct Text {
 impl Text {
     pub fn of_pipe(path: &Path, bytes: Bytes, options: TextOptions) -> Self {
         let (unread, position) = (Decoded::new(bytes, options.encoding), FilePosition::default());
-        Text { path: path.to_owned(), file: None, options, unread, position, line: 1 }
+        let (rereading, keeps_opening) = (Rereading::Opening(Arc::default()), false);
+        Text {
+            path: path.to_owned(),
+            file: None,
+            rereading,
+            keeps_opening,
+            options,
+            unread,
+            position,
+            line: 1,
+        }
     }
 
     pub fn of_file(path: &Path, file: &Arc<DiskFile>, options: TextOptions) -> Self {
         let bytes = Box::new(DiskReader::new(Arc::clone(file)));
-        Text { file: Some(Arc::clone(file)), ..Text::of_pipe(path, bytes, options) }
+        let mut text = Text { file: Some(Arc::clone(file)), ..Text::of_pipe(path, bytes, options) };
+        if !file.is_followed {
+            text.rereading = Rereading::Whole(Arc::clone(file));
+        }
+        text
     }
 
     /// The same text from its beginning, unless it is a pipe's.
@@ -225,6 +243,12 @@ impl Text {
     fn take(&mut self, len: usize) -> Block {
         let (start, first_line) = (self.position, self.line);
         let (text, malformed) = self.unread.take(len);
+        if let Rereading::Opening(opening) = &self.rereading
+            && self.keeps_opening
+            && let Some(room) = (OPENING_BYTES as u64).checked_sub(start.offset)
+        {
+            lock(opening).push_str(&text[..text.ceil_char_boundary(room as usize)]);
+        }
         let splits_crlf = text.ends_with('\r') && self.unread.text.starts_with('\n');
         self.line += count_lines(text.as_bytes()) - u64::from(splits_crlf);
         self.position = start.after(text.as_bytes());

@@ -64,8 +64,8 @@ impl Watcher {
         let is_at_hand =
             |identity| self.known.get(&identity).is_some_and(|it| it.file.version().is_ok());
         let Rotated { cut, missed } = self.rotations.look(&logs, is_at_hand)?;
-        for known in cut.iter().filter_map(|identity| self.known.remove(identity)) {
-            known.file.note_cut();
+        for (identity, copy) in cut {
+            self.known.remove(&identity).inspect(|known| known.file.note_cut(copy));
         }
         for (identity, (path, metadata)) in listed {
             self.rotations.metadata(path, *identity).inspect(|it| metadata.clone_from(it));

@@ -1,7 +1,7 @@
 //! Makes librdkafka's clients, and puts their errors into words.
 
 use super::Kafka;
-use crate::runtime::lock;
+use crate::connectors::background::lock;
 use crate::{BoxError, Host};
 use rdkafka::client::{Client, DefaultClientContext};
 use rdkafka::config::FromClientConfigAndContext;

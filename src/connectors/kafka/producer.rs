@@ -3,8 +3,8 @@
 use super::Kafka;
 use super::client::Events;
 use crate::connectors::background::Stop;
+use crate::connectors::background::lock;
 use crate::connectors::write_ahead::split_framed;
-use crate::runtime::lock;
 use crate::{BoxError, Host};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
@@ -22,6 +22,18 @@ const DEFAULTS: &[(&str, &str)] = &[
     // Records come in batches already.
     ("linger.ms", "1"),
 ];
+
+/// The topic does not take a message as it is, so sending it again will not help.
+#[derive(Debug)]
+pub(super) struct Refused(BoxError);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Refused {}
 
 pub(super) struct Producer(pub BaseProducer<Events>);
 
@@ -78,7 +90,17 @@ impl Producer {
     pub fn cannot_write(&self, topic: &str, error: &KafkaError) -> BoxError {
         let cause =
             self.0.client().fatal_error().map_or_else(|| error.to_string(), |(_, reason)| reason);
-        self.0.context().explain(format_args!("write to the topic `{topic}`"), cause)
+        let failure = self.0.context().explain(format_args!("write to the topic `{topic}`"), cause);
+        match error.rdkafka_error_code() {
+            Some(
+                Code::MessageSizeTooLarge
+                | Code::MessageBatchTooLarge
+                | Code::InvalidMessage
+                | Code::InvalidRecord
+                | Code::PolicyViolation,
+            ) => Box::new(Refused(failure)),
+            _ => failure,
+        }
     }
 }
 

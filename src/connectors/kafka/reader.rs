@@ -115,7 +115,7 @@ impl<T> KafkaReader<T> {
             out.reject(Undecodable::too_long(place(), *max_record_bytes, value))?;
         } else {
             match decode(message) {
-                Ok(record) => out.emit(record),
+                Ok(record) => out.emit_sized(record, value.len()),
                 Err(cause) => out.reject(Undecodable::new(place(), cause, value))?,
             }
         }

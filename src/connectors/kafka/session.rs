@@ -4,8 +4,8 @@
 //! it. So the thread keeps asking for the partitions' ends, and doubts them while it gets no answer.
 
 use super::client::{BRIEFLY, Consumer};
+use crate::connectors::background::lock;
 use crate::connectors::background::{Background, Stop};
-use crate::runtime::lock;
 use crate::{BoxError, Host};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaResult;

@@ -8,6 +8,7 @@ use crate::connectors::outlet::Undelivered;
 use crate::connectors::write_ahead::{append_framed, frames};
 use crate::format::Encode;
 use crate::{BoxError, Host, Sink, WriteAheadSink};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// librdkafka's default for `message.max.bytes`.
@@ -26,6 +27,7 @@ pub struct KafkaSink<T> {
     kafka: Kafka,
     topic: String,
     encoder: Encoder<T>,
+    diversions: HashMap<String, String>,
 }
 
 /// Made by [`KafkaSink::exactly_once`].
@@ -67,6 +69,7 @@ impl<T> KafkaSink<T> {
             kafka,
             topic,
             encoder: Encoder { key: None, value: Arc::new(format), max_bytes },
+            diversions: HashMap::new(),
         }
     }
 
@@ -74,6 +77,15 @@ impl<T> KafkaSink<T> {
     /// go to one partition, as with the Java client, and keep the order that their worker had.
     pub fn key(mut self, key: impl Fn(&T, &mut Vec<u8>) + Send + Sync + 'static) -> Self {
         self.encoder.key = Some(Arc::new(key));
+        self
+    }
+
+    /// The way out when a checkpoint of an [exactly-once](Self::exactly_once) sink holds a message
+    /// that its topic refuses. All that `run` has yet to commit goes to `topic` instead, exactly once.
+    ///
+    /// The error names the run. Every start begins a new one, so no later output is diverted.
+    pub fn divert(mut self, run: impl Into<String>, topic: impl Into<String>) -> Self {
+        self.diversions.insert(run.into(), topic.into());
         self
     }
 
@@ -85,7 +97,7 @@ impl<T> KafkaSink<T> {
     pub fn exactly_once(self, progress_topic: impl Into<String>) -> ExactlyOnceSink<T> {
         WriteAheadSink::new(
             self.encoder,
-            KafkaTransactions::new(self.kafka, self.topic, progress_topic.into()),
+            KafkaTransactions::new(self.kafka, self.topic, progress_topic.into(), self.diversions),
         )
     }
 }

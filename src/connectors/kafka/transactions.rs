@@ -5,7 +5,7 @@
 
 use super::Kafka;
 use super::client::Consumer;
-use super::producer::{Producer, message};
+use super::producer::{Producer, Refused, message};
 use super::session::{Place, list, offsets_in};
 use crate::connectors::background::Stop;
 use crate::{BoxError, Host, Transactions};
@@ -13,6 +13,7 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseRecord, Producer as _};
 use rdkafka::{Message as _, Offset};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 /// A marker is looked for among this many offsets from the end, then among 32 times as many.
@@ -24,17 +25,25 @@ pub struct KafkaTransactions {
     kafka: Kafka,
     topic: String,
     progress: Place,
+    /// The topics that get the output of certain runs instead.
+    diversions: HashMap<String, String>,
     host: Option<Host>,
     /// For the run that was fenced last.
     producer: Option<Producer>,
 }
 
 impl KafkaTransactions {
-    pub(super) fn new(kafka: Kafka, topic: String, progress_topic: String) -> Self {
+    pub(super) fn new(
+        kafka: Kafka,
+        topic: String,
+        progress_topic: String,
+        diversions: HashMap<String, String>,
+    ) -> Self {
         KafkaTransactions {
             kafka,
             topic,
             progress: (progress_topic, 0),
+            diversions,
             host: None,
             producer: None,
         }
@@ -42,6 +51,10 @@ impl KafkaTransactions {
 
     fn host(&self) -> Result<&Host, BoxError> {
         Ok(self.host.as_ref().ok_or("the sink has not been recovered")?)
+    }
+
+    fn topic_of(&self, run: &str) -> &str {
+        self.diversions.get(run).unwrap_or(&self.topic)
     }
 
     fn key(&self, run: &str) -> String {
@@ -100,13 +113,27 @@ fn may_skip(error: &KafkaError) -> bool {
     )
 }
 
+/// The checkpoint holds what was refused, so every start would fail in the same way.
+fn with_ways_out(error: BoxError, run: &str) -> BoxError {
+    if !error.is::<Refused>() {
+        return error;
+    }
+    format!(
+        "{error}; the topic refuses a message or a batch, as it does one over its \
+         `max.message.bytes`, or one with no key if it is compacted. The checkpoint keeps that \
+         output, and each start tries again: change the topic so that it takes it, or send it to \
+         another with `KafkaSink::divert(\"{run}\", topic)`"
+    )
+    .into()
+}
+
 fn parse_marker(value: &[u8]) -> Result<u64, BoxError> {
     Ok(str::from_utf8(value)?.parse().map_err(|_| "a progress marker is not a number")?)
 }
 
 impl Transactions for KafkaTransactions {
     fn open(&mut self, host: &Host) -> Result<(), BoxError> {
-        if self.topic == self.progress.0 {
+        if self.diversions.values().chain([&self.topic]).any(|topic| *topic == self.progress.0) {
             return Err("its progress topic is the topic that it writes to".into());
         }
         self.host = Some(host.clone());
@@ -117,7 +144,7 @@ impl Transactions for KafkaTransactions {
     fn fence(&mut self, run: &str) -> Result<(), BoxError> {
         self.producer = None;
         let id = format!("{}-{run}", self.progress.0);
-        let topics = [&*self.topic, &self.progress.0];
+        let topics = [self.topic_of(run), &self.progress.0];
         let producer =
             Producer::connect(&self.kafka, self.host()?, &[("transactional.id", &id)], &topics)?;
         let taken = producer.0.init_transactions(self.kafka.timeout);
@@ -151,11 +178,13 @@ impl Transactions for KafkaTransactions {
         mut records: impl Iterator<Item = &'a [u8]>,
     ) -> Result<(), BoxError> {
         let producer = self.producer.as_ref().ok_or("the run has not been fenced")?;
-        let (topic, (progress, partition), stop) = (&self.topic, &self.progress, &Stop::default());
+        let (topic, (progress, partition), stop) =
+            (self.topic_of(run), &self.progress, &Stop::default());
         let failed = |error| producer.cannot_write(topic, &error);
         producer.0.begin_transaction().map_err(failed)?;
-        records.try_for_each(|record| producer.send(message(topic, record)?, stop))?;
-        producer.flush(topic, stop)?;
+        let sent = records.try_for_each(|record| producer.send(message(topic, record)?, stop));
+        sent.and_then(|()| producer.flush(topic, stop))
+            .map_err(|error| with_ways_out(error, run))?;
         let (key, marker) = (self.key(run), marker.to_string());
         let marker = BaseRecord::to(progress)
             .partition(*partition)

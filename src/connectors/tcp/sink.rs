@@ -2,10 +2,10 @@
 
 use super::{connect, is_pause};
 use crate::connectors::background::Stop;
+use crate::connectors::background::lock;
 use crate::connectors::encoding::EncodingOutlet;
 use crate::connectors::outlet::Undelivered;
 use crate::format::Encode;
-use crate::runtime::lock;
 use crate::{BoxError, Host, Sink};
 use std::io::{self, Read, Write};
 use std::net::TcpStream;

@@ -100,7 +100,7 @@ pub struct Args {
     /// The unit of times that are numbers [default: by their size]
     #[arg(long, value_name = "UNIT", help_heading = "Reading values")]
     pub epoch: Option<EpochUnit>,
-    /// The decimal mark. The other of the two, or a space, may then group thousands
+    /// The decimal mark. The other of the two, or a space, may then group thousands [default: by each column's numbers]
     #[arg(long, value_name = "MARK", help_heading = "Reading values")]
     pub decimal: Option<DecimalMark>,
     /// The encoding of files with no byte-order mark, such as windows-1252 [default: utf-8]
@@ -135,9 +135,18 @@ impl Args {
         self.follow || self.watch
     }
 
+    /// Whether an input is standard input or a named pipe, which may or may not end.
+    pub fn reads_a_pipe(&self) -> bool {
+        self.files.iter().any(|file| is_stdin(file) || is_pipe(file))
+    }
+
     pub fn reads_stdin(&self) -> bool {
         self.files.iter().any(|file| is_stdin(file))
     }
+}
+
+pub fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
 pub fn is_stdin(file: &Path) -> bool {

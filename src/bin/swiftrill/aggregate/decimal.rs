@@ -42,6 +42,11 @@ pub struct Short {
 
 impl Short {
     #[inline(always)]
+    pub fn is_whole(self) -> bool {
+        self.scale == 0
+    }
+
+    #[inline(always)]
     pub fn parse(text: &str) -> Option<Self> {
         let (sign, digits) = match text.as_bytes() {
             [b'-', digits @ ..] => (-1, digits),

@@ -3,7 +3,7 @@
 //! With a short key and up to two values, decoding a row allocates nothing.
 
 use super::decimal::{Decimal, Short};
-use super::number::{self, DecimalMark};
+use super::number::{DecimalMark, Notation};
 use super::query::{Query, TIME_FIELD};
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -74,16 +74,16 @@ impl Event {
         for input in &query.inputs {
             if let Cell::Text(text) | Cell::Json(text) = row.get(input.field)
                 && input.is_number
-                && args.decimal != Some(DecimalMark::Comma)
                 && let Some(number) = Short::parse(text)
+                && (number.is_whole() || Notation::of(row, input.field, args.decimal)?.is_plain())
             {
                 values.push(Value::Short(number));
                 continue;
             }
             values.push(read_field(row, input.field, |cell| match cell {
                 Cell::Missing | Cell::Text("") => Ok(Value::Missing),
-                _ if input.is_number => read_number(cell, args.decimal),
-                _ => read_any(cell, args.decimal).map(Value::Json),
+                _ if input.is_number => read_number(row, input.field, args.decimal),
+                _ => read_any(row, input.field, args.decimal).map(Value::Json),
             })?);
         }
         let (file, offset) = row.place();
@@ -111,27 +111,56 @@ fn bad_value(text: &str, problem: &str) -> BoxError {
 }
 
 #[inline]
-fn read_number(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<Value, BoxError> {
+fn read_number(row: &Row<'_>, field: usize, mark: Option<DecimalMark>) -> Result<Value, BoxError> {
+    let cell = row.get(field);
     // A JSON number has a point, whatever the strings around it have.
     let mark = mark.filter(|_| !matches!(cell, Cell::Json(json) if !json.starts_with('"')));
     let text = cell.text()?;
     if text.is_empty() {
         return Ok(Value::Missing);
     }
-    number::read(&text, mark).map(Value::from).map_err(|problem| bad_value(&text, problem))
+    let notation = notation_of(&text, row, field, mark)?;
+    notation.read(&text).map(Value::from).map_err(|problem| bad_value(&text, problem))
+}
+
+/// Only a number with a mark is worth a look down its column.
+fn notation_of(
+    text: &str,
+    row: &Row<'_>,
+    field: usize,
+    mark: Option<DecimalMark>,
+) -> Result<Notation, BoxError> {
+    let is_moot = mark.is_none() && !text.contains(['.', ',']);
+    if is_moot { Ok(Notation::Usual) } else { Notation::of(row, field, mark) }
 }
 
 /// A value for first or last. A CSV cell is a number if that loses nothing: `007` stays text.
-fn read_any(cell: Cell<'_>, mark: Option<DecimalMark>) -> Result<CompactString, BoxError> {
+fn read_any(
+    row: &Row<'_>,
+    field: usize,
+    mark: Option<DecimalMark>,
+) -> Result<CompactString, BoxError> {
+    let cell = row.get(field);
     if let Cell::Text(text) = cell {
         let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
         let is_padded = matches!(digits, [b'0', b'0'..=b'9', ..]);
         if digits.first().is_some_and(u8::is_ascii_digit) && !is_padded {
-            let is_plain = mark != Some(DecimalMark::Comma) && Decimal::parse(text).is_ok();
+            let notation = notation_of(text, row, field, mark)?;
+            if notation.doubts(text) {
+                notation.read(text).map_err(|problem| bad_value(text, problem))?;
+            }
+            let has_comma = matches!(
+                notation,
+                Notation::Given(DecimalMark::Comma) | Notation::Shown(DecimalMark::Comma)
+            );
+            let is_plain = !has_comma && Decimal::parse(text).is_ok();
             if is_plain && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
                 return Ok(text.into());
             }
-            if let Some(Ok(number)) = mark.map(|mark| number::read(text, Some(mark))) {
+            // Elsewhere, `1,2` is as likely to be a list.
+            if (mark.is_some() || has_comma && row.delimiter() == Some(b';'))
+                && let Ok(number) = notation.read(text)
+            {
                 return Ok(number.to_json());
             }
         }

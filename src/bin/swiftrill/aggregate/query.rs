@@ -1,6 +1,6 @@
 //! A command line that makes sense as a whole: which fields to read, and what to make of them.
 
-use super::args::{Args, Format, is_stdin};
+use super::args::{Args, Format, is_pipe, is_stdin};
 use super::time::TimeReader;
 use glob::{MatchOptions, Pattern};
 use jiff::SignedDuration;
@@ -266,8 +266,7 @@ fn index_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 
 /// A pipe or a followed link is known by its own name, since what it leads to changes.
 fn resolve_input(path: &Path, args: &Args) -> PathBuf {
-    let is_pipe = path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
-    let as_given = std::path::absolute(path).ok().filter(|_| args.is_endless() || is_pipe);
+    let as_given = std::path::absolute(path).ok().filter(|_| args.is_endless() || is_pipe(path));
     as_given.unwrap_or_else(|| resolve(path))
 }
 

@@ -9,8 +9,10 @@ use swiftrill::files::Progress;
 use swiftrill::{BoxError, Error, Job, Report};
 
 const TICK: Duration = Duration::from_millis(200);
-/// Standard input that has brought no more than a trickle for this long is likely to have no end.
+/// A pipe that has brought no more than a trickle for this long is likely to have no end.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// A busy one may have none either.
+const LONGEST_PATIENCE: Duration = Duration::from_secs(5);
 const TRICKLE_BYTES: u64 = 1 << 20;
 /// What a shell reports for a process that an interrupt has ended.
 const INTERRUPTED: i32 = 130;
@@ -50,8 +52,8 @@ pub fn run(
         let _ = sender.send(News::Ended);
     })?;
 
-    let is_wanted = args.max_delay.is_none() && args.reads_stdin();
-    let mut reminder = Reminder { is_wanted, heard: (0, Instant::now()) };
+    let is_wanted = args.max_delay.is_none() && args.reads_a_pipe();
+    let mut reminder = Reminder { is_wanted, began: Instant::now(), heard: (0, Instant::now()) };
     let mut has_doubted = false;
     let mut tell_doubt = || {
         if let Some(doubt) = progress.doubt().filter(|_| !has_doubted) {
@@ -79,9 +81,11 @@ pub fn run(
     Ok(outcome)
 }
 
-/// Asks for `--max-delay` once standard input looks as if it had no end.
+/// Asks for `--max-delay` once a pipe looks as if it had no end. It is no error, since a slow one
+/// may still end, and timing must not decide whether a run succeeds.
 struct Reminder {
     is_wanted: bool,
+    began: Instant,
     /// The bytes read when the input last brought more than a trickle, and when that was.
     heard: (u64, Instant),
 }
@@ -91,8 +95,10 @@ impl Reminder {
         if progress.bytes_read() > self.heard.0 + TRICKLE_BYTES {
             self.heard = (progress.bytes_read(), Instant::now());
         }
-        if self.heard.1.elapsed() >= PATIENCE && std::mem::take(&mut self.is_wanted) {
-            terminal.warn(format_args!("until standard input ends, {ASK_FOR_DELAY}"));
+        let is_due = self.heard.1.elapsed() >= PATIENCE || self.began.elapsed() >= LONGEST_PATIENCE;
+        if is_due && std::mem::take(&mut self.is_wanted) {
+            terminal
+                .warn(format_args!("the input is still open; if it never ends, {ASK_FOR_DELAY}"));
         }
     }
 }
