@@ -101,6 +101,7 @@ impl<S: Stage> Operator for Staged<S> {
         let is_ready = stage.is_ready()? && !*is_stopped;
         let may_poll = is_ready && !stage.is_busy() && out.has_room();
         let mut spent = usize::from(may_poll && stage.poll(out, cx)?);
+        input.weigh(out);
         while is_ready && spent < STEP_BUDGET && out.has_room() {
             if stage.is_busy() {
                 stage.resume(out, cx.saver)?;

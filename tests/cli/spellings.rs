@@ -175,8 +175,8 @@ fn a_number_with_one_meaning_settles_the_others_in_its_column() {
 #[test]
 fn first_and_last_go_by_the_column_too() {
     let query = "a.csv --time t --tumble 1h --first n --last n";
-    let sandbox = Sandbox::with(&[("a.csv", &column(';', &["1.234", "2,5"]))]);
-    assert_eq!(sandbox.values(query), [r#"{"first_n":1234,"last_n":2.5}"#]);
+    let sandbox = Sandbox::with(&[("a.csv", &column(';', &["1.234", "2,50"]))]);
+    assert_eq!(sandbox.values(query), [r#"{"first_n":1234,"last_n":2.50}"#]);
     with_number("1.234").fails(query, 1, "--decimal point");
 }
 

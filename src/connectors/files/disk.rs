@@ -92,7 +92,7 @@ struct Place {
     /// How a followed file began when the watcher last saw it.
     head: Option<Vec<u8>>,
     seen_at: SystemTime,
-    /// The copy that was made as it was cut short, if the watcher has found it.
+    /// The copy that was made as it was cut short or removed, if the watcher has found it.
     copy: Option<Identity>,
 }
 
@@ -162,14 +162,17 @@ impl DiskFile {
     }
 
     /// What the file holds from now on is another generation.
-    pub fn note_cut(&self, copy: Option<Identity>) {
-        lock(&self.place).copy = copy;
+    pub fn note_cut(&self) {
         self.is_cut.store(true, SeqCst);
         self.retire();
     }
 
     pub fn is_cut(&self) -> bool {
         self.is_cut.load(SeqCst)
+    }
+
+    pub fn note_copy(&self, copy: Identity) {
+        lock(&self.place).copy = Some(copy);
     }
 
     pub fn copy(&self) -> Option<Identity> {

@@ -75,6 +75,17 @@ impl DiskReader {
         })
     }
 
+    /// The watcher stops tracking a file that has rested, and later rotations may still rename it.
+    fn hold_under_new_name(&self) -> bool {
+        let found = Siblings::search_copies(&self.file.path(), |copies| {
+            let (path, _) = copies.iter().find(|(_, it)| Identity::of(it) == self.file.identity)?;
+            self.file.moved_to(path);
+            self.file.hold_open(true);
+            self.file.version().ok()
+        });
+        found.is_some()
+    }
+
     /// Gives nothing if the file is no longer a continuation of what was read.
     fn read_on(
         &self,
@@ -122,7 +133,11 @@ impl Read for DiskReader {
             return Err(ErrorKind::WouldBlock.into());
         }
         let head = head.unwrap_or_default();
-        let (read, version) = match self.file.with_file(|file| self.read_on(file, &head, buffer)) {
+        let mut outcome = self.file.with_file(|file| self.read_on(file, &head, buffer));
+        if is_followed && is_complete && outcome.is_err() && self.hold_under_new_name() {
+            outcome = self.file.with_file(|file| self.read_on(file, &head, buffer));
+        }
+        let (read, version) = match outcome {
             Ok(Some(found)) => found,
             Ok(None) if is_followed => return self.read_after_loss(buffer, Loss::CutShort),
             Ok(None) => return Err(io::Error::other(OVERWRITTEN)),

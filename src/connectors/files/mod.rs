@@ -21,6 +21,7 @@ mod disk_reader;
 mod error;
 mod follow;
 mod formula;
+mod generations;
 mod header;
 mod inbox;
 mod layout;

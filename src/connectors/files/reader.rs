@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::disk::{Beginning, DiskFile, Identity};
 use super::error::changed;
 use super::follow::Following;
-use super::rotation::HEAD_BYTES;
+use super::generations::HEAD_BYTES;
 use super::text::FilePosition;
 use crate::{BoxError, Emitter, ReadStatus, Reader, Timestamp};
 use serde::{Deserialize, Serialize};

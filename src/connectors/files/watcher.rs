@@ -19,6 +19,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 const PERIOD: Duration = Duration::from_millis(50);
+/// Unless a look itself takes longer.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a file must rest to count as complete, if it is watched or has been rotated away.
 pub(super) const REST: Duration = Duration::from_secs(1);
 
@@ -63,13 +65,14 @@ impl Watcher {
         let logs = logs.map(|(path, metadata)| (path.as_path(), metadata)).collect();
         let is_at_hand =
             |identity| self.known.get(&identity).is_some_and(|it| it.file.version().is_ok());
-        let Rotated { cut, missed } = self.rotations.look(&logs, is_at_hand)?;
-        for (identity, copy) in cut {
-            self.known.remove(&identity).inspect(|known| known.file.note_cut(copy));
+        let Rotated { cut, copied, missed } = self.rotations.look(&logs, is_at_hand)?;
+        for (identity, copy) in copied {
+            self.known.get(&identity).inspect(|known| known.file.note_copy(copy));
         }
-        for (identity, (path, metadata)) in listed {
-            self.rotations.metadata(path, *identity).inspect(|it| metadata.clone_from(it));
+        for known in cut.iter().filter_map(|identity| self.known.remove(identity)) {
+            known.file.note_cut();
         }
+        self.rotations.correct(listed);
         Ok(self.adopt_all(missed))
     }
 
@@ -166,7 +169,7 @@ impl Watcher {
         let ((stop, stopped), (tell, news)) = (mpsc::channel(), mpsc::channel());
         let waker = host.waker();
         let thread = host.spawn("file-watcher", move || {
-            let mut pause = PERIOD;
+            let (mut pause, mut last_took) = (PERIOD, Duration::ZERO);
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let started = Instant::now();
                 if let Some(news) = self.look(false).transpose() {
@@ -177,8 +180,11 @@ impl Watcher {
                         return;
                     }
                 }
-                // A large directory gets a tenth of a core.
-                pause = PERIOD.max(9 * started.elapsed());
+                // A large directory gets a tenth of a core. One slow look may only have been held up,
+                // and a long pause then would let the rotations run away.
+                let took = started.elapsed();
+                pause = (9 * took.min(last_took)).clamp(PERIOD, took.max(LONGEST_PAUSE));
+                last_took = took;
             }
         });
         let thread = thread.map_err(|e| format!("cannot start the thread that watches files: {e}"));

@@ -153,21 +153,27 @@ fn read_any(
                 notation,
                 Notation::Given(DecimalMark::Comma) | Notation::Shown(DecimalMark::Comma)
             );
-            let is_plain = !has_comma && Decimal::parse(text).is_ok();
-            if is_plain && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+            if !has_comma && is_json_number(text) {
                 return Ok(text.into());
             }
             // Elsewhere, `1,2` is as likely to be a list.
             if (mark.is_some() || has_comma && row.delimiter() == Some(b';'))
                 && let Ok(number) = notation.read(text)
             {
-                return Ok(number.to_json());
+                // `2,50` keeps its last digit, as `2.50` does.
+                let with_point = text.replace(',', ".");
+                let is_ungrouped = has_comma && !text.contains('.') && is_json_number(&with_point);
+                return Ok(if is_ungrouped { with_point.into() } else { number.to_json() });
             }
         }
     }
     let mut json = CompactString::default();
     push_json(&mut json, cell)?;
     Ok(json)
+}
+
+fn is_json_number(text: &str) -> bool {
+    Decimal::parse(text).is_ok() && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 #[inline]
