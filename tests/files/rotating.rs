@@ -213,3 +213,25 @@ fn a_copy_of_a_log_that_was_not_cut_short_is_not_read() {
     assert_eq!(tail.next(1), [order("tea", 3)]);
     tail.stop();
 }
+
+#[test]
+fn a_header_in_every_generation_does_not_confuse_the_looks() {
+    let race = |kind: usize| {
+        let (dir, mut random) = (tempdir().unwrap(), fastrand::Rng::with_seed(kind as u64));
+        let log = write(&dir, "app.csv", HEADER);
+        let tail = follow_orders(&dir, &log);
+        for cents in 0..30 {
+            std::thread::sleep(swiftrill::millis(random.u64(..50)));
+            append(&log, format!("tea,{cents}\n"));
+            rotate(&log, ROTATIONS[kind], 30);
+            append(&log, HEADER);
+        }
+        let mut read = tail.next(30);
+        tail.stop();
+        read.sort();
+        assert_eq!(read, Vec::from_iter((0..30).map(|cents| order("tea", cents))), "{kind}");
+    };
+    std::thread::scope(|scope| {
+        (0..ROTATIONS.len()).for_each(|kind| drop(scope.spawn(move || race(kind))));
+    });
+}

@@ -91,6 +91,8 @@ struct Place {
     held: Option<File>,
     /// How a followed file began when the watcher last saw it.
     head: Option<Vec<u8>>,
+    /// How far it may be read for now, if that is limited.
+    limit: Option<u64>,
     seen_at: SystemTime,
     /// The copy that was made as it was cut short or removed, if the watcher has found it.
     copy: Option<Identity>,
@@ -110,6 +112,7 @@ impl DiskFile {
                 path: path.to_owned(),
                 held: None,
                 head: None,
+                limit: None,
                 seen_at: UNIX_EPOCH,
                 copy: None,
             }),
@@ -148,14 +151,17 @@ impl DiskFile {
         self.with_file(|file| Ok(Version::of(&file.metadata()?)))
     }
 
-    /// Says whether that is news to the reader. It reads nothing while the head is empty, so that
-    /// it never takes another generation for this file than the watcher does. No head lifts that.
-    pub fn expect_head(&self, head: Option<&[u8]>) -> bool {
-        let Place { head: own, seen_at, .. } = &mut *lock(&self.place);
+    /// Says whether that is news to the reader. It stops at `limit`, so that it never takes
+    /// another generation that begins the same for this file than the watcher does.
+    pub fn expect_head(&self, head: Option<&[u8]>, limit: Option<u64>) -> bool {
+        let Place { head: own, limit: own_limit, seen_at, .. } = &mut *lock(&self.place);
         *seen_at = SystemTime::now();
-        let is_news = own.as_deref() != head && (head.is_some() || own.as_deref() == Some(&[]));
-        if is_news {
+        let differs = own.as_deref() != head && (head.is_some() || own.as_deref() == Some(&[]));
+        if differs {
             *own = head.map(<[u8]>::to_vec);
+        }
+        let is_news = std::mem::replace(own_limit, limit) != limit || differs;
+        if is_news {
             self.note_change();
         }
         is_news
@@ -201,8 +207,10 @@ impl DiskFile {
         })
     }
 
-    pub fn head(&self) -> Option<Vec<u8>> {
-        lock(&self.place).head.clone()
+    /// What it was last told to [expect](Self::expect_head).
+    pub fn head_and_limit(&self) -> (Option<Vec<u8>>, Option<u64>) {
+        let place = lock(&self.place);
+        (place.head.clone(), place.limit)
     }
 
     pub fn with_file<R>(&self, work: impl FnOnce(&File) -> io::Result<R>) -> io::Result<R> {

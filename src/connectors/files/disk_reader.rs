@@ -50,7 +50,7 @@ impl DiskReader {
 
     /// What follows the bytes that were read, in the first copy made since that has them.
     fn rest_in_copy(&self) -> Option<Bytes> {
-        let (path, head) = (self.file.path(), self.file.head().unwrap_or_default());
+        let (path, head) = (self.file.path(), self.file.head_and_limit().0.unwrap_or_default());
         if self.offset == 0 && head.is_empty() {
             return None;
         }
@@ -110,6 +110,13 @@ impl DiskReader {
     /// Goes on in the copy that a rotation has made, or else ends if nothing is known to be lost.
     fn read_after_loss(&mut self, buffer: &mut [u8], how: Loss) -> io::Result<usize> {
         self.file.retire();
+        // The watcher itself takes up the copies of a log that it last saw empty.
+        if self.file.is_cut()
+            && self.offset == 0
+            && self.file.head_and_limit().0.is_some_and(|it| it.is_empty())
+        {
+            return Ok(0);
+        }
         let unread = self.version.bytes.saturating_sub(self.offset);
         let Some(copy) = self.rest_in_copy() else {
             let how = if how == Loss::Removed { "removed" } else { "cut short" };
@@ -128,12 +135,15 @@ impl Read for DiskReader {
         // Before the read, or what is written between the two would be missed.
         let is_followed = self.file.is_followed;
         let is_complete = !is_followed || self.file.is_retired();
-        let head = self.file.head();
+        let (head, limit) = self.file.head_and_limit();
         if head.as_deref() == Some(&[]) && self.offset == 0 && !is_complete {
             return Err(ErrorKind::WouldBlock.into());
         }
         let head = head.unwrap_or_default();
-        let mut outcome = self.file.with_file(|file| self.read_on(file, &head, buffer));
+        let room = limit.filter(|_| !is_complete).map(|it| it.saturating_sub(self.offset) as usize);
+        let room = room.unwrap_or(usize::MAX).min(buffer.len());
+        let mut outcome =
+            self.file.with_file(|file| self.read_on(file, &head, &mut buffer[..room]));
         if is_followed && is_complete && outcome.is_err() && self.hold_under_new_name() {
             outcome = self.file.with_file(|file| self.read_on(file, &head, buffer));
         }

@@ -64,6 +64,12 @@ impl Rotations {
         }
     }
 
+    /// How much of a log that is shorter than a head is known to be of one generation.
+    pub fn vouched_bytes(&self, path: &Path, identity: Identity) -> Option<u64> {
+        let current = self.logs.get(path)?.current.as_ref().filter(|it| it.identity == identity)?;
+        Some(current.head.len() as u64).filter(|&bytes| bytes < HEAD_BYTES && !is_packed(path))
+    }
+
     /// How a log or its copy began when it was last seen.
     pub fn head(&self, path: &Path, identity: Identity) -> Option<&[u8]> {
         let current = self.logs.get(path).and_then(|log| log.current.as_ref());
@@ -109,11 +115,14 @@ impl Rotations {
                 continue;
             }
             let pair = turnover.before.as_ref().zip(log.current.as_ref());
-            let cut = pair.filter(|(was, is)| was.identity == is.identity && !was.head.is_empty());
-            rotated.cut.extend(cut.map(|(was, _)| was.identity));
+            let stayed = pair.filter(|(was, is)| was.identity == is.identity);
+            let stayed = stayed.map(|(was, _)| (was.identity, was.head.is_empty()));
             let original = turnover.before.as_ref().map(|it| it.identity);
             let sorted = log.sort_out(turnover, copies, &mut heads, &is_at_hand);
             let (copy, missed) = sorted.ok_or_else(|| in_file(path, OUTRUN))?;
+            // One that was empty is the same log still, unless other generations come before it.
+            let cut = stayed.filter(|(_, was_empty)| !was_empty || !missed.is_empty());
+            rotated.cut.extend(cut.map(|(identity, _)| identity));
             rotated.copied.extend(original.zip(copy));
             rotated.missed.extend(missed);
         }

@@ -85,7 +85,7 @@ impl Watcher {
     }
 
     pub fn adopt(&mut self, path: PathBuf, file: &Arc<DiskFile>) {
-        file.expect_head(self.rotations.head(&path, file.identity));
+        tell_head(&self.rotations, &path, file);
         let (file, version) = (Arc::clone(file), file.first_version);
         let known = Known { file, path, version, changed_at: Instant::now(), is_listed: true };
         self.known.insert(known.file.identity, known);
@@ -130,8 +130,7 @@ impl Watcher {
                 }
             }
             let path = found.as_ref().map_or(&known.path, |(path, _)| path);
-            let head = self.rotations.head(path, *identity);
-            has_news |= known.file.expect_head(head);
+            has_news |= tell_head(&self.rotations, path, &known.file);
             has_news |= known.update(found);
         }
         arrivals.extend(self.adopt_all(listed.into_values()));
@@ -224,6 +223,14 @@ impl Known {
         }
         true
     }
+}
+
+/// Says whether that is news to the file's reader.
+fn tell_head(rotations: &Rotations, path: &Path, file: &DiskFile) -> bool {
+    file.expect_head(
+        rotations.head(path, file.identity),
+        rotations.vouched_bytes(path, file.identity),
+    )
 }
 
 fn describe(path: PathBuf) -> Option<(PathBuf, Metadata)> {

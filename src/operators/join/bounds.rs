@@ -103,7 +103,10 @@ impl Bounds {
             Unbounded => outwards * Self::ENDLESS,
         };
         let (lower, upper) = (inclusive(range.start_bound(), -1), inclusive(range.end_bound(), 1));
-        Bounds { reach: [[lower, upper], [-upper, -lower]], sweeps: [upper, -lower].map(Sweeps::new) }
+        Bounds {
+            reach: [[lower, upper], [-upper, -lower]],
+            sweeps: [upper, -lower].map(Sweeps::new),
+        }
     }
 
     pub fn describe(&self) -> String {

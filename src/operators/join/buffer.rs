@@ -22,7 +22,10 @@ pub(crate) struct Buffer<L, R> {
 
 enum Records<L, R> {
     /// With, for each side, whether the log has records, which the next save replaces.
-    Few { slots: Slots<L, R>, logged: [bool; 2] },
+    Few {
+        slots: Slots<L, R>,
+        logged: [bool; 2],
+    },
     Many(Box<Timelines<L, R>>),
 }
 use Records::{Few, Many};

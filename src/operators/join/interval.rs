@@ -52,7 +52,8 @@ where
 
     #[inline]
     fn begin_batch(&mut self, watermark: &KeptWatermark, _: &dyn Clock) {
-        self.expired = [Side::Left, Side::Right].map(|it| self.bounds.expired(it, watermark.current));
+        self.expired =
+            [Side::Left, Side::Right].map(|it| self.bounds.expired(it, watermark.current));
     }
 
     #[inline(always)]

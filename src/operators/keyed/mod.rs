@@ -260,7 +260,9 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
         self.quiet_steps = self.quiet_steps.saturating_add(1);
-        Ok(self.quiet_steps > QUIET_STEPS && self.table.has_idle() && self.table.release_some_idle())
+        Ok(self.quiet_steps > QUIET_STEPS
+            && self.table.has_idle()
+            && self.table.release_some_idle())
     }
 
     #[inline]

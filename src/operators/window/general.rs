@@ -98,7 +98,11 @@ where
     }
 
     #[inline(never)]
-    fn merge(&mut self, Joined { window, first, count }: Joined, panes: &mut Cell<K, T, V, F, S, E>) {
+    fn merge(
+        &mut self,
+        Joined { window, first, count }: Joined,
+        panes: &mut Cell<K, T, V, F, S, E>,
+    ) {
         let mut merged = panes.take(first);
         self.schedule.retire(&mut merged.parts.2);
         for _ in 1..count {

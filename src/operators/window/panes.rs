@@ -197,7 +197,11 @@ impl<C: Cell, E: Cell, S: Scheduled> Panes<C, E, S> {
     }
 
     #[inline(never)]
-    fn take_among_several(&mut self, window: Window, first: Option<Pane<C, E, S>>) -> Pane<C, E, S> {
+    fn take_among_several(
+        &mut self,
+        window: Window,
+        first: Option<Pane<C, E, S>>,
+    ) -> Pane<C, E, S> {
         let later = &mut self.more.as_mut().expect("there are several").later;
         let pane = first.or_else(|| later.remove(&place(window))).expect("the window is open");
         if self.first.is_none() {

@@ -1,8 +1,8 @@
 //! Turns the changes of a table's entries into log records.
 
+use crate::log::{check_size, encode, encode_put};
 use crate::{Address, Key, LogWriter, Namespace, Record, Save, StateId, Stored, UNKEYED_GROUP};
 use crate::{decode_key, decode_value, describe_key, encode_key, encode_value, group_of_encoded};
-use crate::log::{check_size, encode, encode_put};
 use std::ops::Range;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
