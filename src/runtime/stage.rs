@@ -101,9 +101,11 @@ impl<S: Stage> Operator for Staged<S> {
         let is_ready = stage.is_ready()? && !*is_stopped;
         let may_poll = is_ready && !stage.is_busy() && out.has_room();
         let mut spent = usize::from(may_poll && stage.poll(out, cx)?);
+        input.weigh(out);
         while is_ready && spent < STEP_BUDGET && out.has_room() {
             if stage.is_busy() {
                 stage.resume(out, cx.saver)?;
+                input.weigh(out);
                 spent += BATCH_RECORDS;
                 continue;
             }
@@ -132,6 +134,7 @@ impl<S: Stage> Operator for Staged<S> {
                 Some(Next::Records(count)) => {
                     let before = input.upcoming().len();
                     stage.records(input, count.min(BATCH_RECORDS), out, cx.saver)?;
+                    input.weigh(out);
                     spent += before - input.upcoming().len();
                 }
                 Some(Next::Mark(watermark)) => {

@@ -50,7 +50,7 @@ impl DiskReader {
 
     /// What follows the bytes that were read, in the first copy made since that has them.
     fn rest_in_copy(&self) -> Option<Bytes> {
-        let (path, head) = (self.file.path(), self.file.head().unwrap_or_default());
+        let (path, head) = (self.file.path(), self.file.head_and_limit().0.unwrap_or_default());
         if self.offset == 0 && head.is_empty() {
             return None;
         }
@@ -65,12 +65,25 @@ impl DiskReader {
                 copies.partition_point(|(_, it)| it.modified().ok() >= self.version.modified);
             // The log may have been written to between the copying and the cut.
             let (recent, older) = copies.split_at(recent);
-            recent
-                .iter()
-                .rev()
+            // Every generation may begin with the same header, so the watcher's word comes first.
+            let named = copies.iter().find(|(_, it)| Some(Identity::of(it)) == self.file.copy());
+            named
+                .into_iter()
+                .chain(recent.iter().rev())
                 .chain(older.first().filter(|_| self.version.bytes > self.offset))
                 .find_map(rest_in)
         })
+    }
+
+    /// The watcher stops tracking a file that has rested, and later rotations may still rename it.
+    fn hold_under_new_name(&self) -> bool {
+        let found = Siblings::search_copies(&self.file.path(), |copies| {
+            let (path, _) = copies.iter().find(|(_, it)| Identity::of(it) == self.file.identity)?;
+            self.file.moved_to(path);
+            self.file.hold_open(true);
+            self.file.version().ok()
+        });
+        found.is_some()
     }
 
     /// Gives nothing if the file is no longer a continuation of what was read.
@@ -97,6 +110,13 @@ impl DiskReader {
     /// Goes on in the copy that a rotation has made, or else ends if nothing is known to be lost.
     fn read_after_loss(&mut self, buffer: &mut [u8], how: Loss) -> io::Result<usize> {
         self.file.retire();
+        // The watcher itself takes up the copies of a log that it last saw empty.
+        if self.file.is_cut()
+            && self.offset == 0
+            && self.file.head_and_limit().0.is_some_and(|it| it.is_empty())
+        {
+            return Ok(0);
+        }
         let unread = self.version.bytes.saturating_sub(self.offset);
         let Some(copy) = self.rest_in_copy() else {
             let how = if how == Loss::Removed { "removed" } else { "cut short" };
@@ -115,12 +135,19 @@ impl Read for DiskReader {
         // Before the read, or what is written between the two would be missed.
         let is_followed = self.file.is_followed;
         let is_complete = !is_followed || self.file.is_retired();
-        let head = self.file.head();
+        let (head, limit) = self.file.head_and_limit();
         if head.as_deref() == Some(&[]) && self.offset == 0 && !is_complete {
             return Err(ErrorKind::WouldBlock.into());
         }
         let head = head.unwrap_or_default();
-        let (read, version) = match self.file.with_file(|file| self.read_on(file, &head, buffer)) {
+        let room = limit.filter(|_| !is_complete).map(|it| it.saturating_sub(self.offset) as usize);
+        let room = room.unwrap_or(usize::MAX).min(buffer.len());
+        let mut outcome =
+            self.file.with_file(|file| self.read_on(file, &head, &mut buffer[..room]));
+        if is_followed && is_complete && outcome.is_err() && self.hold_under_new_name() {
+            outcome = self.file.with_file(|file| self.read_on(file, &head, buffer));
+        }
+        let (read, version) = match outcome {
             Ok(Some(found)) => found,
             Ok(None) if is_followed => return self.read_after_loss(buffer, Loss::CutShort),
             Ok(None) => return Err(io::Error::other(OVERWRITTEN)),

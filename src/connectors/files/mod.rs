@@ -21,6 +21,7 @@ mod disk_reader;
 mod error;
 mod follow;
 mod formula;
+mod generations;
 mod header;
 mod inbox;
 mod layout;
@@ -40,6 +41,7 @@ mod shape;
 mod sink;
 mod source;
 mod spool;
+mod survey;
 mod text;
 mod watcher;
 

@@ -19,6 +19,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 const PERIOD: Duration = Duration::from_millis(50);
+/// Unless a look itself takes longer.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a file must rest to count as complete, if it is watched or has been rotated away.
 pub(super) const REST: Duration = Duration::from_secs(1);
 
@@ -63,13 +65,14 @@ impl Watcher {
         let logs = logs.map(|(path, metadata)| (path.as_path(), metadata)).collect();
         let is_at_hand =
             |identity| self.known.get(&identity).is_some_and(|it| it.file.version().is_ok());
-        let Rotated { cut, missed } = self.rotations.look(&logs, is_at_hand)?;
+        let Rotated { cut, copied, missed } = self.rotations.look(&logs, is_at_hand)?;
+        for (identity, copy) in copied {
+            self.known.get(&identity).inspect(|known| known.file.note_copy(copy));
+        }
         for known in cut.iter().filter_map(|identity| self.known.remove(identity)) {
             known.file.note_cut();
         }
-        for (identity, (path, metadata)) in listed {
-            self.rotations.metadata(path, *identity).inspect(|it| metadata.clone_from(it));
-        }
+        self.rotations.correct(listed);
         Ok(self.adopt_all(missed))
     }
 
@@ -82,7 +85,7 @@ impl Watcher {
     }
 
     pub fn adopt(&mut self, path: PathBuf, file: &Arc<DiskFile>) {
-        file.expect_head(self.rotations.head(&path, file.identity));
+        tell_head(&self.rotations, &path, file);
         let (file, version) = (Arc::clone(file), file.first_version);
         let known = Known { file, path, version, changed_at: Instant::now(), is_listed: true };
         self.known.insert(known.file.identity, known);
@@ -127,8 +130,7 @@ impl Watcher {
                 }
             }
             let path = found.as_ref().map_or(&known.path, |(path, _)| path);
-            let head = self.rotations.head(path, *identity);
-            has_news |= known.file.expect_head(head);
+            has_news |= tell_head(&self.rotations, path, &known.file);
             has_news |= known.update(found);
         }
         arrivals.extend(self.adopt_all(listed.into_values()));
@@ -166,7 +168,7 @@ impl Watcher {
         let ((stop, stopped), (tell, news)) = (mpsc::channel(), mpsc::channel());
         let waker = host.waker();
         let thread = host.spawn("file-watcher", move || {
-            let mut pause = PERIOD;
+            let (mut pause, mut last_took) = (PERIOD, Duration::ZERO);
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let started = Instant::now();
                 if let Some(news) = self.look(false).transpose() {
@@ -177,8 +179,11 @@ impl Watcher {
                         return;
                     }
                 }
-                // A large directory gets a tenth of a core.
-                pause = PERIOD.max(9 * started.elapsed());
+                // A large directory gets a tenth of a core. One slow look may only have been held up,
+                // and a long pause then would let the rotations run away.
+                let took = started.elapsed();
+                pause = (9 * took.min(last_took)).clamp(PERIOD, took.max(LONGEST_PAUSE));
+                last_took = took;
             }
         });
         let thread = thread.map_err(|e| format!("cannot start the thread that watches files: {e}"));
@@ -218,6 +223,14 @@ impl Known {
         }
         true
     }
+}
+
+/// Says whether that is news to the file's reader.
+fn tell_head(rotations: &Rotations, path: &Path, file: &DiskFile) -> bool {
+    file.expect_head(
+        rotations.head(path, file.identity),
+        rotations.vouched_bytes(path, file.identity),
+    )
 }
 
 fn describe(path: PathBuf) -> Option<(PathBuf, Metadata)> {
