@@ -36,8 +36,10 @@
 mod api;
 mod checkpoint;
 mod connectors;
+mod diagnosis;
 mod error;
 mod hub;
+pub mod metrics;
 pub mod offline;
 mod operators;
 mod runtime;

@@ -4,6 +4,7 @@ use super::{Config, Job};
 use crate::checkpoint::Report;
 use crate::connectors::{CallError, Input, PushError, Requester};
 use crate::error::{Error, ErrorKind, Result};
+use crate::metrics::Metrics;
 use crate::runtime::Simulation;
 use crate::time::{Clock, SimClock, Timestamp};
 use std::time::Duration;
@@ -176,6 +177,15 @@ impl Harness {
     /// As [`Running::drain`](crate::Running::drain).
     pub fn drain(&mut self) -> Result<Report> {
         self.simulation.take().ok_or_else(idle)?.drain()
+    }
+
+    /// As [`Running::metrics`](crate::Running::metrics), with times by the harness's clock.
+    ///
+    /// # Errors
+    ///
+    /// If it has no job.
+    pub fn metrics(&self) -> Result<Metrics> {
+        self.simulation.as_ref().map(Simulation::metrics).ok_or_else(idle)
     }
 
     /// The disk, to make it fail or fill up.

@@ -6,6 +6,7 @@ use crate::checkpoint::{Journal, Message, Report};
 use crate::connectors::{Generator, Iter};
 use crate::error::Result;
 use crate::hub::StatusWatch;
+use crate::metrics::Metrics;
 use crate::operators::Aggregate;
 use crate::operators::accumulator::Accumulator;
 use crate::runtime::{Inline, Plan, Running, Settings, Simulation, Staffing};
@@ -84,6 +85,11 @@ impl Job {
     /// A handle that follows the job's status, from before its start to after its end.
     pub fn status(&self) -> StatusWatch {
         StatusWatch(self.graph.hub())
+    }
+
+    /// A handle on the job's figures and diagnosis, from before its start to after its end.
+    pub fn metrics(&self) -> Metrics {
+        self.graph.hub().metrics.clone()
     }
 
     /// Runs the job to the end of its input, by default on every allowed CPU. A pushed input ends

@@ -15,6 +15,7 @@ pub use turn::is_replaying;
 pub(crate) use turn::{Turn, after_step};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::metrics::Metrics;
 use crate::wait::{self, Level, Timer, lock};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering, fence};
@@ -39,6 +40,7 @@ pub(crate) struct Hub {
     /// A simulation has no threads, so no deadline passes in it.
     is_simulated: AtomicBool,
     timer: Timer,
+    pub metrics: Metrics,
 }
 
 #[derive(Default)]

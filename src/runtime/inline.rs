@@ -7,6 +7,7 @@ use super::{Plan, Reading};
 use crate::checkpoint::{Inputs, Message, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::{Hub, Status, StatusWatch};
+use crate::metrics::Metrics;
 use crate::wait::Parker;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -232,6 +233,11 @@ impl Inline {
     /// As [`Running::watch`].
     pub fn watch(&self) -> StatusWatch {
         self.running.watch()
+    }
+
+    /// As [`Running::metrics`].
+    pub fn metrics(&self) -> Metrics {
+        self.running.metrics()
     }
 
     /// As [`Running::checkpoint`].

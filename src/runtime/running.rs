@@ -8,6 +8,7 @@ use super::{Plan, lock};
 use crate::checkpoint::{Inputs, Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::{Status, StatusWatch};
+use crate::metrics::Metrics;
 use crate::wait::Parker;
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, mpsc};
@@ -136,6 +137,11 @@ impl Running {
     /// A handle that follows the status, from any thread and beyond the job's end.
     pub fn watch(&self) -> StatusWatch {
         StatusWatch(Arc::clone(&self.desk.hub))
+    }
+
+    /// A handle on the job's figures and diagnosis, for any thread and beyond the job's end.
+    pub fn metrics(&self) -> Metrics {
+        self.desk.hub.metrics.clone()
     }
 
     /// Whether the job has ended by itself, at the end of its input or with an error.

@@ -6,6 +6,7 @@ use super::running::Ending;
 use super::{Plan, worker::Worker};
 use crate::checkpoint::{Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
+use crate::metrics::Metrics;
 use crate::time::Timestamp;
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -222,6 +223,11 @@ impl Simulation {
                 Err(_) => return self.settle().and(Err(ended_first())),
             };
         }
+    }
+
+    /// As [`Running::metrics`](crate::Running::metrics).
+    pub fn metrics(&self) -> Metrics {
+        self.plan.hub.metrics.clone()
     }
 
     /// The report, once the job has ended well.
