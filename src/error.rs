@@ -48,7 +48,7 @@ pub enum ErrorKind {
     Overloaded,
     /// The job had ended before the call.
     Ended,
-    /// The operating system refused a thread.
+    /// The operating system refused a thread, or the dashboard's port.
     System,
 }
 

@@ -36,9 +36,12 @@
 mod api;
 mod checkpoint;
 mod connectors;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod diagnosis;
 mod error;
 mod hub;
+mod lifecycle;
 pub mod metrics;
 pub mod offline;
 mod operators;

@@ -47,6 +47,8 @@ impl Config {
             memory_bytes: None,
             fingerprint: String::new(),
             compacts_eagerly: false,
+            #[cfg(feature = "dashboard")]
+            dashboard: None,
             disk: None,
             clock: Arc::new(SystemClock::default()),
         })
@@ -140,6 +142,28 @@ impl Config {
     /// a core to save the wake-up.
     pub fn spin_for(mut self, spin: Duration) -> Self {
         self.0.spin = spin;
+        self
+    }
+
+    /// Serves a live page at `/` and Prometheus text at `/metrics`, for as long as the job runs.
+    ///
+    /// `address` is a port on loopback, such as `8081`, or a host and a port. There is no login, so
+    /// anyone who can reach the address sees the job's names, figures and hottest keys. The start
+    /// fails if the port is in use. Simulations and offline runs serve nothing.
+    ///
+    /// ```
+    /// use swiftrill::{Config, Job};
+    ///
+    /// // Port 0 is any that is free.
+    /// let job = Job::new(Config::new().dashboard(0));
+    /// let (_input, _) = job.input::<u64>("numbers");
+    /// let running = job.start()?;
+    /// assert!(running.dashboard_address().is_some_and(|it| it.ip().is_loopback()));
+    /// # Ok::<(), swiftrill::Error>(())
+    /// ```
+    #[cfg(feature = "dashboard")]
+    pub fn dashboard(mut self, address: impl ToString) -> Self {
+        self.0.dashboard = Some(address.to_string());
         self
     }
 

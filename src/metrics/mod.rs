@@ -2,11 +2,15 @@
 
 mod checkpoints;
 mod histogram;
+mod plan;
+mod prometheus;
 mod snapshot;
 
 pub use crate::diagnosis::{Diagnosis, Fault};
 pub use checkpoints::{Checkpoint, Checkpoints, Outcome};
 pub use histogram::{Bucket, Histogram};
+pub use plan::Plan;
+pub use prometheus::PROMETHEUS_CONTENT_TYPE;
 pub use snapshot::{
     Figures, HotKey, Instance, Named, Operator, OperatorKind, Partition, Snapshot, State, Worker,
 };

@@ -240,6 +240,12 @@ impl Inline {
         self.running.metrics()
     }
 
+    /// As [`Running::dashboard_address`].
+    #[cfg(feature = "dashboard")]
+    pub fn dashboard_address(&self) -> Option<std::net::SocketAddr> {
+        self.running.dashboard_address()
+    }
+
     /// As [`Running::checkpoint`].
     pub fn checkpoint(&mut self) -> Result<u64> {
         self.running.ask_while(Message::Checkpoint, |longest| self.driver.work(|| longest))

@@ -8,6 +8,8 @@ mod batch;
 mod budget;
 mod confluence;
 mod crew;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod edge;
 mod errands;
 mod exchange;

@@ -88,6 +88,11 @@ impl Placement {
         Ok(Placement { pinned: cores.into(), background, is_crowded })
     }
 
+    /// The CPU of each worker, or none if they are unpinned.
+    pub fn pinned(&self) -> &[usize] {
+        &self.pinned
+    }
+
     pub fn of_worker(&self, worker: usize) -> Cpus {
         Cpus(self.pinned.get(worker).copied().into_iter().collect())
     }

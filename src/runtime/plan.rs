@@ -30,6 +30,8 @@ pub(crate) struct Settings {
     pub memory_bytes: Option<usize>,
     pub fingerprint: String,
     pub compacts_eagerly: bool,
+    #[cfg(feature = "dashboard")]
+    pub dashboard: Option<String>,
     pub disk: Option<Arc<dyn Disk>>,
     pub clock: Arc<dyn Clock>,
 }

@@ -35,6 +35,8 @@ pub struct Running {
     inputs: Option<Arc<Inputs>>,
     /// Hears that the first run has restored its state, and hangs up when the supervisor ends.
     alive: Mutex<mpsc::Receiver<()>>,
+    #[cfg(feature = "dashboard")]
+    pub(super) dashboard_address: Option<std::net::SocketAddr>,
 }
 
 /// Who runs the workers.
@@ -80,18 +82,39 @@ impl Running {
             [] => Placement::claim(parkers.len(), settings.pin && host.is_none()),
             cores => Placement::on(cores)?,
         };
+        #[cfg(feature = "dashboard")]
+        let dashboard = super::dashboard::start(&plan, &placement)?;
+        #[cfg(feature = "dashboard")]
+        let dashboard_address = dashboard.as_ref().map(|it| it.address);
         plan.hub.begin(parkers.iter().cloned().map(Waker::from).collect(), false);
 
         let (desk, inputs) = (Desk::of(&plan), Some(Arc::clone(&plan.inputs)));
         let ((lives, alive), background) = (mpsc::channel(), placement.background.clone());
         let (plan, started) = (Arc::new(plan), Some(lives.clone()));
-        let supervisor = Supervisor { plan, mailbox, placement, parkers, host, started };
+        let supervisor = Supervisor {
+            plan,
+            mailbox,
+            placement,
+            parkers,
+            host,
+            started,
+            #[cfg(feature = "dashboard")]
+            dashboard,
+        };
+        let span = tracing::Span::current();
         let supervise = move || {
             let _lives = lives;
-            supervisor.supervise()
+            span.in_scope(|| supervisor.supervise())
         };
         let thread = background.spawn("swiftrill-io", supervise).map_err(Error::no_thread)?;
-        Ok(Running { supervisor: Some(thread), desk, inputs, alive: Mutex::new(alive) })
+        Ok(Running {
+            supervisor: Some(thread),
+            desk,
+            inputs,
+            alive: Mutex::new(alive),
+            #[cfg(feature = "dashboard")]
+            dashboard_address,
+        })
     }
 
     /// Returns once every worker has restored its state.

@@ -10,6 +10,7 @@ use super::threads::{Idling, Seat, work};
 use crate::checkpoint::{Message, Phase, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Status;
+use crate::lifecycle;
 use crate::wait::Parker;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -28,6 +29,8 @@ pub(super) struct Supervisor {
     pub host: Option<mpsc::Sender<Seat>>,
     /// Told when the first run has restored its state.
     pub started: Option<Reply>,
+    #[cfg(feature = "dashboard")]
+    pub dashboard: Option<crate::dashboard::Dashboard>,
 }
 
 /// The threads of one run.
@@ -48,7 +51,15 @@ impl Supervisor {
     pub fn supervise(mut self) -> Result<Report> {
         let plan = Arc::clone(&self.plan);
         plan.hub.adopt_thread();
+        let state_dir = plan.settings.state_dir.as_deref();
+        lifecycle::starting(self.parkers.len(), self.placement.pinned(), state_dir);
         let outcome = Error::contain("the coordinator", || Ok(self.run_until_done()?));
+        match &outcome {
+            Ok(report) => lifecycle::stopped(report.finished, report.last_checkpoint),
+            Err(error) => lifecycle::failed(error),
+        }
+        #[cfg(feature = "dashboard")]
+        self.dashboard.iter_mut().for_each(|dashboard| dashboard.end(outcome.is_err()));
         // Whoever sees the end may start another job on these CPUs.
         drop(self.placement);
         plan.inputs.end(outcome.clone().map(drop));
@@ -69,6 +80,7 @@ impl Supervisor {
             has_isolated = ending.can_isolate && !has_isolated && !self.plan.hub.is_ending();
             let delay =
                 if has_isolated { Some(Duration::ZERO) } else { self.delay(&error, attempts) };
+            delay.inspect(|delay| lifecycle::restarting(restarts + 1, *delay, &error));
             match delay.map(|delay| self.pause(delay, &error)) {
                 Some(Ok(())) => drop(ending),
                 Some(Err(cause)) => return ending.conclude(&self.plan.inputs).map_err(|_| cause),
@@ -131,6 +143,7 @@ impl Supervisor {
             Ok(_) => self.plan.inputs.shut(None),
             Err(error) => {
                 self.plan.hub.fail(error);
+                run.coordinator.unfinished().inspect(|id| lifecycle::checkpoint_failed(*id, error));
                 // Now, since a worker may be stuck. A replay has yet to name its event.
                 if self.delay(error, *attempts).is_none() && !run.control.is_replaying() {
                     self.plan.inputs.shut(Some(error));

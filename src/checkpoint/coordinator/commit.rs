@@ -4,6 +4,7 @@ use super::{Coordinator, InFlight};
 use crate::checkpoint::{Barrier, Catalog, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Awaited;
+use crate::lifecycle;
 use swiftrill_state::{Progress, Summary};
 
 impl Coordinator {
@@ -80,6 +81,10 @@ impl Coordinator {
             self.report.last_checkpoint = Some(self.committed.id);
         }
         self.deadline.end()?;
+        if self.unfinished.take() == Some(self.committed.id) {
+            let took = self.schedule.clock.now().since(gathered.began);
+            lifecycle::checkpoint_completed(barrier.id, took);
+        }
         let rested = self.schedule.clock.now() + self.schedule.policy.pause;
         self.control.set_next_barrier(self.control.next_barrier().max(rested));
         self.control.end_deferral();

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::hub::{Deadline, Status};
+use crate::lifecycle;
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,6 +62,8 @@ pub(crate) struct Coordinator {
     stopping: bool,
     draining: bool,
     last_barrier: u64,
+    /// That barrier, until its output is committed.
+    unfinished: Option<u64>,
     requests: Vec<Reply<u64>>,
     in_flight: Option<InFlight>,
     done: bool,
@@ -101,6 +104,7 @@ impl Coordinator {
             is_live: false,
             stopping: false,
             draining: false,
+            unfinished: None,
             requests: Vec::new(),
             in_flight: None,
             done: false,
@@ -124,6 +128,11 @@ impl Coordinator {
     /// Whether the run has also replayed its journal, and so takes new input.
     pub fn is_live(&self) -> bool {
         self.is_live
+    }
+
+    /// The checkpoint that has begun and is not complete, if the job stores any.
+    pub fn unfinished(&self) -> Option<u64> {
+        self.unfinished.filter(|_| self.store.is_some())
     }
 
     pub fn has_committed(&self) -> bool {
@@ -188,6 +197,7 @@ impl Coordinator {
             store.catch_up()?;
             self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
         }
+        self.report.restored.into_iter().for_each(lifecycle::restored);
         match self.control.is_replaying() {
             true => _ = self.schedule.inputs.hub().set_status(Status::Replaying),
             false => self.go_live(),
@@ -204,6 +214,7 @@ impl Coordinator {
             self.control.set_next_barrier(Timestamp::MIN);
         }
         self.control.set_replaying(false);
+        lifecycle::ready();
         self.schedule.inputs.hub().set_status(Status::Ready);
         self.control.wake_all();
     }
@@ -222,6 +233,7 @@ impl Coordinator {
             return Ok(wait);
         }
         self.last_barrier += 1;
+        self.unfinished = Some(self.last_barrier);
         self.schedule_next();
         let replies = std::mem::take(&mut self.requests);
         if is_last {

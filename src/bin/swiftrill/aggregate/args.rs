@@ -127,6 +127,9 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=128))]
     #[arg(help_heading = "Running")]
     pub workers: Option<u16>,
+    /// Serve a live page and /metrics at this address, such as 127.0.0.1:8081 or 8081
+    #[arg(long, value_name = "ADDRESS", help_heading = "Running")]
+    pub dashboard: Option<String>,
 }
 
 impl Args {

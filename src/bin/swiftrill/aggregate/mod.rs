@@ -126,7 +126,7 @@ fn config(query: &Query) -> Result<Config, BoxError> {
             .checkpoint_every(args.checkpoint_every)
             .fingerprint(query.fingerprint()?);
     }
-    Ok(config)
+    Ok(args.dashboard.iter().fold(config, Config::dashboard))
 }
 
 fn has_output(dir: &Path) -> bool {

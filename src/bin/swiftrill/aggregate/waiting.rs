@@ -41,6 +41,9 @@ pub fn run(
         Ok(running) => running,
         Err(error) => return Ok(Err(error)),
     };
+    if let Some(address) = running.dashboard_address() {
+        terminal.tell(format_args!("the dashboard is at http://{address}/"));
+    }
     std::thread::Builder::new().spawn(move || {
         let mut seen = status.get();
         while !seen.has_ended() {
