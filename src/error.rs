@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use swiftrill_state::Error as StorageError;
 
 /// Any error of user code, such as a source, a sink or a process function.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -135,6 +136,23 @@ impl Error {
     /// The error behind this one: what user code returned, or a [`StorageError`](crate::StorageError).
     pub fn cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
         self.0.cause.as_deref()
+    }
+}
+
+impl Error {
+    /// The message, less any cause that user code or a codec has worded: that may hold a state value
+    /// or a password.
+    pub(crate) fn without_user_text(&self) -> String {
+        let cause = self.cause().and_then(|cause| {
+            let of_disk = cause.downcast_ref().filter(|it| matches!(it, StorageError::Io { .. }));
+            let of_io = || Some(cause.downcast_ref::<std::io::Error>()?.kind().to_string());
+            of_disk.map(StorageError::to_string).or_else(of_io)
+        });
+        match (self.0.context.as_str(), cause) {
+            ("", cause) => cause.unwrap_or_else(|| "the state directory cannot be used".into()),
+            (context, Some(cause)) => format!("{context}: {cause}"),
+            (context, None) => context.into(),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Fallible operators whose failures become a stream, and do not fail the job.
 
 use super::Stream;
+use crate::metrics::Role;
 use crate::operators::split::Split;
 use crate::runtime::staged;
 use serde::{Deserialize, Serialize};
@@ -45,7 +46,7 @@ impl<T: Send + 'static> Stream<T> {
         operator: &str,
         function: impl FnMut(T) -> Result<Option<U>, E> + Clone + Send + 'static,
     ) -> (Stream<U>, Stream<E>) {
-        let (label, port) = (self.label(operator), self.graph.port());
+        let (label, port) = (self.label(operator), self.graph.port().carrying(Role::DeadLetters));
         let failures = self.beside(port.clone()).named(&format!("{}.failed", self.origin));
         let results = self.then(&label, Vec::new(), move |input, results, setup| {
             Ok(staged(input, Split(function.clone(), PhantomData), (results, setup.output(&port))))

@@ -1,5 +1,6 @@
 //! The job while it is being put together, and the mistakes found in it so far.
 
+use super::outline::outline;
 use super::rerun::StandIns;
 use crate::checkpoint::{Change, Changes, Declared, Inputs, Journal, Message, StateSpec, Tally};
 use crate::error::{Error, ErrorKind, Result};
@@ -223,13 +224,23 @@ impl Graph {
         });
         let mut mistakes: Vec<_> = parts.mistakes.iter().cloned().chain(misplaced).collect();
         let chains = (0..parts.chains.len()).map(|it| parts.workers(it).cloned()).collect();
-        let (nodes, tallies) =
+        let (mut nodes, tallies) =
             (std::mem::take(&mut parts.nodes), std::mem::take(&mut parts.tallies));
+        let outlines = outline(&mut nodes, |chain| parts.root(chain));
         let changes = std::mem::take(&mut parts.changes);
         let inputs = Arc::new(parts.take_inputs(journal));
         drop(parts);
-        let plan =
-            Plan { nodes, chains, tallies, changes, settings, inputs, hub: self.hub(), messages };
+        let plan = Plan {
+            nodes,
+            outlines,
+            chains,
+            tallies,
+            changes,
+            settings,
+            inputs,
+            hub: self.hub(),
+            messages,
+        };
         let events = plan.inputs.journalled().map(|(_, spec)| spec.clone());
         mistakes.extend(
             plan.changes.mistakes(&plan.states().into_iter().chain(events).collect::<Vec<_>>()),

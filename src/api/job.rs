@@ -6,7 +6,7 @@ use crate::checkpoint::{Journal, Message, Report};
 use crate::connectors::{Generator, Iter};
 use crate::error::Result;
 use crate::hub::StatusWatch;
-use crate::metrics::Metrics;
+use crate::metrics::{Counter, Gauge, Metrics};
 use crate::operators::Aggregate;
 use crate::operators::accumulator::Accumulator;
 use crate::runtime::{Inline, Plan, Running, Settings, Simulation, Staffing};
@@ -80,6 +80,27 @@ impl Job {
         let (accumulator, tally) = Accumulator::new(name, aggregate);
         self.graph.add_tally(tally);
         accumulator
+    }
+
+    /// A count for the job's [`metrics`](Self::metrics). The same name gives the same count.
+    ///
+    /// ```
+    /// use swiftrill::{Config, Job};
+    ///
+    /// let job = Job::new(Config::new());
+    /// let (bytes, metrics) = (job.counter("bytes"), job.metrics());
+    /// job.iter("words", ["swift", "rill"]).for_each(move |word| bytes.add(word.len() as u64));
+    /// job.run()?;
+    /// assert_eq!(metrics.snapshot().counters[0].value, 9);
+    /// # Ok::<(), swiftrill::Error>(())
+    /// ```
+    pub fn counter(&self, name: &str) -> Counter {
+        self.metrics().counter(name)
+    }
+
+    /// A level for the job's [`metrics`](Self::metrics). The same name gives the same level.
+    pub fn gauge(&self, name: &str) -> Gauge {
+        self.metrics().gauge(name)
     }
 
     /// A handle that follows the job's status, from before its start to after its end.

@@ -78,7 +78,7 @@ impl<K: Key, T: Send + 'static> Keyed<K, T> {
     pub(super) fn routed(self) -> Stream<(K, T)> {
         self.ttls.refuse(&self.stream);
         let (label, key) = (self.stream.label("key_by"), self.key);
-        self.stream.exchange(&label, move |_| Ok(KeyBy::new(Keys::new(&*key))))
+        self.stream.exchange(&label, move |_| Ok(KeyBy::new(Keys::new(&*key)))).sampling_keys()
     }
 
     /// Adds an operator with one output and a cell for each key.

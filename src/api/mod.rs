@@ -18,6 +18,7 @@ mod joined;
 mod keyed;
 mod lineage;
 mod offer;
+mod outline;
 mod output;
 mod partitioning;
 mod pattern;

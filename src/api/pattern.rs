@@ -2,6 +2,7 @@
 
 use super::keyed::{keyed_by, states_of};
 use super::{Keyed, Stream};
+use crate::metrics::Role;
 use crate::operators::keyed::KeyedStage;
 use crate::operators::pattern::{Match, Matcher, Pattern, Progress};
 use crate::runtime::staged;
@@ -71,8 +72,9 @@ impl<K: Key, T: Stored + Clone> Keyed<K, T> {
         }
         input.require_time(&label);
         let states = states_of::<Progress<T>>(name, Progress::<T>::NAMES, &shape.to_string());
-        let (from, matches, timeouts, late) =
-            (input.consume(), graph.port(), graph.port(), graph.port());
+        let (from, matches) = (input.consume(), graph.port());
+        let (timeouts, late) =
+            (graph.port().carrying(Role::Side), graph.port().carrying(Role::Late));
         let outputs = PatternOutputs {
             matches: input.beside(matches.clone()).named(name),
             timeouts: input.beside(timeouts.clone()).named(&format!("{name}.timeouts")),

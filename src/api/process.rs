@@ -5,6 +5,7 @@ use super::offer::Offer;
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
+use crate::metrics::Role;
 use crate::operators::context::ProcessOut;
 use crate::operators::keyed::{KeyedStage, ShowState};
 use crate::operators::process::{Context, KeyedProcess, ProcessFn, Processing, State};
@@ -105,7 +106,7 @@ impl<T: Send + 'static> Stream<T> {
     /// What the process function that makes this stream [emits to](Context::emit_to) `tag`. It can
     /// be taken once, and cloned.
     pub fn side_output<S: Send + 'static>(&self, tag: OutputTag<S>) -> Stream<S> {
-        let (port, origin, name) = (self.graph.port(), &self.origin, tag.name);
+        let (port, origin, name) = (self.graph.port().carrying(Role::Side), &self.origin, tag.name);
         let side = self.beside(port.clone()).named(&format!("{origin}.{name}"));
         match self.sides.as_deref().map(lock) {
             None => self.graph.mistake(format!(

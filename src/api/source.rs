@@ -4,6 +4,7 @@ use super::lineage::Lineage;
 use super::{Either, Job, Stream};
 use crate::checkpoint::StateSpec;
 use crate::connectors::{Rationed, Reader, Source, Undecodable};
+use crate::metrics::Role;
 use crate::operators::source;
 use crate::runtime::{Port, lock};
 use std::sync::{Arc, Mutex};
@@ -24,7 +25,7 @@ impl Job {
         name: &str,
         source: S,
     ) -> (Stream<Record<S>>, Stream<Undecodable>) {
-        let port = self.graph.port();
+        let port = self.graph.port().carrying(Role::DeadLetters);
         let records = self.add_source(name, source, Some(port.clone()));
         let dead_letters = records.beside(port).named(&format!("{name}.undecodable"));
         (records, dead_letters)

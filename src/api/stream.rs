@@ -106,11 +106,21 @@ impl<T> Stream<T> {
         states: Vec<StateSpec>,
         factory: impl FnMut(&mut Setup<'_>) -> Build + Send + 'static,
     ) {
-        self.graph.add(Node::new(label, self.lineage.chain, states, factory));
+        let mut node = Node::new(label, self.lineage.chain, states, factory);
+        node.is_live = self.lineage.is_live;
+        self.graph.add(node);
     }
 
     pub(super) fn label(&self, operator: &str) -> String {
         format!("the {operator} after `{}`", self.origin)
+    }
+}
+
+impl<K: Key, M> Stream<(K, M)> {
+    /// For the output of an exchange by key.
+    pub(super) fn sampling_keys(self) -> Self {
+        self.port.sample_keys();
+        self
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::Stream;
 use crate::checkpoint::StateSpec;
+use crate::metrics::Role;
 use crate::operators::event_time::EventTime;
 use crate::operators::ingestion_time::IngestionTime;
 use crate::runtime::staged;
@@ -85,7 +86,7 @@ impl<T: Send + 'static> Stream<T> {
             });
         }
         let states = vec![StateSpec::kept(name, "watermarks", Layout::default())];
-        let port = self.graph.port();
+        let port = self.graph.port().carrying(Role::DeadLetters);
         let mut future = self.beside(port.clone()).named(&format!("{}.future", self.origin));
         let mut timed = self.then(&label, states, move |input, out, setup| {
             let ends = (input, (out, setup.output(&port)));

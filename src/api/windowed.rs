@@ -225,10 +225,18 @@ impl<K: Key, T: Send + 'static, R: Trigger<T>> Windowed<K, T, R> {
             let keys = Keys::new(&*key);
             Ok(Combine::new(keys, grid, partial.clone(), &window, asked.is_wanted(), setup)?)
         });
-        let mut outputs = parts.with_late(name, &label(name), states, move |out, setup| {
-            let inbox = errands.inbox(&setup.host);
-            Ok(Sliced::new(grid, Lateness::new(lateness), aggregate.clone(), inbox, out, setup)?)
-        });
+        let mut outputs =
+            parts.sampling_keys().with_late(name, &label(name), states, move |out, setup| {
+                let inbox = errands.inbox(&setup.host);
+                Ok(Sliced::new(
+                    grid,
+                    Lateness::new(lateness),
+                    aggregate.clone(),
+                    inbox,
+                    out,
+                    setup,
+                )?)
+            });
         (outputs.results.firings, outputs.results.offer) = (firings, Some(offer));
         outputs
     }

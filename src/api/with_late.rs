@@ -4,6 +4,7 @@ use super::keyed::{keyed_by, states_of};
 use super::{Keyed, Stream};
 use crate::checkpoint::StateSpec;
 use crate::error::BoxError;
+use crate::metrics::Role;
 use crate::operators::keyed::{KeyedLogic, KeyedStage};
 use crate::runtime::{Errands, Output, Setup, Stage, staged};
 use std::sync::Arc;
@@ -52,7 +53,7 @@ impl<T: Send + 'static> Stream<T> {
         S: Stage<In = T, Out = (Output<U>, Output<Late>)>,
     {
         self.graph.claim(name);
-        let port = self.graph.port();
+        let port = self.graph.port().carrying(Role::Late);
         let late = self.beside(port.clone()).named(&format!("{name}.late"));
         let results = self.then(label, states, move |input, results, setup| {
             let mut out = (results, setup.output(&port));

@@ -136,6 +136,9 @@ impl Hub {
 
     /// Only the first call counts.
     pub fn end(&self, outcome: Result<()>) {
+        if self.outcome().is_none() {
+            self.metrics.end(outcome.as_ref().err());
+        }
         self.set_status(outcome.map_or_else(Status::Failed, |()| Status::Stopped));
         self.failures.raise(ENDED);
         self.timer.stop();

@@ -47,6 +47,19 @@ impl Status {
         error.is_poison().then_some(error)
     }
 
+    fn name(&self) -> &'static str {
+        match self {
+            Status::NotStarted => "not started",
+            Status::WaitingForLock => "waiting for the lock",
+            Status::Restoring => "restoring",
+            Status::Replaying => "replaying",
+            Status::Ready => "ready",
+            Status::Degraded(_) => "degraded",
+            Status::Stopped => "stopped",
+            Status::Failed(_) => "failed",
+        }
+    }
+
     /// Whether it is [`Stopped`](Self::Stopped) or [`Failed`](Self::Failed), and so final.
     pub fn has_ended(&self) -> bool {
         matches!(self, Status::Stopped | Status::Failed(_))
@@ -56,14 +69,10 @@ impl Status {
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Status::NotStarted => f.write_str("not started"),
-            Status::WaitingForLock => f.write_str("waiting for the lock"),
-            Status::Restoring => f.write_str("restoring"),
-            Status::Replaying => f.write_str("replaying"),
-            Status::Ready => f.write_str("ready"),
-            Status::Degraded(error) => write!(f, "degraded: {error}"),
-            Status::Stopped => f.write_str("stopped"),
-            Status::Failed(error) => write!(f, "failed: {error}"),
+            Status::Degraded(error) | Status::Failed(error) => {
+                write!(f, "{}: {error}", self.name())
+            }
+            _ => f.write_str(self.name()),
         }
     }
 }
@@ -81,6 +90,7 @@ impl Hub {
             (_, Status::Stopped) => standing.error = None,
             _ => {}
         }
+        self.metrics.set_status(status.name());
         standing.status = status;
         standing.changes += 1;
         let changes = standing.changes;

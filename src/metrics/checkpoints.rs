@@ -14,7 +14,7 @@ pub struct Checkpoints {
     pub failed: u64,
     /// The log that all of them have written.
     pub written_bytes: u64,
-    /// What a start from the newest would read from the disk.
+    /// The log that a start from the newest would read.
     pub stored_bytes: u64,
     /// The last 64, oldest first. The last may be in flight.
     pub recent: Vec<Checkpoint>,
@@ -40,9 +40,11 @@ pub struct Checkpoint {
     pub syncing: Duration,
     /// For the sinks to commit, and the sources to be told.
     pub committing: Duration,
+    /// The worker that its barrier passed last, or has yet to pass.
+    pub slowest_worker: usize,
     /// The log that it has added.
     pub written_bytes: u64,
-    /// What a start from it would read, once it is completed.
+    /// The log that a start from it would read, once it is completed.
     pub stored_bytes: u64,
     /// How it went.
     pub outcome: Outcome,

@@ -1,5 +1,6 @@
 //! Durations, counted in buckets.
 
+use super::cells::Count;
 use serde::Serialize;
 use std::time::Duration;
 
@@ -52,5 +53,47 @@ impl Histogram {
     fn of(buckets: impl Iterator<Item = Bucket>, sum: Duration) -> Histogram {
         let buckets: Vec<_> = buckets.filter(|it| it.count > 0).collect();
         Histogram { count: buckets.iter().map(|it| it.count).sum(), sum, buckets }
+    }
+}
+
+/// Four for each doubling of a `u64` of nanoseconds, where the first two have four in all.
+const BUCKETS: usize = 4 * 63;
+
+/// One worker's part of a histogram.
+pub(crate) struct Recorder {
+    counts: [Count; BUCKETS],
+    sum_nanos: Count,
+}
+
+impl Default for Recorder {
+    fn default() -> Self {
+        Recorder { counts: std::array::from_fn(|_| Count::default()), sum_nanos: Count::default() }
+    }
+}
+
+fn bucket_of(nanos: u64) -> usize {
+    let below = nanos.saturating_sub(1);
+    let shift = (below | 4).ilog2() - 2;
+    4 * shift as usize + (below >> shift) as usize
+}
+
+fn bound_of(bucket: usize) -> Duration {
+    let shift = (bucket / 4).saturating_sub(1);
+    Duration::from_nanos(((bucket - 4 * shift + 1) as u64).saturating_mul(1 << shift))
+}
+
+impl Recorder {
+    pub fn record(&self, nanos: u64) {
+        self.counts[bucket_of(nanos)].add(1);
+        self.sum_nanos.set(self.sum_nanos.get().saturating_add(nanos));
+    }
+
+    pub(super) fn merged(parts: &[&Recorder]) -> Histogram {
+        let bucket = |index| Bucket {
+            up_to: bound_of(index),
+            count: parts.iter().map(|it| it.counts[index].get()).sum(),
+        };
+        let sum = parts.iter().map(|it| Duration::from_nanos(it.sum_nanos.get())).sum();
+        Histogram::of((0..BUCKETS).map(bucket), sum)
     }
 }

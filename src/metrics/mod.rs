@@ -1,40 +1,32 @@
 //! What a job is doing, as plain values, and what is wrong with it, in sentences.
+//!
+//! Every job records its figures. [`Metrics`] reads them, and `docs/metrics.md` says what each means.
 
+mod cells;
 mod checkpoints;
+mod handle;
 mod histogram;
+mod history;
+mod keys;
+mod ledger;
+mod meter;
+mod registry;
 mod snapshot;
+mod text;
+mod user;
 
 pub use crate::diagnosis::{Diagnosis, Fault};
 pub use checkpoints::{Checkpoint, Checkpoints, Outcome};
+pub use handle::Metrics;
 pub use histogram::{Bucket, Histogram};
 pub use snapshot::{
     Figures, HotKey, Instance, Named, Operator, OperatorKind, Partition, Snapshot, State, Worker,
 };
+pub use user::{Counter, Gauge};
 
-use crate::time::Timestamp;
-use std::sync::Arc;
-
-/// Reads a job's figures from any thread, from before its start to after its end.
-#[derive(Clone, Debug, Default)]
-pub struct Metrics(Arc<()>);
-
-impl Metrics {
-    /// The figures now.
-    pub fn snapshot(&self) -> Snapshot {
-        let (uptime, restarts, workers, operators, checkpoints, latency, counters, gauges) =
-            Default::default();
-        let (time, status) = (Timestamp::from_nanos(0), "not started");
-        Snapshot {
-            time,
-            status,
-            uptime,
-            restarts,
-            workers,
-            operators,
-            checkpoints,
-            latency,
-            counters,
-            gauges,
-        }
-    }
-}
+pub(crate) use cells::{Nanos, Timer};
+pub(crate) use history::{History, Size};
+pub(crate) use ledger::Stage;
+pub(crate) use meter::{Census, Meter, Role, WorkerMeter};
+pub(crate) use registry::{Outline, Registry};
+pub(crate) use text::tame;

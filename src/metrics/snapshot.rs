@@ -18,6 +18,8 @@ pub struct Snapshot {
     pub status: &'static str,
     /// How often the job has begun another run after a failure.
     pub restarts: u64,
+    /// Why its last run failed. It leaves out the text of an error from user code.
+    pub last_failure: Option<String>,
     /// By their numbers. There are none before the start.
     pub workers: Vec<Worker>,
     /// By their ids, so each comes after those that feed it. There are none before the start.
@@ -49,7 +51,7 @@ pub struct Named<V> {
     pub value: V,
 }
 
-/// One worker. Its three times add up to the job's uptime.
+/// One worker. Its three times are estimates, and add up to about the job's uptime.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Worker {
@@ -108,7 +110,7 @@ pub struct Operator {
     pub total: Figures,
     /// One for each worker that runs it. For an exchange, the senders and the receivers.
     pub instances: Vec<Instance>,
-    /// Its state, if it keeps any by key.
+    /// Its named state, if it has any.
     pub state: Option<State>,
     /// How far behind the watermark a sample of its late records were.
     pub lateness: Histogram,
@@ -134,7 +136,7 @@ pub struct Instance {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Figures {
-    /// The records that were handed to it. A source has none.
+    /// The records that it has taken. A source has none.
     pub records_in: u64,
     /// The records that it has emitted, apart from late ones and dead letters.
     pub records_out: u64,
@@ -144,7 +146,7 @@ pub struct Figures {
     pub dead_letters: u64,
     /// The values, elements and entries that their TTL has removed.
     pub expired: u64,
-    /// The timers that have fired.
+    /// The timers that have fired, those of windows and TTLs among them.
     pub timers_fired: u64,
     /// About how many keys wait for a timer.
     pub timers_pending: u64,
@@ -162,17 +164,17 @@ pub struct Figures {
     pub watermark_lag: Option<Duration>,
     /// Its keys in memory. A key counts once for each slice of time in which a window has it.
     pub keys: u64,
-    /// About how many keys it has on disk, past the memory budget.
+    /// The keys that it has on disk, past the memory budget.
     pub spilled_keys: u64,
     /// About how much memory its keys, state and timers take.
     pub memory_bytes: u64,
 }
 
-/// An operator's keyed state. Its size is in the operator's [`Figures`].
+/// An operator's named state. The size of what it keeps by key is in its [`Figures`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct State {
-    /// The name by which a checkpoint finds it.
+    /// The name by which a checkpoint finds it, or the first of its parts that has no TTL.
     pub name: String,
     /// Whether a TTL or the watermark removes what is old.
     pub expires: bool,

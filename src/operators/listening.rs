@@ -13,6 +13,7 @@ use super::unkeyed::Unkeyed;
 use super::unkeyed_log::UnkeyedLog;
 use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
+use crate::metrics::Census;
 use crate::runtime::{
     BATCH_RECORDS, Input, Next, Outputs, Setup, Signal, Stage, Stateful, StepContext, Verdict,
     is_ahead,
@@ -267,6 +268,10 @@ impl<B, S: Listener<B>> Stateful for Listening<S, B> {
             self.log.save(0, self.stage.shared(), snapshot)?;
         }
         self.stage.begin_snapshot(snapshot)
+    }
+
+    fn census(&mut self) -> Census<'_> {
+        self.stage.census()
     }
 
     fn relieve(&mut self, saver: &mut Saver, may_log_changes: bool) -> Result<Relief> {

@@ -7,8 +7,8 @@ use crate::checkpoint::{Control, Phase, Snapshot};
 use crate::connectors::{Count, Emitter, ReadStatus, Reader, Source, Undecodable};
 use crate::error::{BoxError, Error};
 use crate::runtime::{
-    Build, Host, Operator, Output, Outputs, PartitionLink, Port, Setup, Signal, Stamped, Stateful,
-    Step, StepContext, lock, try_lock,
+    Build, Host, Operator, Output, Outputs, PartitionLink, Port, Pressure, Setup, Signal, Stamped,
+    Stateful, Step, StepContext, lock, try_lock,
 };
 use crate::time::Timestamp;
 use std::collections::VecDeque;
@@ -251,6 +251,10 @@ impl<S: Source> Operator for Reading<S> {
         }
         self.out.flush(false);
         Ok(Step::worked_if(worked))
+    }
+
+    fn pressure(&mut self) -> Pressure {
+        Pressure::on(&mut self.out)
     }
 
     fn is_entrance(&self) -> bool {

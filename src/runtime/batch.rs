@@ -2,6 +2,7 @@
 //! after them.
 
 use crate::checkpoint::Barrier;
+use crate::metrics::Nanos;
 use crate::time::Timestamp;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -67,6 +68,9 @@ pub(crate) enum Signal {
     Fence(u64),
     /// Goes round a loop behind the records. Rounds count from 1, and `u64::MAX` ends the loop.
     Probe(u64),
+    /// Follows a sampled batch from its source, which it left at that uptime, to the end of a branch.
+    /// No stage sees it, and an exchange sends it to one receiver.
+    Latency(Nanos),
     Barrier(Barrier),
 }
 

@@ -3,12 +3,15 @@
 //! The bound is soft: an operator asks for room before it takes input, and may then emit any
 //! amount. So nothing has to stop halfway through a record.
 
+use super::tap::Tap;
 use super::{BATCH_RECORDS, Batch, Signal, Stamped};
 use crate::checkpoint::Finish;
+use crate::metrics::Meter;
 use crate::time::Timestamp;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::vec;
 
 pub(super) const EDGE_BATCHES: usize = 3;
@@ -53,6 +56,7 @@ struct Consumers<T> {
     copy: Option<fn(&T) -> T>,
     /// Present if there is no edge, in a run with a replay.
     finish: Option<Finish>,
+    tap: Tap<T>,
 }
 
 impl<T> Output<T> {
@@ -60,8 +64,9 @@ impl<T> Output<T> {
         edges: Vec<Edge<T>>,
         copy: Option<fn(&T) -> T>,
         finish: Option<Finish>,
+        tap: Tap<T>,
     ) -> Self {
-        Output { batch: Batch::default(), to: Consumers { edges, copy, finish } }
+        Output { batch: Batch::default(), to: Consumers { edges, copy, finish, tap } }
     }
 
     #[inline(always)]
@@ -100,10 +105,13 @@ impl<T> Output<T> {
 impl<T> Consumers<T> {
     /// Leaves an empty batch in its place.
     #[inline]
-    fn send(&self, batch: &mut Batch<T>) {
+    fn send(&mut self, batch: &mut Batch<T>) {
+        self.tap.count(batch);
         let Some((last, others)) = self.edges.split_last() else {
-            if let (Some(Signal::Fence(fence)), Some(finish)) = (&batch.signal, &self.finish) {
-                finish.pass(*fence);
+            match (&batch.signal, &self.finish) {
+                (Some(Signal::Fence(fence)), Some(finish)) => finish.pass(*fence),
+                (Some(Signal::Latency(sent)), _) => self.tap.arrive(*sent),
+                _ => {}
             }
             return batch.reset();
         };
@@ -225,17 +233,25 @@ pub(crate) struct Input<T> {
     rest: Batch<T>,
     next_mark: usize,
     batch_len: usize,
+    meter: Arc<Meter>,
 }
 
 impl<T> Input<T> {
-    pub(super) fn new(edge: Edge<T>) -> Self {
+    pub(super) fn new(edge: Edge<T>, meter: Arc<Meter>) -> Self {
         let (records, rest, next_mark, batch_len) = Default::default();
-        Input { edge, records, rest, next_mark, batch_len }
+        Input { edge, records, rest, next_mark, batch_len, meter }
     }
 
     #[inline]
     pub fn pop_batch(&mut self) -> Option<Batch<T>> {
-        self.edge.borrow_mut().waiting.pop_front()
+        let batch = self.edge.borrow_mut().waiting.pop_front()?;
+        self.meter.records_in.add(batch.records.len() as u64);
+        Some(batch)
+    }
+
+    /// Whether a record or a batch is waiting.
+    pub(super) fn has_more(&self) -> bool {
+        self.records.len() > 0 || !self.edge.borrow().waiting.is_empty()
     }
 
     #[inline]

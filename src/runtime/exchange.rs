@@ -154,7 +154,12 @@ impl<T: 'static> Outputs for Outbox<T> {
     fn signal(&mut self, signal: Signal) {
         let Some(signal) = signal.without_partitions() else { return };
         self.has_work = true;
-        for lane in &mut self.lanes {
+        let mut lanes = &mut self.lanes[..];
+        if let Signal::Latency(_) = signal {
+            let fullest = lanes.iter_mut().max_by_key(|lane| lane.filling.records.len());
+            lanes = fullest.map(std::slice::from_mut).unwrap_or_default();
+        }
+        for lane in lanes {
             lane.catch_up(self.watermark);
             lane.filling.signal = Some(signal.clone());
             match &mut self.shortcut {
@@ -216,6 +221,10 @@ impl<T: 'static> Channel for Inlet<T> {
     #[inline]
     fn pop(&mut self) -> Option<Batch<T>> {
         self.full.pop().ok()
+    }
+
+    fn fill(&self) -> Option<f64> {
+        Some(self.full.slots() as f64 / self.full.buffer().capacity() as f64)
     }
 
     fn give_back(&mut self, mut batch: Batch<T>) {

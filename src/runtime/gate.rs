@@ -9,7 +9,7 @@ use super::announcer::Announcer;
 use super::confluence::Confluence;
 use super::edge::EDGE_BATCHES;
 use super::meeting::Meeting;
-use super::{Batch, Input, Operator, Output, Outputs, Setup, Signal, Step, StepContext};
+use super::{Batch, Input, Operator, Output, Outputs, Pressure, Setup, Signal, Step, StepContext};
 use crate::checkpoint::Barrier;
 use crate::error::BoxError;
 use std::sync::Arc;
@@ -18,6 +18,11 @@ pub(crate) trait Channel: 'static {
     type Record: 'static;
 
     fn pop(&mut self) -> Option<Batch<Self::Record>>;
+
+    /// How full it is, if it is a ring.
+    fn fill(&self) -> Option<f64> {
+        None
+    }
 
     /// Called once for each batch popped, with that batch or one to replace it.
     fn give_back(&mut self, batch: Batch<Self::Record>);
@@ -109,6 +114,7 @@ impl<C: Channel> Gate<C> {
             Signal::Arrival(at) => self.announcer.arrival(channel, at, &mut self.out),
             Signal::Watermark(watermark) => self.announcer.watermark(watermark, &mut self.out),
             Signal::Fence(fence) => self.confluence.set_fence(channel, fence, &mut self.out),
+            Signal::Latency(_) => self.out.signal(signal),
             Signal::Start(_) => {
                 if self.arrive(channel, true) {
                     self.out.signal(Signal::Start(None));
@@ -183,6 +189,11 @@ impl<C: Channel> Operator for Gate<C> {
         }
         self.out.flush(false);
         Ok(Step::worked_if(admitted > 0))
+    }
+
+    fn pressure(&mut self) -> Pressure {
+        let fullest = self.channels.iter().filter_map(Channel::fill).reduce(f64::max);
+        fullest.map_or_else(|| Pressure::on(&mut self.out), Pressure::Rings)
     }
 
     fn is_entrance(&self) -> bool {

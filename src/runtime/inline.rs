@@ -176,7 +176,11 @@ impl Inline {
         let _restarts_or_ends = self.flow(|| true);
         let wait = self.driver.act(|worker, _| {
             let barrier = worker.until_barrier().saturating_add(BARRIER_GLANCE);
-            Ok(if worker.step()? { Duration::ZERO } else { worker.patience().min(barrier) })
+            if worker.step()? {
+                return Ok(Duration::ZERO);
+            }
+            worker.rest();
+            Ok(worker.patience().min(barrier))
         });
         match wait {
             Some(wait) => Ok(wait),

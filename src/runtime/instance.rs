@@ -3,6 +3,7 @@
 use super::Operator;
 use crate::checkpoint::Share;
 use crate::error::{Error, Result};
+use crate::metrics::Meter;
 use std::rc::Rc;
 use std::sync::Arc;
 use swiftrill_state::{Memory, Relief, Saver};
@@ -20,6 +21,7 @@ pub(super) struct Instance {
     /// Its place among the worker's savers.
     pub saver: usize,
     pub share: Share,
+    pub meter: Arc<Meter>,
     pub is_entrance: bool,
     /// Whether the barrier of the checkpoint in flight has passed it.
     pub is_past_barrier: bool,

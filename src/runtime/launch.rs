@@ -7,9 +7,11 @@ use super::exchange::{Inlet, Mesh};
 use super::loader::Loader;
 use super::placement::Cpus;
 use super::plan::FanOut;
+use super::tap::{Sampler, Tap};
 use super::{Exchange, Host, Input, Outbox, Output, Plan, Port, Settings, lock};
 use crate::checkpoint::{Control, Replay, Restored};
 use crate::error::BoxError;
+use crate::metrics::{Meter, OperatorKind};
 use crate::time::Clock;
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
@@ -71,6 +73,8 @@ impl Launch {
 pub(super) struct Wiring {
     /// By the id of a port, the edges that no consumer has taken yet. Or what `Setup::leave` left.
     parts: HashMap<usize, Box<dyn Any>>,
+    /// By the id of a port, the operator that writes to it.
+    producers: HashMap<usize, usize>,
     pub unfinished: usize,
 }
 
@@ -84,6 +88,7 @@ pub(crate) struct Setup<'a> {
     pub states: Arc<[StateId]>,
     /// What its tables count against.
     pub memory: Option<&'a Rc<Memory>>,
+    pub(super) meter: Arc<Meter>,
     node: usize,
     launch: &'a Launch,
     wiring: &'a mut Wiring,
@@ -115,7 +120,8 @@ impl<'a> Setup<'a> {
         let label = Arc::clone(&plan.nodes[node].label);
         let states = plan.nodes[node].states.iter().map(|it| restored.catalog.id(&it.name));
         let (states, settings) = (states.collect(), &plan.settings);
-        Some(Setup { host, settings, restored, label, states, memory, node, launch, wiring })
+        let meter = plan.hub.metrics.registry().workers[worker].operator(plan.nodes[node].operator);
+        Some(Setup { host, settings, restored, label, states, memory, meter, node, launch, wiring })
     }
 
     pub fn coordinator(&self) -> std::sync::mpsc::Sender<crate::checkpoint::Message> {
@@ -128,14 +134,26 @@ impl<'a> Setup<'a> {
     }
 
     pub fn output<T: 'static>(&mut self, port: &Port<T>) -> Output<T> {
-        let FanOut { consumers, copy } = *lock(&port.fan_out);
+        let FanOut { consumers, copy, role, key_of } = *lock(&port.fan_out);
         let edges: Vec<Edge<T>> = (0..consumers).map(|_| new_edge()).collect();
         self.leave(port.id, edges.clone());
+        let (plan, worker) = (&self.launch.plan, self.host.job_wide_worker());
+        let (operator, registry) = (plan.nodes[self.node].operator, plan.hub.metrics.registry());
+        self.wiring.producers.insert(port.id, operator);
+        let sampler = Sampler {
+            registry: Arc::clone(registry),
+            worker: Arc::clone(&registry.workers[worker]),
+            is_source: plan.outlines[operator].kind == OperatorKind::Source,
+            key_of,
+            key: Vec::new(),
+            random: fastrand::Rng::with_seed(worker as u64),
+        };
         let finish = self.replay().filter(|_| consumers == 0);
         Output::new(
             edges,
             copy,
             finish.map(|replay| replay.finish(&self.launch.control, &self.launch.plan.messages)),
+            Tap::new(&self.meter, role, sampler),
         )
     }
 
@@ -154,7 +172,10 @@ impl<'a> Setup<'a> {
     }
 
     pub fn input<T: 'static>(&mut self, port: &Port<T>) -> Input<T> {
-        Input::new(self.left::<Vec<Edge<T>>>(port.id).pop().expect("this consumer was counted"))
+        let edge = self.left::<Vec<Edge<T>>>(port.id).pop().expect("this consumer was counted");
+        let Plan { hub, nodes, .. } = &*self.launch.plan;
+        hub.metrics.registry().connect(self.wiring.producers[&port.id], nodes[self.node].operator);
+        Input::new(edge, Arc::clone(&self.meter))
     }
 
     /// Leaves something for a later node on this worker, under an id from the graph.

@@ -1,7 +1,9 @@
 //! What a worker asks of an operator.
 
+use super::Outputs;
 use crate::checkpoint::{Barrier, Snapshot};
 use crate::error::{BoxError, Result};
+use crate::metrics::Census;
 use crate::time::Timestamp;
 use swiftrill_state::{CodecError, Record, Relief, Saver};
 
@@ -16,6 +18,24 @@ pub(crate) enum Step {
 impl Step {
     pub fn worked_if(worked: bool) -> Step {
         if worked { Step::Worked } else { Step::Idle }
+    }
+}
+
+/// What holds an operator up between two steps.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pressure {
+    None,
+    /// It has no room for its output.
+    Blocked,
+    /// It has input, and waits for something outside the job.
+    Waiting,
+    /// It receives from an exchange, whose fullest ring is that full.
+    Rings(f64),
+}
+
+impl Pressure {
+    pub fn on(out: &mut impl Outputs) -> Pressure {
+        if out.has_room() { Pressure::None } else { Pressure::Blocked }
     }
 }
 
@@ -68,6 +88,8 @@ pub(crate) trait Operator {
     /// Does a bounded amount of work, without blocking.
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError>;
 
+    fn pressure(&mut self) -> Pressure;
+
     /// Whether records come to it from other threads, so that a spinning worker polls it most.
     fn is_entrance(&self) -> bool {
         false
@@ -103,6 +125,11 @@ pub(crate) trait Stateful {
 
     /// Fixes what the checkpoint will hold, as the barrier passes. It must be quick.
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError>;
+
+    /// For the metrics.
+    fn census(&mut self) -> Census<'_> {
+        Census::default()
+    }
 
     /// Frees some memory, as [`Table::relieve`](swiftrill_state::Table::relieve) does.
     fn relieve(&mut self, _saver: &mut Saver, _may_log_changes: bool) -> Result<Relief> {

@@ -89,7 +89,11 @@ impl Placement {
     }
 
     pub fn of_worker(&self, worker: usize) -> Cpus {
-        Cpus(self.pinned.get(worker).copied().into_iter().collect())
+        Cpus(self.core_of(worker).into_iter().collect())
+    }
+
+    pub fn core_of(&self, worker: usize) -> Option<usize> {
+        self.pinned.get(worker).copied()
     }
 }
 

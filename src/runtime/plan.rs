@@ -1,14 +1,16 @@
 //! A job as factories of operators.
 
+use super::tap::KeyOf;
 use super::{ChainId, LongestStep, Operator, Restart, Setup, Workers, lock};
 use crate::checkpoint::{Changes, Inputs, Message, Policy, StateSpec, Tally};
 use crate::error::BoxError;
 use crate::hub::Hub;
+use crate::metrics::{Outline, Registry, Role};
 use crate::time::Clock;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
-use swiftrill_state::Disk;
+use swiftrill_state::{Disk, Key, encode_key};
 
 /// How a job is run. [`Config`](crate::Config) documents each field.
 #[derive(Clone)]
@@ -40,7 +42,11 @@ type Factory = dyn FnMut(&mut Setup<'_>) -> Build + Send;
 pub(crate) struct Node {
     /// Names the operator in an error.
     pub label: Arc<str>,
-    pub(super) chain: ChainId,
+    pub chain: ChainId,
+    /// Its id in the metrics, once the job is sealed.
+    pub operator: usize,
+    /// Whether a live source feeds it.
+    pub is_live: bool,
     pub states: Vec<StateSpec>,
     pub gate_of: Option<Exchange>,
     pub(super) factory: Mutex<Box<Factory>>,
@@ -57,6 +63,8 @@ impl Node {
             label: label.into(),
             chain,
             states,
+            operator: 0,
+            is_live: false,
             gate_of: None,
             factory: Mutex::new(Box::new(factory)),
         }
@@ -66,6 +74,7 @@ impl Node {
 /// A checked job. Each node comes after those that feed it.
 pub(crate) struct Plan {
     pub nodes: Vec<Node>,
+    pub outlines: Vec<Outline>,
     /// For each chain: its workers, unless it has all.
     pub chains: Vec<Option<Workers>>,
     pub tallies: Vec<Arc<dyn Tally>>,
@@ -78,6 +87,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// `cores` has an entry for each worker.
+    pub(super) fn start_metrics(&self, cores: impl Iterator<Item = Option<usize>>) {
+        let Settings { clock, checkpoints, .. } = &self.settings;
+        self.hub.metrics.start(Registry::new(&self.outlines, cores, clock, checkpoints.interval));
+    }
+
     /// Every state that the job declares.
     pub fn states(&self) -> Vec<StateSpec> {
         let tally = |it: &Arc<dyn Tally>| StateSpec::kept(it.name(), "accumulator", it.layout());
@@ -95,6 +110,8 @@ pub(crate) struct Port<T> {
 pub(super) struct FanOut<T> {
     pub consumers: usize,
     pub copy: Option<fn(&T) -> T>,
+    pub role: Role,
+    pub key_of: Option<KeyOf<T>>,
 }
 
 impl<T> Clone for Port<T> {
@@ -105,7 +122,14 @@ impl<T> Clone for Port<T> {
 
 impl<T> Port<T> {
     pub fn new(id: usize) -> Self {
-        Port { id, fan_out: Arc::new(Mutex::new(FanOut { consumers: 0, copy: None })) }
+        let fan_out = FanOut { consumers: 0, copy: None, role: Role::Main, key_of: None };
+        Port { id, fan_out: Arc::new(Mutex::new(fan_out)) }
+    }
+
+    /// Says what the metrics count its records as.
+    pub fn carrying(self, role: Role) -> Self {
+        lock(&self.fan_out).role = role;
+        self
     }
 
     pub fn allow_fan_out(&self, copy: fn(&T) -> T) {
@@ -117,6 +141,13 @@ impl<T> Port<T> {
         let mut fan_out = lock(&self.fan_out);
         fan_out.consumers += 1;
         fan_out.consumers == 1 || fan_out.copy.is_some()
+    }
+}
+
+impl<K: Key, M> Port<(K, M)> {
+    /// Has the metrics look for hot keys in it.
+    pub fn sample_keys(&self) {
+        lock(&self.fan_out).key_of = Some(|(key, _), out| encode_key(key, out).is_ok());
     }
 }
 

@@ -37,6 +37,7 @@ pub(super) struct Ending {
 impl Run {
     /// Opens the state directory. A simulation has no `background`, as it has no threads.
     pub fn open(plan: &Arc<Plan>, background: Option<Cpus>) -> Result<(Run, Launch)> {
+        plan.hub.metrics.begin_run();
         let Settings { state_dir, fingerprint, checkpoints, cores, .. } = &plan.settings;
         let (declared, wakers) = (plan.states(), plan.hub.wakers().to_vec());
         // Without a state directory there is no need to ask the system.
@@ -76,6 +77,7 @@ impl Run {
             policy: checkpoints.clone(),
             processing_clock: Arc::clone(&clock),
             inputs: Arc::clone(&plan.inputs),
+            metrics: Arc::clone(plan.hub.metrics.registry()),
             scribe: scribe.clone(),
             journal_end: mark,
         };
@@ -102,6 +104,7 @@ impl Run {
     pub fn crash(self, cause: &Error) {
         let inputs = &self.plan.inputs;
         self.plan.hub.time_checkpoints_by(None);
+        self.plan.hub.metrics.end_run(Some(cause));
         self.scribe.iter().for_each(|scribe| scribe.crash(inputs, cause));
         drop(inputs.purge(false, cause));
     }
@@ -115,6 +118,7 @@ impl Run {
             Some(replay) => replay.end_run(outcome),
             None => (outcome, false),
         };
+        plan.hub.metrics.end_run(outcome.as_ref().err());
         let mut ending = Ending { outcome, can_isolate, unwritten: None };
         if !coordinator.has_started() {
             return ending;

@@ -80,6 +80,7 @@ impl Running {
             [] => Placement::claim(parkers.len(), settings.pin && host.is_none()),
             cores => Placement::on(cores)?,
         };
+        plan.start_metrics((0..parkers.len()).map(|worker| placement.core_of(worker)));
         plan.hub.begin(parkers.iter().cloned().map(Waker::from).collect(), false);
 
         let (desk, inputs) = (Desk::of(&plan), Some(Arc::clone(&plan.inputs)));

@@ -58,6 +58,7 @@ pub struct Simulation {
 impl Simulation {
     pub(crate) fn new(plan: Plan, mailbox: mpsc::Receiver<Message>, seed: u64) -> Result<Self> {
         plan.hub.begin(vec![Waker::noop().clone(); plan.settings.workers.unwrap_or(1)], true);
+        plan.start_metrics(plan.hub.wakers().iter().map(|_| None));
         plan.hub.adopt_thread();
         let mut simulation = Simulation {
             up: None,
@@ -275,6 +276,9 @@ fn coordinate(
     mailbox: &mpsc::Receiver<Message>,
     plan: &Plan,
 ) -> Result<bool> {
+    if !plan.settings.is_offline {
+        plan.hub.metrics.tick();
+    }
     if let Some(compaction) = coordinator.compaction() {
         let compacted = compaction.run(&AtomicBool::new(false)).map_err(Error::from);
         let _ = plan.messages.send(Message::Compacted(compacted));

@@ -2,7 +2,9 @@
 //! take several steps over any of them.
 
 use super::edge::{EDGE_BATCHES, Next};
-use super::{BATCH_RECORDS, Input, Operator, Outputs, Signal, Stateful, Step, StepContext};
+use super::{
+    BATCH_RECORDS, Input, Operator, Outputs, Pressure, Signal, Stateful, Step, StepContext,
+};
 use crate::error::BoxError;
 use crate::time::Timestamp;
 use swiftrill_state::Saver;
@@ -82,7 +84,7 @@ pub(crate) trait Stage: 'static {
 }
 
 pub(crate) fn staged<S: Stage>(input: Input<S::In>, stage: S, out: S::Out) -> Box<dyn Operator> {
-    Box::new(Staged { input, stage, out, signal: None, is_stopped: false })
+    Box::new(Staged { input, stage, out, signal: None, is_stopped: false, is_ready: true })
 }
 
 struct Staged<S: Stage> {
@@ -92,13 +94,16 @@ struct Staged<S: Stage> {
     /// Waits for the stage to finish what came before it.
     signal: Option<Signal>,
     is_stopped: bool,
+    /// What the stage has last said of its destination.
+    is_ready: bool,
 }
 
 impl<S: Stage> Operator for Staged<S> {
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
-        let Staged { input, stage, out, signal, is_stopped } = self;
+        let Staged { input, stage, out, signal, is_stopped, .. } = self;
         let has_answered = stage.answer()?;
-        let is_ready = stage.is_ready()? && !*is_stopped;
+        self.is_ready = stage.is_ready()?;
+        let is_ready = self.is_ready && !*is_stopped;
         let may_poll = is_ready && !stage.is_busy() && out.has_room();
         let mut spent = usize::from(may_poll && stage.poll(out, cx)?);
         while is_ready && spent < STEP_BUDGET && out.has_room() {
@@ -138,12 +143,24 @@ impl<S: Stage> Operator for Staged<S> {
                     stage.watermark(watermark, out);
                     spent += 1;
                 }
+                Some(Next::Signal(marker @ Signal::Latency(_))) => {
+                    out.signal(marker);
+                    spent += 1;
+                }
                 // Even one that must wait may have let a second input go on.
                 Some(Next::Signal(next)) => (*signal, spent) = (Some(next), spent + 1),
                 None => break,
             }
         }
         Ok(Step::worked_if(out.flush(spent >= BATCH_RECORDS) || spent > 0 || has_answered))
+    }
+
+    fn pressure(&mut self) -> Pressure {
+        let is_waiting = (!self.is_ready || self.stage.is_full()) && self.input.has_more();
+        match Pressure::on(&mut self.out) {
+            Pressure::None if is_waiting => Pressure::Waiting,
+            pressure => pressure,
+        }
     }
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {

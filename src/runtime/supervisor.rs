@@ -60,7 +60,10 @@ impl Supervisor {
         loop {
             let ending = match self.open() {
                 Ok((run, launch)) => self.conduct(run, launch, &mut attempts),
-                Err(error) => Ending::failed(error),
+                Err(error) => {
+                    self.plan.hub.metrics.end_run(Some(&error));
+                    Ending::failed(error)
+                }
             };
             let Err(error) = ending.outcome.clone() else {
                 return Ok(ending.conclude(&self.plan.inputs)?.with_restarts(restarts));
@@ -184,7 +187,8 @@ impl Supervisor {
                 return Ok(report);
             }
             self.compact_in_background(run, threads)?;
-            if let Ok(message) = self.mailbox.recv_timeout(run.coordinator.poll()?) {
+            let wait = self.plan.hub.metrics.tick().min(run.coordinator.poll()?);
+            if let Ok(message) = self.mailbox.recv_timeout(wait) {
                 run.coordinator.handle(message)?;
             }
         }

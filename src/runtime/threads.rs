@@ -89,12 +89,14 @@ pub(super) fn park(
     parker: &Parker,
     longest: impl FnOnce() -> Duration,
 ) -> Result<()> {
-    let mut last_look = Ok(false);
+    let (mut last_look, mut rested_at) = (Ok(false), None);
     parker.park(|| {
         last_look = worker.step();
         let is_idle = matches!(last_look, Ok(false)) && !worker.should_exit();
+        rested_at = is_idle.then(|| worker.rest());
         if is_idle { worker.patience().min(longest()) } else { Duration::ZERO }
     });
+    rested_at.into_iter().for_each(|at| worker.wake(at));
     worker.resume();
     last_look.map(drop)
 }

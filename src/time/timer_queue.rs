@@ -103,6 +103,11 @@ impl TimerQueue {
         self.shortcuts[shortcut(time)].1 = NO_LIST;
     }
 
+    /// Stale ones count too.
+    pub fn items(&self) -> usize {
+        self.len
+    }
+
     /// About how much memory it takes. Trees and vectors are about half full.
     #[inline]
     pub fn bytes(&self) -> usize {

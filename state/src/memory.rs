@@ -90,6 +90,11 @@ impl Memory {
         self.has_spilled.get()
     }
 
+    /// The size of the spill's files.
+    pub fn spilled_bytes(&self) -> usize {
+        self.spill.borrow().total_bytes()
+    }
+
     pub(crate) fn note_spilling(&self) {
         self.has_spilled.set(true);
     }

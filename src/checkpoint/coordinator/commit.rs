@@ -4,7 +4,8 @@ use super::{Coordinator, InFlight};
 use crate::checkpoint::{Barrier, Catalog, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::Awaited;
-use swiftrill_state::{Progress, Summary};
+use crate::metrics::Stage;
+use swiftrill_state::{Progress, Store, Summary};
 
 impl Coordinator {
     fn close_tallies(&mut self, barrier: Barrier, progress: &mut Vec<Progress>) -> Result<()> {
@@ -24,10 +25,20 @@ impl Coordinator {
         Ok(())
     }
 
+    fn wait_for(&self, next: Awaited) -> Result<()> {
+        self.schedule.metrics.advance_checkpoint(match next {
+            Awaited::Workers(_) => Stage::Workers,
+            Awaited::Prepare => Stage::Preparing,
+            Awaited::Disk => Stage::Syncing,
+            Awaited::Commit => Stage::Committing,
+        });
+        self.deadline.wait_for(next)
+    }
+
     pub(super) fn complete(&mut self, barrier: Barrier, gathered: InFlight) -> Result<()> {
         let (mut progress, mut commits) = (self.dormant.clone(), Vec::new());
         let (mut notices, mut confirmations) = (Vec::new(), Vec::new());
-        self.deadline.wait_for(Awaited::Prepare)?;
+        self.wait_for(Awaited::Prepare)?;
         for snapshot in gathered.snapshots {
             self.totals.records_read += snapshot.counted.records_read;
             self.totals.late_records += snapshot.counted.late_records;
@@ -48,7 +59,7 @@ impl Coordinator {
         // The input can also end between a request to stop and its barrier.
         let has_ended = barrier.is_last && self.workers_reading == 0;
         self.report.finished = has_ended || self.committed.finished;
-        self.deadline.wait_for(Awaited::Disk)?;
+        self.wait_for(Awaited::Disk)?;
         let scribe = self.schedule.scribe.as_ref();
         let summary = Summary {
             journal: scribe.map_or(Ok(self.schedule.journal_end), |it| it.cover(gathered.cut))?,
@@ -71,15 +82,19 @@ impl Coordinator {
         }
         scribe.iter().for_each(|scribe| scribe.committed());
         confirmations.into_iter().for_each(|confirm| confirm());
-        self.deadline.wait_for(Awaited::Commit)?;
+        self.wait_for(Awaited::Commit)?;
         commits.into_iter().try_for_each(|commit| commit())?;
         notices.into_iter().try_for_each(|notify| notify())?;
-        self.deadline.wait_for(Awaited::Disk)?;
+        self.wait_for(Awaited::Disk)?;
         if let Some(store) = &mut self.store {
             store.prune()?;
             self.report.last_checkpoint = Some(self.committed.id);
         }
         self.deadline.end()?;
+        let stored_bytes = self.store.as_ref().map_or(0, Store::stored_bytes);
+        self.schedule
+            .metrics
+            .complete_checkpoint(std::mem::take(&mut self.appended_bytes), stored_bytes);
         let rested = self.schedule.clock.now() + self.schedule.policy.pause;
         self.control.set_next_barrier(self.control.next_barrier().max(rested));
         self.control.end_deferral();

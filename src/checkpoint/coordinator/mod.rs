@@ -12,6 +12,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::hub::{Deadline, Status};
+use crate::metrics::Registry;
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub(crate) struct Schedule {
     /// Dates the checkpoints.
     pub processing_clock: Arc<dyn Clock>,
     pub inputs: Arc<Inputs>,
+    pub metrics: Arc<Registry>,
     pub scribe: Option<Arc<Scribe>>,
     /// Where the journal ends for the whole run, if it has no scribe.
     pub journal_end: JournalMark,
@@ -55,6 +57,8 @@ pub(crate) struct Coordinator {
     /// The half of each tally that the next checkpoint closes.
     half: usize,
     report: Report,
+    /// The log since the last checkpoint.
+    appended_bytes: u64,
     workers_starting: usize,
     workers_reading: usize,
     is_live: bool,
@@ -95,6 +99,7 @@ impl Coordinator {
             totals: totals.unwrap_or_default(),
             tallies,
             half: 0,
+            appended_bytes: 0,
             report: Report { restored: restored.summary().map(|it| it.id), ..Report::default() },
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
@@ -228,6 +233,9 @@ impl Coordinator {
             self.schedule.inputs.shut(None);
         }
         self.deadline.begin(self.last_barrier, self.control.wakers.len());
+        if self.store.is_some() {
+            self.schedule.metrics.begin_checkpoint(self.last_barrier);
+        }
         let barrier = Barrier { id: self.last_barrier, is_last };
         self.in_flight = Some(InFlight {
             cut: self.schedule.inputs.journal.cut(|| self.control.request(barrier)),
@@ -257,6 +265,7 @@ impl Coordinator {
         let store = self.store.as_mut().expect("only a durable job logs");
         let bytes = block.len();
         store.append(block)?;
+        self.appended_bytes += bytes as u64;
         self.control.remove_unwritten(bytes);
         while let Some(block) = store.take_written() {
             // When there are enough spares, this one is freed.

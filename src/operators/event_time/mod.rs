@@ -8,9 +8,10 @@ use super::alignment::Alignment;
 use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
+use crate::metrics::Census;
 use crate::runtime::{
-    Agenda, Batch, Input, Operator, Output, Outputs, PartitionLink, Setup, Signal, Stateful, Step,
-    StepContext,
+    Agenda, Batch, Input, Operator, Output, Outputs, PartitionLink, Pressure, Setup, Signal,
+    Stateful, Step, StepContext,
 };
 use crate::time::{
     AnyGenerator, Clock, Horizon, Lowest, QuietRules, Strategy, Timestamp, Watermarks,
@@ -310,12 +311,23 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
         Ok(Step::worked_if(worked))
     }
 
+    fn pressure(&mut self) -> Pressure {
+        Pressure::on(&mut self.out)
+    }
+
     fn state(&mut self) -> Option<&mut dyn Stateful> {
         Some(self)
     }
 }
 
 impl<T, F> Stateful for EventTime<T, F> {
+    fn census(&mut self) -> Census<'_> {
+        let all = self.partitions.iter().zip(self.watermarks.counted());
+        let counted = all.map(|(it, at)| (&*it.name, *at)).filter(|(_, at)| *at < Timestamp::MAX);
+        let ends = counted.clone().min_by_key(|it| it.1).zip(counted.max_by_key(|it| it.1));
+        Census { partitions: ends.map(Into::into), ..Census::default() }
+    }
+
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
         let mut watermarks = self.partitions.iter().zip(self.watermarks.inputs());
         watermarks.try_for_each(|(it, watermark)| snapshot.keep(self.state, &it.name, &watermark))

@@ -13,7 +13,8 @@ use crate::checkpoint::{Barrier, Phase, Replay, ReplayBookmark, Role, Snapshot};
 use crate::connectors::{Count, Cue, Idempotency, Ingress, ReadStatus};
 use crate::error::BoxError;
 use crate::runtime::{
-    Build, Host, Operator, Outputs, PartitionLink, Port, Setup, Signal, Stateful, Step, StepContext,
+    Build, Host, Operator, Outputs, PartitionLink, Port, Pressure, Setup, Signal, Stateful, Step,
+    StepContext,
 };
 use crate::time::Timestamp;
 use feed::{Feed, Fill};
@@ -216,6 +217,10 @@ impl<T: 'static> Operator for Intake<T> {
         }
         self.outlet.out.flush(false);
         Ok(Step::worked_if(self.outlet.has_worked))
+    }
+
+    fn pressure(&mut self) -> Pressure {
+        Pressure::on(&mut self.outlet.out)
     }
 
     fn is_entrance(&self) -> bool {

@@ -5,7 +5,7 @@ use super::rounds::{Rounds, Standing};
 use super::{Feedback, LAST_PROBE, SharedFeedback};
 use crate::error::BoxError;
 use crate::runtime::{
-    BATCH_RECORDS, Host, Input, Operator, Output, Outputs, Setup, Signal, Stamped, Step,
+    BATCH_RECORDS, Host, Input, Operator, Output, Outputs, Pressure, Setup, Signal, Stamped, Step,
     StepContext,
 };
 use crate::time::Timestamp;
@@ -155,6 +155,10 @@ impl<T: 'static> Head<T> {
 }
 
 impl<T: 'static> Operator for Head<T> {
+    fn pressure(&mut self) -> Pressure {
+        Pressure::on(&mut self.out)
+    }
+
     fn step(&mut self, cx: &mut StepContext<'_>) -> Result<Step, BoxError> {
         if self.is_stopped || self.feedback.borrow().is_paused || !self.out.has_room() {
             return Ok(Step::Idle);

@@ -29,6 +29,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         }
         let (key, cell) = self.table.touch(id, saver).expect("it was just found");
         let call = Call::new(key, time, self.watermark.current, &*self.clock);
+        self.timers_fired += 1;
         let passed = if QUEUE == BY_CLOCK {
             self.logic.on_processing_timer(Call { stamp: self.present, ..call }, cell, out)?;
             self.watermark.current

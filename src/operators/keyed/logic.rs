@@ -98,6 +98,11 @@ pub(crate) trait KeyedLogic<K, T>: 'static {
         Ok(())
     }
 
+    /// How many values a TTL has removed since the last call.
+    fn take_expired_count(&mut self) -> u64 {
+        0
+    }
+
     /// How many records it has found late since the last call.
     fn take_late_count(&mut self) -> u64 {
         0

@@ -62,6 +62,8 @@ pub(crate) struct KeyedStage<K, T, L: KeyedLogic<K, T>> {
     while_loading: Option<Alarms>,
     states: Arc<[StateId]>,
     inbox: Option<Inbox>,
+    /// Since the last census.
+    timers_fired: u64,
     input: PhantomData<fn(T)>,
 }
 
@@ -89,6 +91,7 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             lookahead: Lookahead::default(),
             states: setup.states[..L::Cell::PARTS].into(),
             inbox: None,
+            timers_fired: 0,
             input: PhantomData,
         })
     }

@@ -4,6 +4,7 @@ use super::queues::{BY_WATERMARK, UNSCHEDULED, schedule};
 use super::{KeyedLogic, KeyedStage, TIMERS_AT_A_TIME};
 use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
+use crate::metrics::Census;
 use crate::runtime::Stateful;
 use swiftrill_state::{Cell, Change, CodecError, Key, Record, Relief, Saver, decode_key};
 
@@ -72,6 +73,18 @@ impl<K: Key, T, L: KeyedLogic<K, T>> Stateful for KeyedStage<K, T, L> {
         snapshot.counted.late_records += self.logic.take_late_count();
         self.table.begin_snapshot();
         self.watermark.keep(snapshot)
+    }
+
+    fn census(&mut self) -> Census<'_> {
+        let mut size = self.table.size();
+        size.bytes += self.queues.iter().map(|queue| queue.bytes()).sum::<usize>();
+        Census {
+            size,
+            timers_pending: self.queues.iter().map(|queue| queue.items().min(size.keys)).sum(),
+            timers_fired: std::mem::take(&mut self.timers_fired),
+            expired: self.logic.take_expired_count(),
+            partitions: None,
+        }
     }
 
     fn save_some(&mut self, limit: usize, saver: &mut Saver) -> bool {

@@ -18,11 +18,11 @@ pub(super) struct Moment {
 
 impl Moment {
     #[inline]
-    pub fn age(self, part: &mut dyn Ages, ttl: StateTtl, limit: usize) {
+    pub fn age(self, part: &mut dyn Ages, ttl: StateTtl, limit: usize) -> u64 {
         if ttl.is_event_time {
-            part.age(ttl, self.passed, self.time.max(self.passed), limit);
+            part.age(ttl, self.passed, self.time.max(self.passed), limit)
         } else {
-            part.age(ttl, self.clock, self.clock, limit);
+            part.age(ttl, self.clock, self.clock, limit)
         }
     }
 }
@@ -36,13 +36,15 @@ pub(super) struct Aging<P> {
     pub present: Moment,
     /// The watermark before the one whose timers are firing.
     pub earlier_watermark: Timestamp,
+    /// How many values have expired since the last census.
+    pub removed: u64,
 }
 
 impl<P> Aging<P> {
     pub fn new(function: P, ttls: &[StateTtl]) -> Self {
         let never = Timestamp::MIN;
         let present = Moment { clock: never, passed: never, time: never };
-        Aging { function, ttls: ttls.into(), present, earlier_watermark: never }
+        Aging { function, ttls: ttls.into(), present, earlier_watermark: never, removed: 0 }
     }
 
     /// For each part, the latest stamp that has expired at these times.
@@ -65,13 +67,15 @@ impl<P> Aging<P> {
         state: &mut S,
         act: impl FnOnce(&mut P, &mut S) -> R,
     ) -> R {
-        self.each_part(state, |part, ttl| moment.age(part, ttl, usize::MAX));
+        let mut removed = 0;
+        self.each_part(state, |part, ttl| removed += moment.age(part, ttl, usize::MAX));
         let result = act(&mut self.function, state);
         self.each_part(state, |part, ttl| {
             if !part.knows_time() {
-                moment.age(part, ttl, usize::MAX);
+                removed += moment.age(part, ttl, usize::MAX);
             }
         });
+        self.removed += removed;
         result
     }
 }

@@ -84,7 +84,8 @@ pub trait Expirable: State {
 /// An expiring part of a key's state, as the engine sees it.
 pub trait Ages {
     /// Removes up to `limit` elements that have expired at `now`. Refreshes then give `stamp`.
-    fn age(&mut self, ttl: StateTtl, now: Timestamp, stamp: Timestamp, limit: usize);
+    /// Returns how many it has removed.
+    fn age(&mut self, ttl: StateTtl, now: Timestamp, stamp: Timestamp, limit: usize) -> u64;
 
     /// Whether it has been told a time, which one that user code has just made has not.
     fn knows_time(&self) -> bool;
@@ -105,16 +106,21 @@ impl<S: Expirable> Expiring<S> {
 
 impl<S: Expirable> Ages for Expiring<S> {
     #[inline]
-    fn age(&mut self, ttl: StateTtl, now: Timestamp, stamp: Timestamp, limit: usize) {
+    fn age(&mut self, ttl: StateTtl, now: Timestamp, stamp: Timestamp, limit: usize) -> u64 {
         (self.stamp, self.refreshes_on_read) = (stamp, ttl.refreshes_on_read);
+        let mut removed = 0;
         for _ in 0..limit {
             match self.oldest() {
                 Some(UNDATED) if self.knows_time() => S::refresh_oldest(self),
                 Some(UNDATED) => break,
-                Some(oldest) if oldest <= ttl.expired_at(now) => S::remove_oldest(self),
+                Some(oldest) if oldest <= ttl.expired_at(now) => {
+                    S::remove_oldest(self);
+                    removed += 1;
+                }
                 _ => break,
             }
         }
+        removed
     }
 
     #[inline]

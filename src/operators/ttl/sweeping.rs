@@ -59,18 +59,20 @@ impl<P> Sweeping<P> {
 
     /// Sweeps a little if that is due at `time`, and says so. A timer for then comes afterwards.
     fn sweep(
-        &self,
+        &mut self,
         state: &mut impl State,
         is_event_time: bool,
         time: Timestamp,
         moment: Moment,
     ) -> bool {
         let is_due = self.next_sweep(state, is_event_time).is_some_and(|due| due <= time);
+        let mut removed = 0;
         self.inner.function.each_part(state, |part, ttl| {
             if is_due && ttl.is_event_time == is_event_time {
-                moment.age(part, ttl, ELEMENTS_AT_A_TIME);
+                removed += moment.age(part, ttl, ELEMENTS_AT_A_TIME);
             }
         });
+        self.inner.function.removed += removed;
         is_due
     }
 }
@@ -153,6 +155,10 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Sweeping<P> {
 
     fn close(&mut self) -> Result<(), BoxError> {
         self.inner.close()
+    }
+
+    fn take_expired_count(&mut self) -> u64 {
+        std::mem::take(&mut self.inner.function.removed)
     }
 
     fn check_ending(&self, keys: usize) -> Result<(), BoxError> {

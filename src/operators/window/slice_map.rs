@@ -67,6 +67,11 @@ impl<V> SliceMap<V> {
         self.by_start.range(start..).map(|(_, slot)| &self.slots[*slot])
     }
 
+    /// Every `stride`th value, in no order.
+    pub fn every(&self, stride: usize) -> impl ExactSizeIterator<Item = &V> {
+        self.slots.iter().step_by(stride).map(|(_, value)| value)
+    }
+
     pub fn first(&self) -> Option<Window> {
         self.by_start.first_key_value().map(|(_, slot)| self.slots[*slot].0)
     }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use swiftrill_state::{
     Change, CodecError, EntryWriter, Key, KeyMap, Memory, Prober, Record, Relief, Revive, Save,
-    Saver, StateId, Stored, Table, decode_key, decode_value, heap_bytes,
+    Saver, StateId, Stored, Table, TableSize, decode_key, decode_value, heap_bytes,
 };
 
 /// A key's accumulator in one slice. It goes only when the slice does.
@@ -141,6 +141,19 @@ impl<K: Key, A: Stored> Slices<K, A> {
             while !table.discard_some(usize::from(u16::MAX), saver)? {}
         }
         Ok(())
+    }
+
+    /// With many slices it is an estimate from some, so that it stays quick.
+    pub fn size(&self) -> TableSize {
+        const MEASURED: usize = 256;
+        let sample = self.slices.every(self.slices.len().div_ceil(MEASURED).max(1));
+        let scale = self.slices.len() as f64 / sample.len().max(1) as f64;
+        let add = |sum: usize, more: usize| sum + (more as f64 * scale).round() as usize;
+        sample.map(|it| it.table.size()).fold(TableSize::default(), |sum, it| TableSize {
+            keys: add(sum.keys, it.keys),
+            spilled_keys: add(sum.spilled_keys, it.spilled_keys),
+            bytes: add(sum.bytes, it.bytes),
+        })
     }
 
     pub fn first(&self) -> Option<Window> {

@@ -44,8 +44,12 @@ impl Worker {
             Error::contain(label, || state.begin_snapshot(&mut cut.snapshot))?;
             cut.saving.extend(self.is_durable.then_some(index));
         }
+        let is_aligned = cut.passed == self.instances.len();
         for block in std::mem::take(&mut cut.snapshot.blocks) {
             self.send_block(block);
+        }
+        if is_aligned {
+            self.note_alignment();
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! One worker: an instance of each of its chains' operators, and a step that never blocks.
 
 mod cut;
+mod measure;
 
 use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
+use super::profiler::{Profiler, Timing};
 use super::stopwatch::Stopwatch;
 use super::{Agenda, Reading, Setup, Stateful, Step, StepContext, lock};
 use crate::checkpoint::{Catalog, Control, Message, Phase, Share};
@@ -41,6 +43,7 @@ pub(super) struct Worker {
     steward: Option<Steward>,
     pub agenda: Agenda,
     stopwatch: Option<Stopwatch>,
+    profiler: Profiler,
     cut: Option<Cut>,
     /// That of the last checkpoint whose part it has completed.
     last_barrier: u64,
@@ -83,11 +86,23 @@ impl Worker {
                 operator,
                 saver,
                 share,
+                meter: setup.meter,
                 is_past_barrier,
             });
         }
+        let timing = match (launch.plan.settings.is_offline, launch.plan.hub.is_simulated()) {
+            (true, _) => Timing::Never,
+            (_, true) => Timing::EveryTurn,
+            _ => Timing::Sampled,
+        };
         let mut worker = Worker {
             index,
+            profiler: Profiler::new(
+                launch.plan.hub.metrics.registry(),
+                index,
+                timing,
+                instances.len(),
+            ),
             instances,
             savers: ranges.into_iter().map(Saver::new).collect(),
             steward,
@@ -115,6 +130,8 @@ impl Worker {
         for Instance { label, operator, .. } in &mut worker.instances {
             Error::contain(label, || operator.state().map_or(Ok(()), Stateful::loaded))?;
         }
+        worker.take_census(worker.profiler.registry.now());
+        worker.want_records(worker.profiler.records_wanted());
         worker.send(Message::Ready);
         worker.resume();
         Ok(worker)
@@ -216,17 +233,48 @@ impl Worker {
     fn turn<const IS_GLANCE: bool>(&mut self, reading: Reading) -> Result<bool> {
         let turn = Turn::begin();
         // Before the turn ends, and with it the requests that the failure has dropped.
-        self.take_turns::<IS_GLANCE>(reading, &turn).inspect_err(|error| self.hub.fail(error))
+        self.counted_turn::<IS_GLANCE>(reading, &turn).inspect_err(|error| self.hub.fail(error))
+    }
+
+    #[inline]
+    fn counted_turn<const IS_GLANCE: bool>(
+        &mut self,
+        reading: Reading,
+        turn: &Turn,
+    ) -> Result<bool> {
+        if !IS_GLANCE {
+            self.profiler.heed_beat();
+        }
+        if self.profiler.is_armed() {
+            return self.timed(|it| it.take_turns::<IS_GLANCE, true>(reading, turn));
+        }
+        self.take_turns::<IS_GLANCE, false>(reading, turn).inspect(|it| self.profiler.count(*it))
     }
 
     /// Does a slice of the work that no record waits for, in which it logs about `entries`.
     #[inline]
     pub fn tend(&mut self, entries: usize) -> Result<bool> {
-        let mut tend = || Ok(!self.is_paused() && self.advance_cut(entries)? | self.tend_memory()?);
-        tend().inspect_err(|error| self.hub.fail(error))
+        let tend =
+            |it: &mut Self| Ok(!it.is_paused() && it.advance_cut(entries)? | it.tend_memory()?);
+        let is_armed = self.profiler.is_armed();
+        let is_short = |steward: &Steward| steward.memory.is_short();
+        let worked =
+            if is_armed && (self.cut.is_some() || self.steward.as_ref().is_some_and(is_short)) {
+                self.timed(tend)
+            } else {
+                tend(self)
+            };
+        if !is_armed && matches!(worked, Ok(true)) {
+            self.profiler.count(true);
+        }
+        worked.inspect_err(|error| self.hub.fail(error))
     }
 
-    fn take_turns<const IS_GLANCE: bool>(&mut self, reading: Reading, turn: &Turn) -> Result<bool> {
+    fn take_turns<const IS_GLANCE: bool, const IS_TIMED: bool>(
+        &mut self,
+        reading: Reading,
+        turn: &Turn,
+    ) -> Result<bool> {
         (self.agenda.wake_at, self.agenda.ring_at) = (Timestamp::MAX, Timestamp::MAX);
         if self.is_offline {
             turn.set_replaying(true);
@@ -240,8 +288,9 @@ impl Worker {
         let mut worked = false;
         let hold = self.hold();
         for index in 0..self.instances.len() {
-            let Instance { label, operator, saver, share, is_entrance, is_past_barrier, .. } =
-                &mut self.instances[index];
+            let Instance {
+                label, operator, saver, share, meter, is_entrance, is_past_barrier, ..
+            } = &mut self.instances[index];
             if IS_GLANCE && !worked && !*is_entrance {
                 continue;
             }
@@ -254,7 +303,8 @@ impl Worker {
                 // The operator before may have brought the first live record from another worker.
                 turn.set_replaying(self.control.is_replaying());
             }
-            match Error::contain(label, || operator.step(&mut cx))? {
+            let mut step = || Error::contain(label, || operator.step(&mut cx));
+            match if IS_TIMED { self.profiler.lap(index, &meter.busy, step) } else { step() }? {
                 Step::Idle => continue,
                 Step::Worked => {}
                 Step::Barrier(barrier) => self.begin_snapshot(index, barrier)?,
@@ -270,6 +320,7 @@ impl Worker {
             && let Some(barrier) = self.control.barrier_after(self.last_barrier)
         {
             self.cut = Some(Cut::new(barrier));
+            self.note_alignment();
             worked = true;
         }
         Ok(worked)

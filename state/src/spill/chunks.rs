@@ -96,6 +96,10 @@ impl Chunks {
         self.chunk_bytes
     }
 
+    pub fn total_bytes(&self) -> usize {
+        self.total_bytes
+    }
+
     /// The bitmaps, and what the two buffers have grown by.
     pub fn bookkeeping_bytes(&self) -> usize {
         self.total_bytes / UNIT_BYTES / 8 + 2 * (self.chunk_bytes - self.least_chunk_bytes)

@@ -96,6 +96,10 @@ impl Spill {
         self.shelves.remove(&shelf);
     }
 
+    pub fn total_bytes(&self) -> usize {
+        self.chunks.total_bytes()
+    }
+
     /// The memory that grows with the log.
     pub fn bookkeeping_bytes(&self) -> usize {
         self.chunks.bookkeeping_bytes()

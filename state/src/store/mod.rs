@@ -171,6 +171,11 @@ impl Store {
         self.written.pop_front().or_else(|| self.active.as_mut()?.take_written())
     }
 
+    /// The log that a start from the newest checkpoint would read.
+    pub fn stored_bytes(&self) -> u64 {
+        self.latest.iter().flat_map(Manifest::extents).map(|extent| extent.bytes()).sum()
+    }
+
     /// Whether any block was appended since the last commit.
     pub fn has_increment(&self) -> bool {
         !self.synced.is_empty()

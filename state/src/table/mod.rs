@@ -11,6 +11,7 @@ mod key_map;
 mod memory;
 mod pager;
 mod saver;
+mod size;
 mod slab;
 mod tier;
 mod weights;
@@ -22,6 +23,7 @@ pub use pager::Pager;
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
 pub use eviction::Relief;
+pub use size::TableSize;
 pub use tier::Alarmed;
 
 use crate::{Key, Namespace, Result, Revive, StateId};

@@ -13,6 +13,7 @@ use super::slices::{Held, Slices};
 use super::{Grid, Lateness, Timing, Window, WindowOut};
 use crate::checkpoint::Snapshot;
 use crate::error::{BoxError, Result};
+use crate::metrics::Census;
 use crate::operators::Aggregate;
 use crate::operators::lookahead::Lookahead;
 use crate::operators::watermark::KeptWatermark;
@@ -275,6 +276,10 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stateful for Sliced<K, T, A> {
 
     fn load(&mut self, record: &Record<'_>) -> Result<(), CodecError> {
         self.slices.load(record, &self.lookahead.prober)
+    }
+
+    fn census(&mut self) -> Census<'_> {
+        Census { size: self.slices.size(), ..Census::default() }
     }
 
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
