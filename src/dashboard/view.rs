@@ -62,6 +62,7 @@ impl Interval<'_> {
             "status": self.now.status,
             "uptime": self.now.uptime.as_secs(),
             "restarts": self.now.restarts,
+            "lastFailure": self.now.last_failure,
             "diagnoses": diagnoses,
             "workers": Value::from_iter(workers.iter().map(|it| self.worker(it))),
             "operators": Value::from_iter(operators.iter().map(|it| self.operator(it))),

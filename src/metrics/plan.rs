@@ -1,5 +1,6 @@
 //! A job's chains, exchanges and cores, as text and as a Mermaid flowchart.
 
+use super::text::tame;
 use super::{Operator, OperatorKind, Snapshot};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
@@ -118,7 +119,7 @@ fn list(noun: &str, numbers: &[usize]) -> String {
 }
 
 fn printable(name: &str) -> String {
-    name.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'")
+    tame(name, usize::MAX)
 }
 
 /// A label is read as Mermaid, as Markdown and as HTML. An entity code is plain text to all three.

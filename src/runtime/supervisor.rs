@@ -3,6 +3,7 @@
 //! It starts and joins the job's other threads, so when it has ended nothing is left.
 
 use super::Plan;
+use super::headroom::Headroom;
 use super::launch::Launch;
 use super::placement::Placement;
 use super::run::{Ending, Run};
@@ -51,8 +52,9 @@ impl Supervisor {
     pub fn supervise(mut self) -> Result<Report> {
         let plan = Arc::clone(&self.plan);
         plan.hub.adopt_thread();
-        let state_dir = plan.settings.state_dir.as_deref();
-        lifecycle::starting(self.parkers.len(), self.placement.pinned(), state_dir);
+        let workers = self.parkers.len();
+        let cores: Vec<_> = (0..workers).filter_map(|it| self.placement.core_of(it)).collect();
+        lifecycle::starting(workers, &cores, plan.settings.state_dir.as_deref());
         let outcome = Error::contain("the coordinator", || Ok(self.run_until_done()?));
         match &outcome {
             Ok(report) => lifecycle::stopped(report.finished, report.last_checkpoint),
@@ -71,7 +73,10 @@ impl Supervisor {
         loop {
             let ending = match self.open() {
                 Ok((run, launch)) => self.conduct(run, launch, &mut attempts),
-                Err(error) => Ending::failed(error),
+                Err(error) => {
+                    self.plan.hub.metrics.end_run(Some(&error));
+                    Ending::failed(error)
+                }
             };
             let Err(error) = ending.outcome.clone() else {
                 return Ok(ending.conclude(&self.plan.inputs)?.with_restarts(restarts));
@@ -186,6 +191,7 @@ impl Supervisor {
     }
 
     fn coordinate(&mut self, run: &mut Run, threads: &mut Threads) -> Result<Report> {
+        let mut headroom = Headroom::new();
         loop {
             if let Some(started) = self.started.take_if(|_| run.coordinator.has_started()) {
                 let _ = started.send(());
@@ -196,8 +202,13 @@ impl Supervisor {
             if let Some(report) = run.coordinator.outcome() {
                 return Ok(report);
             }
-            self.compact_in_background(run, threads)?;
-            if let Ok(message) = self.mailbox.recv_timeout(run.coordinator.poll()?) {
+            if !(run.coordinator.can_put_off_compaction()
+                && headroom.is_scarce(self.placement.parallelism))
+            {
+                self.compact_in_background(run, threads)?;
+            }
+            let wait = self.plan.hub.metrics.tick().min(run.coordinator.poll()?);
+            if let Ok(message) = self.mailbox.recv_timeout(wait) {
                 run.coordinator.handle(message)?;
             }
         }

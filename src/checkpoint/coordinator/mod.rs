@@ -13,6 +13,7 @@ use super::{
 use crate::error::{Error, Result};
 use crate::hub::{Deadline, Status};
 use crate::lifecycle;
+use crate::metrics::Registry;
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +25,7 @@ pub(crate) struct Schedule {
     /// Dates the checkpoints.
     pub processing_clock: Arc<dyn Clock>,
     pub inputs: Arc<Inputs>,
+    pub metrics: Arc<Registry>,
     pub scribe: Option<Arc<Scribe>>,
     /// Where the journal ends for the whole run, if it has no scribe.
     pub journal_end: JournalMark,
@@ -56,9 +58,13 @@ pub(crate) struct Coordinator {
     /// The half of each tally that the next checkpoint closes.
     half: usize,
     report: Report,
+    /// The log since the last checkpoint.
+    appended_bytes: u64,
     workers_starting: usize,
     workers_reading: usize,
     is_live: bool,
+    /// Whether the last checkpoint added to the log.
+    is_logging: bool,
     stopping: bool,
     draining: bool,
     last_barrier: u64,
@@ -98,10 +104,12 @@ impl Coordinator {
             totals: totals.unwrap_or_default(),
             tallies,
             half: 0,
+            appended_bytes: 0,
             report: Report { restored: restored.summary().map(|it| it.id), ..Report::default() },
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
             is_live: false,
+            is_logging: false,
             stopping: false,
             draining: false,
             unfinished: None,
@@ -139,6 +147,11 @@ impl Coordinator {
         self.report.checkpoints > 0
     }
 
+    /// Whether state is changing, and the log has not grown too far for lack of a compaction.
+    pub fn can_put_off_compaction(&self) -> bool {
+        self.is_logging && self.store.as_ref().is_some_and(Store::can_put_off_compaction)
+    }
+
     /// Work for another thread, which answers with [`Message::Compacted`].
     pub fn compaction(&mut self) -> Option<Compaction> {
         let is_free = self.workers_starting == 0 && !self.done && self.in_flight.is_none();
@@ -170,6 +183,7 @@ impl Coordinator {
                 let barrier = snapshot.barrier;
                 in_flight.snapshots.push(snapshot);
                 if let Some(all) = self.in_flight.take_if(|it| it.snapshots.len() == workers) {
+                    self.is_logging = self.store.as_ref().is_some_and(Store::has_increment);
                     self.complete(barrier, all)?;
                 }
             }
@@ -240,6 +254,9 @@ impl Coordinator {
             self.schedule.inputs.shut(None);
         }
         self.deadline.begin(self.last_barrier, self.control.wakers.len());
+        if self.store.is_some() {
+            self.schedule.metrics.begin_checkpoint(self.last_barrier);
+        }
         let barrier = Barrier { id: self.last_barrier, is_last };
         self.in_flight = Some(InFlight {
             cut: self.schedule.inputs.journal.cut(|| self.control.request(barrier)),
@@ -269,6 +286,7 @@ impl Coordinator {
         let store = self.store.as_mut().expect("only a durable job logs");
         let bytes = block.len();
         store.append(block)?;
+        self.appended_bytes += bytes as u64;
         self.control.remove_unwritten(bytes);
         while let Some(block) = store.take_written() {
             // When there are enough spares, this one is freed.

@@ -66,7 +66,7 @@ function take(answer) {
   document.querySelector("main").removeAttribute("hidden");
   addPoints(answer.points, isAnotherJob);
   show();
-  const cause = job.status === "failed" ? " The program that ran it has its error." : "";
+  const cause = job.status === "failed" ? " The program that ran it has the whole error." : "";
   showGone(hasEnded ? `The job ${job.status} at ${format.clock(newest / 1000)}.${cause} These are its last figures.` : "");
 }
 

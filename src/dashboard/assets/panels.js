@@ -27,9 +27,14 @@ function setSentence(target, sentence) {
   target.replaceChildren(...parts.map((part, place) => (place % 2 ? element("code", "", part) : part)));
 }
 
-export function showDiagnoses({ diagnoses, status }) {
+export function showDiagnoses({ diagnoses, status, lastFailure }) {
   const calm = { fault: "healthy", problem: "The diagnosis finds nothing wrong.", remedy: "" };
-  const shown = diagnoses.length > 0 || status !== "ready" ? diagnoses : [calm];
+  const shown = diagnoses.length > 0 || status !== "ready" ? [...diagnoses] : [calm];
+  if (lastFailure) {
+    const failure = { fault: "last_failure", problem: lastFailure, remedy: "" };
+    if (status === "ready") shown.push(failure);
+    else shown.unshift(failure);
+  }
   const make = () => element("li", "", element("b"), element("p", "", element("span"), " ", element("span", "remedy")));
   fill(byId("diagnoses"), shown, make, (item, { fault, problem, remedy }) => {
     setAttribute(item, "data-fault", fault);
