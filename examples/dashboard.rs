@@ -1,18 +1,18 @@
 //! A shop's orders, with the dashboard on: open the address that it prints.
 //!
-//! Two things are wrong with the job on purpose, and after a while the page names them.
+//! Two things are wrong with the job on purpose, and the page soon names them.
 
 use fastrand::Rng;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use swiftrill::{
     BoxError, Clock, Config, Input, Job, Running, SystemClock, Timestamp, Tumbling, Watermarks,
     count, millis, secs, sum,
 };
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Order {
-    customer: u64,
+    shop: String,
     product: u64,
     cents: u64,
     time: Timestamp,
@@ -29,21 +29,27 @@ fn start(port: u16, state: &Path) -> Result<(Input<Order>, Running), BoxError> {
         .aggregate("sales", (count(), sum(|order: &Order| order.cents)))
         .results()
         .for_each(drop);
-    // Nothing ever forgets a customer.
     orders
-        .key_by(|order| order.customer)
-        .sum("spending", |order| order.cents)
-        .filter(|(_, cents)| *cents > 9_000)
+        .key_by(|order| order.shop.clone())
+        .reduce("risk", score)
+        .filter(|order| order.cents > 9_000)
         .for_each(drop);
     Ok((input, job.start()?))
 }
 
-/// One order in twenty is held up for longer than the watermark allows.
-fn order(number: u64, random: &mut Rng) -> Order {
+/// Stands for a costly model.
+fn score(_last: Order, order: Order) -> Order {
+    let began = Instant::now();
+    while began.elapsed() < Duration::from_micros(50) {}
+    order
+}
+
+/// One shop has most of the orders, and one order in twenty is held up on its way.
+fn order(random: &mut Rng) -> Order {
+    let shop = format!("shop-{}", if random.u8(..10) < 7 { 1 } else { random.u32(..20_000) });
     let delay = if random.u8(..20) == 0 { random.u64(..6_000) } else { 0 };
     let time = SystemClock::default().now() - millis(delay);
-    let customer = random.u64(..=number / 20);
-    Order { customer, product: random.u64(..500), cents: random.u64(..10_000), time }
+    Order { shop, product: random.u64(..500), cents: random.u64(..10_000), time }
 }
 
 fn main() -> Result<(), BoxError> {
@@ -51,7 +57,7 @@ fn main() -> Result<(), BoxError> {
     let (orders, running) = start(8081, state.path())?;
     running.dashboard_address().inspect(|address| println!("for five minutes: http://{address}/"));
     for number in 0..6_000_000 {
-        orders.push(order(number, &mut random))?;
+        orders.push(order(&mut random))?;
         if number % 200 == 0 {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -64,7 +70,7 @@ fn main() -> Result<(), BoxError> {
 fn the_orders_are_counted_at_slash_metrics() -> Result<(), BoxError> {
     let (state, mut random) = (tempfile::tempdir()?, Rng::with_seed(1));
     let (orders, running) = start(0, state.path())?;
-    (0..100).try_for_each(|number| orders.push(order(number, &mut random)))?;
+    (0..100).try_for_each(|_| orders.push(order(&mut random)).map(drop))?;
     running.checkpoint()?;
     let url = format!("http://{}/metrics", running.dashboard_address().ok_or("no dashboard")?);
     let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();

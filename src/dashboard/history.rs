@@ -8,7 +8,7 @@ use std::time::Instant;
 
 const POINTS: usize = 900;
 /// The graph and the tables average over the time between this many, which steadies them.
-const SNAPSHOTS: usize = 4;
+const SNAPSHOTS: usize = 3;
 
 pub(super) struct History {
     metrics: Metrics,

@@ -21,8 +21,10 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::task::{LocalSet, spawn_local, yield_now};
 
-/// The time between two samples, and so between two refreshes of the page.
-const TICK: Duration = Duration::from_secs(1);
+/// The time between two samples, and so between two refreshes of the page. A browser that shares
+/// the workers' cores spends far more on a refresh than the server does.
+const TICK: Duration = Duration::from_secs(2);
+const FIRST_TICK: Duration = Duration::from_millis(500);
 /// The turns that open pages get to be told of the end. None of them waits for a client.
 const LAST_TURNS: usize = 4;
 
@@ -84,8 +86,9 @@ fn serve(
         let site = Rc::new(Site::new(metrics, address::is_loopback(address.ip())));
         spawn_local(server::accept(tokio::net::TcpListener::from_std(listener)?, Rc::clone(&site)));
         let _ = begin.send(Ok(address));
+        let mut pause = FIRST_TICK;
         let status = loop {
-            match tokio::time::timeout(TICK, &mut ended).await {
+            match tokio::time::timeout(std::mem::replace(&mut pause, TICK), &mut ended).await {
                 Ok(status) => break status.ok(),
                 Err(_) => site.sample(None),
             }

@@ -40,7 +40,7 @@ fn a_job_tells_the_hosts_subscriber_of_its_life_within_the_hosts_span() {
     };
 
     let (input, running) = start(Config::new().restart(Restart::after(Duration::ZERO)));
-    (1..1000).for_each(|number| input.push(number).unwrap());
+    (1..1000).for_each(|number| _ = input.push(number).unwrap());
     running.checkpoint().unwrap();
     input.push(0).unwrap();
     let metrics = running.metrics();

@@ -27,11 +27,13 @@ struct Words {
     input: Input<(i64, String)>,
     running: Running,
     address: SocketAddr,
+    _state: tempfile::TempDir,
 }
 
 impl Words {
     fn start(config: Config) -> Words {
-        let job = Job::new(config.workers(2).dashboard(0));
+        let state = tempfile::tempdir().unwrap();
+        let job = Job::new(config.workers(2).state_dir(state.path().join(SECRET)).dashboard(0));
         let (input, words) = job.volatile_input::<(i64, String)>("words");
         let (counter, gauge) = (job.counter(ODD_NAME), job.gauge("depth"));
         let words = words
@@ -46,12 +48,12 @@ impl Words {
         keyed.window(Tumbling::of(secs(10))).aggregate("counts", count()).results().for_each(drop);
         words.key_by(String::clone).reduce(ODD_NAME, |_, _| SECRET.to_owned()).for_each(drop);
         let running = job.start().unwrap();
-        Words { input, address: running.dashboard_address().unwrap(), running }
+        Words { input, address: running.dashboard_address().unwrap(), running, _state: state }
     }
 
     /// Returns once they have been processed.
     fn push(&self, second: i64, word: &str, times: usize) {
-        (0..times).for_each(|_| self.input.push((second, word.into())).unwrap());
+        (0..times).for_each(|_| _ = self.input.push((second, word.into())).unwrap());
         self.running.checkpoint().unwrap();
     }
 }

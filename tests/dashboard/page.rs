@@ -12,8 +12,7 @@ fn click(browser: &mut Browser, operator: &str) {
 #[test]
 #[ignore = "needs chromium"]
 fn the_page_follows_a_running_job_until_it_is_gone() {
-    let dir = tempfile::tempdir().unwrap();
-    let words = Words::start(Config::new().state_dir(dir.path()));
+    let words = Words::start(Config::new());
     words.push(1_700_000_000, ODD_KEY, 1234);
     let browser = &mut Browser::open(&format!("http://{}/", words.address));
     browser.wait_for("#status", "ready");
@@ -28,7 +27,7 @@ fn the_page_follows_a_running_job_until_it_is_gone() {
 
     click(browser, "counts");
     browser.wait_for("#operator-title", "counts");
-    browser.wait_for("#operator td", "2023-11-14 22:13:19");
+    browser.wait_for("#operator td", "2023-11-14 22:13:20");
 
     // It keeps up without a reload, and names what goes wrong.
     eventually("the page shows a rate, a hot key and a diagnosis", || {

@@ -5,8 +5,7 @@ use std::process::{Command, Stdio};
 
 /// Of a job that has had checkpoints and late records.
 fn scrape() -> String {
-    let dir = tempfile::tempdir().unwrap();
-    let words = Words::start(Config::new().state_dir(dir.path()));
+    let words = Words::start(Config::new());
     words.push(100, ODD_KEY, 2000);
     words.push(0, "late", 30);
     let answer = get(words.address, "/metrics");
@@ -25,7 +24,7 @@ fn the_figures_are_the_jobs_and_names_stay_inside_their_labels() {
     for (start, expected) in [
         (r#"swiftrill_records_out_total{operator="words","#, 2030.0),
         (r#"swiftrill_late_records_total{operator="counts","#, 30.0),
-        (r#"swiftrill_watermark_seconds{operator="counts","#, 200.0),
+        (r#"swiftrill_watermark_seconds{operator="map","#, 100.0),
         (r#"swiftrill_state_keys{operator="<img src=x onerror=\"alert(1)\">\\ `a`]\n"#, 2.0),
         (r#"swiftrill_user_total{name="<img"#, 2030.0),
         ("swiftrill_ready ", 1.0),

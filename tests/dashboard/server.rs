@@ -28,7 +28,8 @@ fn the_page_and_all_that_it_names_are_built_in() {
 
 #[test]
 fn on_loopback_it_answers_only_to_local_names_and_only_reads() {
-    let Words { address, running: _running, .. } = Words::start(Config::new());
+    let words = Words::start(Config::new());
+    let address = words.address;
     assert!(address.ip().is_loopback());
     let status = |method: &str, headers: &str| {
         read(send(address, &format!("{method} /metrics HTTP/1.1\r\n{headers}\r\n"))).status
@@ -108,9 +109,7 @@ fn a_new_page_gets_the_history_and_then_only_what_is_new() {
 
 #[test]
 fn it_lasts_through_a_restart_and_shows_neither_state_nor_the_text_of_an_error() {
-    let dir = tempfile::tempdir().unwrap();
-    let config = Config::new().state_dir(dir.path().join(SECRET));
-    let words = Words::start(config.restart(Restart::after(Duration::ZERO)));
+    let words = Words::start(Config::new().restart(Restart::after(Duration::ZERO)));
     words.push(0, "rill", 2);
     words.input.push((0, "fail".into())).unwrap();
     eventually("the page shows a restart", || {

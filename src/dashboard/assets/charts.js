@@ -6,6 +6,9 @@ import * as format from "./format.js";
 const HEIGHT = 128;
 const SHORTEST_SPAN_SECONDS = 60;
 const MOST_POINTS = 900;
+/** A chart that is scrolled out of view is drawn only this often. */
+const UNSEEN_MS = 15000;
+const HALF_A_LABEL = 24;
 
 const CHARTS = [
   { id: "throughput", show: format.count, series: { read: "read", written: "to sinks" } },
@@ -26,7 +29,7 @@ const colour = (name) => () => (colours ??= getComputedStyle(document.body)).get
 
 class Chart {
   constructor({ id, show, series }) {
-    Object.assign(this, { show, fields: Object.keys(series), isInView: true });
+    Object.assign(this, { show, fields: Object.keys(series), isInView: true, drawn: 0 });
     this.figures = this.fields.map(() => element("b"));
     const labels = Object.values(series).map((label, place) => element("span", `series-${place}`, this.figures[place], label));
     this.when = element("time");
@@ -50,7 +53,10 @@ class Chart {
       // A figure between two gaps has no line.
       points: { show: false, size: 3, filter: (plot, series) => lonely(plot.data[series]) },
     });
-    const times = (_, ticks, _axis, _space, step) => ticks.map((it) => format.clock(it).slice(0, step < 60 ? 8 : 5));
+    const times = (plot, ticks, _axis, space, step) => {
+      const fits = (tick) => ((plot.scales.x.max - tick) / step) * space >= HALF_A_LABEL;
+      return ticks.map((it) => (fits(it) ? format.clock(it).slice(0, step < 60 ? 8 : 5) : ""));
+    };
     return {
       width: 300,
       height: HEIGHT,
@@ -62,7 +68,7 @@ class Chart {
         y: { range: (_, _least, most) => [0, most > 0 ? most * 1.1 : 1] },
       },
       axes: [
-        { ...axis, size: 20, space: 70, incrs: TIME_STEPS, values: times, grid: { show: false } },
+        { ...axis, size: 20, space: 60, incrs: TIME_STEPS, values: times, grid: { show: false } },
         {
           ...axis,
           size: 54,
@@ -86,7 +92,8 @@ class Chart {
   }
 
   draw() {
-    if (!this.isInView) return;
+    if (!this.isInView && Date.now() - this.drawn < UNSEEN_MS) return;
+    this.drawn = points.length > 0 ? Date.now() : 0;
     this.plot.setData(this.data());
     this.showFigures();
   }

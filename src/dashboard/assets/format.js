@@ -10,6 +10,7 @@ function inUnits(value, units) {
 }
 
 const thousands = (units) => units.map((unit, power) => [1000 ** power, unit]);
+const GROUPED = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
 const COUNTS = thousands(["", "k", "M", "G", "T"]);
 const BYTES = thousands([" B", " kB", " MB", " GB", " TB"]);
 const TIMES = [[1e-9, " ns"], [1e-6, " µs"], [1e-3, " ms"], [1, " s"], [60, " min"], [3600, " h"], [86400, " d"], [31557600, " y"]];
@@ -19,7 +20,7 @@ export const rate = orDash((value) => `${count(value)}/s`);
 export const bytes = orDash((value) => inUnits(value, BYTES));
 export const duration = orDash((seconds) => (seconds === 0 ? "0" : inUnits(seconds, TIMES)));
 export const percent = orDash((share) => `${Math.round(share * 100)}%`);
-export const exact = orDash((value) => value.toLocaleString("en", { maximumSignificantDigits: 15 }));
+export const exact = orDash((value) => GROUPED.format(value));
 export const clock = orDash((seconds) => new Date(seconds * 1000).toTimeString().slice(0, 8));
 export const utc = orDash((seconds) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " "));
 export const plural = (number, noun) => `${exact(number)} ${noun}${number === 1 ? "" : "s"}`;

@@ -6,6 +6,8 @@ import * as format from "./format.js";
 import { load, most, sum } from "./panels.js";
 
 const KINDS = { source: "source", exchange: "exchange", stateful: "state", sink: "sink" };
+/** With more operators in a column, each gets one line. */
+const MOST_IN_FULL = 8;
 const LANE = 7;
 const CORNER = 5;
 
@@ -69,7 +71,9 @@ function build(operators) {
     inputs.map((it) => ({ from: nodes[it].button, to: nodes[id].button, isExchange: operators[it].kind === "exchange" })));
   const box = ({ chain, members }) =>
     element("div", "chain", element("h4", "", `chain ${chain}`), ...inBranches(members).map((it) => nodes[it.id].button));
-  graph.replaceChildren(...arrange(operators).map((boxes) => element("div", "column", ...boxes.map(box))), drawing);
+  const columns = arrange(operators);
+  graph.classList.toggle("dense", columns.some((boxes) => boxes.flatMap((it) => it.members).length > MOST_IN_FULL));
+  graph.replaceChildren(...columns.map((boxes) => element("div", "column", ...boxes.map(box))), drawing);
   drawEdges();
 }
 
@@ -151,7 +155,8 @@ export function showGraph({ operators, diagnoses }, chosen) {
     const isBlocked = backpressured > Math.max(working, 0.1);
     const [share, word] = isBlocked ? [backpressured, "backpressured"] : waiting > busy ? [waiting, "waiting"] : [busy, "busy"];
     setText(rate, shown.length > 0 ? format.rate(sum(shown, kind === "source" ? "out" : "in")) : "");
-    setText(state, shown.length > 0 ? `${format.percent(share)} ${word}` : "not on this worker");
+    setText(state, shown.length > 0 ? format.percent(share) : "–");
+    setAttribute(state, "data-word", shown.length > 0 ? word : "not on this worker");
     setShare(button, "heat", Math.round((isBlocked ? backpressured : Math.min(working, 1)) * 20) / 20);
     button.classList.toggle("blocked", isBlocked);
     button.classList.toggle("absent", shown.length === 0);

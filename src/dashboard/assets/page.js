@@ -6,7 +6,7 @@ import * as format from "./format.js";
 import { showGraph } from "./graph.js";
 import * as panels from "./panels.js";
 
-const PATIENCE_MS = 6000;
+const PATIENCE_MS = 8000;
 const RETRY_MS = 2000;
 
 const chosen = { operator: null, worker: null };
@@ -57,10 +57,19 @@ function showGone(sentence) {
   setText(byId("gone"), sentence);
 }
 
+/** The exchange in front of a window has that window's name. */
+function tellApart(operators) {
+  for (const { name, inputs } of operators) {
+    const exchanges = inputs.map((it) => operators[it]).filter((it) => it.kind === "exchange" && it.name === name);
+    for (const it of exchanges) Object.assign(it, { name: `to ${name}`, label: `the exchange to ${it.label}` });
+  }
+}
+
 function take(answer) {
   const isAnotherJob = answer.began !== began;
   if (isAnotherJob) Object.assign(chosen, { operator: null, worker: null });
   ({ began, job } = answer);
+  tellApart(job.operators);
   newest = answer.points.at(-1)?.time ?? (isAnotherJob ? 0 : newest);
   hasEnded = ["stopped", "failed"].includes(job.status);
   document.querySelector("main").removeAttribute("hidden");

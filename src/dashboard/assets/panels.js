@@ -114,25 +114,35 @@ function showSection(id, columns, rows) {
   table(byId(id), columns, rows);
 }
 
+const outcome = (it) => (it.outcome.failed === undefined ? it.outcome.replace("_", " ") : `failed: ${it.outcome.failed}`);
+
+function bar(checkpoint) {
+  const { id, duration, stages, written } = checkpoint;
+  const made = element("i", checkpoint.outcome.failed === undefined ? "" : "failed");
+  made.title = `Checkpoint ${id}: ${format.duration(duration)}, ${format.bytes(written)}, ${outcome(checkpoint)}`;
+  made.style.setProperty("--seconds", duration);
+  let passed = 0;
+  STAGES.forEach((stage, place) => setShare(made, `${stage}-end`, (passed += stages[place]) / (duration || 1)));
+  return made;
+}
+
+/** By what each shows. Only the newest are new in a refresh. */
+const bars = new Map();
+
+function showBars(recent) {
+  const [chart, longest] = [byId("checkpoint-bars"), most(recent, "duration")];
+  setAttribute(chart, "data-longest", format.duration(longest));
+  chart.style.setProperty("--longest", longest || 1);
+  const wanted = new Map(recent.map((it) => [`${it.id} ${it.began} ${it.duration} ${outcome(it)}`, it]));
+  for (const [key, shown] of bars) if (!wanted.has(key) && bars.delete(key)) shown.remove();
+  for (const [key, it] of wanted) if (!bars.has(key)) bars.set(key, chart.appendChild(bar(it)));
+}
+
 export function showCheckpoints({ checkpoints: { completed, failed, stored, recent } }) {
   const summary = `${format.exact(completed)} completed, ${format.exact(failed)} failed, ${format.bytes(stored)} stored`;
   setText(byId("checkpoint-summary"), recent.length > 0 ? summary : "none yet; they need a state directory");
   byId("checkpoint-history").toggleAttribute("hidden", recent.length === 0);
-  const outcome = (it) => (it.outcome.failed === undefined ? it.outcome.replace("_", " ") : `failed: ${it.outcome.failed}`);
-
-  const longest = most(recent, "duration");
-  setAttribute(byId("checkpoint-bars"), "data-longest", format.duration(longest));
-  fill(byId("checkpoint-bars"), recent, () => element("i"), (bar, it) => {
-    setAttribute(bar, "title", `Checkpoint ${it.id}: ${format.duration(it.duration)}, ${format.bytes(it.written)}, ${outcome(it)}`);
-    bar.classList.toggle("failed", it.outcome.failed !== undefined);
-    setShare(bar, "height", it.duration / (longest || 1));
-    let passed = 0;
-    STAGES.forEach((stage, place) => setShare(bar, `${stage}-end`, (passed += it.stages[place]) / (it.duration || 1)));
-  });
-  fill(byId("checkpoint-key"), STAGES, () => element("span"), (label, stage) => {
-    setAttribute(label, "data-key", stage);
-    setText(label, stage);
-  });
+  showBars(recent);
 
   // The last failure stays in the list for as long as it is in the chart.
   const failure = recent.findLast((it) => it.outcome.failed !== undefined);
