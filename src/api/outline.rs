@@ -13,7 +13,13 @@ pub(super) fn outline(nodes: &mut [Node], root: impl Fn(ChainId) -> ChainId) -> 
     let (mut outlines, mut chains) = (Vec::<Outline>::new(), Vec::new());
     for node in nodes {
         match outlines.last_mut().filter(|_| node.gate_of.is_some()) {
-            Some(sender) => sender.kind = OperatorKind::Exchange,
+            Some(sender) => {
+                sender.kind = OperatorKind::Exchange;
+                // One that pre-aggregates is labelled as its window, whose name that is.
+                if method(&sender.label).is_none() {
+                    sender.name = "key_by".into();
+                }
+            }
             None => {
                 let root = root(node.chain);
                 let chain = chains.iter().position(|it| *it == root).unwrap_or_else(|| {
@@ -28,11 +34,14 @@ pub(super) fn outline(nodes: &mut [Node], root: impl Fn(ChainId) -> ChainId) -> 
     outlines
 }
 
+fn method(label: &str) -> Option<&str> {
+    Some(label.strip_prefix("the ")?.split_once(" after `")?.0)
+}
+
 /// A label is either ``the method after `origin` `` or ``what `name` ``.
 fn describe(Node { label, states, is_live, .. }: &Node, chain: usize) -> Outline {
-    let method = label.strip_prefix("the ").and_then(|it| it.split_once(" after `"));
     let named = label.split_once(" `").map(|(what, it)| (what, it.strip_suffix('`').unwrap_or(it)));
-    let (what, name) = method.map(|(it, _)| (it, it)).or(named).unwrap_or((label, label));
+    let (what, name) = method(label).map(|it| (it, it)).or(named).unwrap_or((label, label));
     let kind = match what {
         "source" => OperatorKind::Source,
         "event_time" | "ingestion_time" => OperatorKind::EventTime,

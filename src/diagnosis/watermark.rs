@@ -70,7 +70,9 @@ fn among(makers: &BTreeSet<usize>, recent: &Recent<'_>) -> Option<Diagnosis> {
     let silent = "If it can be silent, add `Watermarks::with_idleness`, or `follow_clock`. If not, \
                   see why nothing is written to it or read from it.";
     let is_behind = |before: &Field| {
-        *name == before.slowest.2.name && (BEHIND_IF_MOVING..=now.gap()).contains(&before.gap())
+        // Partitions are read in turn, so the gap jitters.
+        let steady = BEHIND_IF_MOVING..=now.gap() + recent.span() / 10;
+        *name == before.slowest.2.name && steady.contains(&before.gap())
     };
     let (finding, remedy) = match (watermark, &before) {
         _ if now.front <= before.as_ref().map_or(Timestamp::MIN, |it| it.front) => return None,

@@ -35,9 +35,9 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The first operator with that [`name`](Operator::name).
+    /// The operator with that [`name`](Operator::name). Of several, the one with state, or the first.
     pub fn operator(&self, name: &str) -> Option<&Operator> {
-        self.operators.iter().find(|it| it.name == name)
+        self.operators.iter().filter(|it| it.name == name).min_by_key(|it| it.state.is_none())
     }
 }
 

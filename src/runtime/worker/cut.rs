@@ -74,6 +74,7 @@ impl Worker {
         }
         if let Some(cut) = self.cut.take_if(|_| is_whole) {
             self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
+            self.take_census(self.profiler.registry.now());
             self.last_barrier = cut.snapshot.barrier.id;
             self.send(Message::Snapshot(self.index, cut.snapshot));
         }

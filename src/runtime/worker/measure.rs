@@ -78,10 +78,8 @@ impl Worker {
     }
 
     /// The barrier has just passed the last of its operators.
-    pub(super) fn note_alignment(&mut self) {
-        let now = self.profiler.registry.now();
-        self.profiler.meter.aligned_at.set(now);
-        self.take_census(now);
+    pub(super) fn note_alignment(&self) {
+        self.profiler.meter.aligned_at.set(self.profiler.registry.now());
     }
 }
 

@@ -1,0 +1,98 @@
+//! The same on threads and inline, where only a sample of steps is timed.
+
+use crate::rig::{Outcome, figures, job, taking};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use swiftrill::metrics::Snapshot;
+use swiftrill::testing::SimDisk;
+use swiftrill::{Config, Job, Restart, secs};
+
+#[test]
+fn figures_never_fall_while_workers_write_them() -> Outcome {
+    let job = Job::new(Config::new().workers(2).unpinned());
+    let seen = job.counter("seen");
+    let sums = job.generate("numbers", 200_000, |n| n).key_by(|n| n % 1000).sum("sums", |n| *n);
+    sums.for_each(move |_| seen.add(1));
+    let running = job.start()?;
+    let metrics = running.metrics();
+    let totals = |it: Snapshot| {
+        let workers = it.workers.iter().flat_map(|it| [it.busy, it.idle, it.backpressured]);
+        let operators = it.operators.iter().flat_map(|it| [it.total.busy, it.total.backpressured]);
+        workers.chain(operators).collect::<Vec<_>>()
+    };
+    let mut before = totals(metrics.snapshot());
+    while !running.has_ended() {
+        let now = totals(metrics.snapshot());
+        assert!(now.iter().zip(&before).all(|(now, before)| now >= before), "{before:?} {now:?}");
+        before = now;
+    }
+    running.wait()?;
+
+    let (snapshot, sums) = (metrics.snapshot(), figures(&metrics, "sums"));
+    assert_eq!((sums.records_in, sums.records_out, sums.keys), (200_000, 200_000, 1000));
+    assert_eq!(snapshot.counters[0].value, 200_000);
+    assert!(snapshot.latency.count > 0 && !sums.busy.is_zero());
+    Ok(())
+}
+
+#[test]
+fn a_sample_of_steps_stands_for_all() -> Outcome {
+    let (job, clock) = job(Config::new());
+    let (input, numbers) = job.volatile_input::<u64>("numbers");
+    let cost = Duration::from_micros(10);
+    numbers.map(taking(&clock, cost)).key_by(|n| *n).sum("sums", |n| *n).for_each(drop);
+    let mut inline = job.inline()?;
+    for number in 0..10_000 {
+        inline.push(&input, number)?;
+        clock.advance(3 * cost);
+    }
+    inline.poll()?;
+
+    let metrics = inline.metrics();
+    let (map, samples) = (figures(&metrics, "map"), metrics.snapshot().latency.count);
+    assert_eq!((map.records_in, figures(&metrics, "sums").keys), (10_000, 10_000));
+    assert!((cost * 9_500..=cost * 10_000).contains(&map.busy), "{map:?}");
+    assert!((50..250).contains(&samples), "{samples}");
+    Ok(())
+}
+
+#[test]
+fn a_function_that_does_not_return_is_the_bottleneck() -> Outcome {
+    let (job, clock) = job(Config::new());
+    let ((enters, entered), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let released = Arc::new(std::sync::Mutex::new(released));
+    let (input, numbers) = job.volatile_input::<u64>("numbers");
+    numbers.for_each(move |_| {
+        enters.send(()).unwrap();
+        _ = released.lock().unwrap().recv();
+    });
+    input.push(1)?;
+    let running = job.start()?;
+    entered.recv()?;
+    clock.advance(secs(20));
+    let found = running.metrics().diagnose();
+    drop(release);
+    let expected =
+        "The bottleneck is the for_each after `numbers`: it has taken 100% of worker 0's time";
+    assert!(matches!(&found[..], [only] if only.problem.starts_with(expected)), "{found:?}");
+    Ok(())
+}
+
+#[test]
+fn a_restart_on_threads_is_counted() -> Outcome {
+    let config = Config::new().workers(1).state_dir("state").disk(SimDisk::new(0));
+    let job = Job::new(config.restart(Restart::after(Duration::ZERO)));
+    let has_failed = Arc::new(AtomicBool::new(false));
+    job.iter("numbers", 0..10).try_for_each(move |_| match has_failed.swap(true, Relaxed) {
+        true => Ok(()),
+        false => Err("a secret"),
+    });
+    let metrics = job.metrics();
+    assert_eq!(job.run()?.restarts, 1);
+
+    let snapshot = metrics.snapshot();
+    assert_eq!((snapshot.restarts, figures(&metrics, "numbers").records_out), (1, 20));
+    assert_eq!(snapshot.last_failure.as_deref(), Some("the try_for_each after `numbers` failed"));
+    Ok(())
+}
