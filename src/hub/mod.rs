@@ -15,6 +15,7 @@ pub use turn::is_replaying;
 pub(crate) use turn::{Turn, after_step};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::metrics::Metrics;
 use crate::wait::{self, Level, Timer, lock};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering, fence};
@@ -39,6 +40,7 @@ pub(crate) struct Hub {
     /// A simulation has no threads, so no deadline passes in it.
     is_simulated: AtomicBool,
     timer: Timer,
+    pub metrics: Metrics,
 }
 
 #[derive(Default)]
@@ -134,6 +136,9 @@ impl Hub {
 
     /// Only the first call counts.
     pub fn end(&self, outcome: Result<()>) {
+        if self.outcome().is_none() {
+            self.metrics.end(outcome.as_ref().err());
+        }
         self.set_status(outcome.map_or_else(Status::Failed, |()| Status::Stopped));
         self.failures.raise(ENDED);
         self.timer.stop();

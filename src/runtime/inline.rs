@@ -7,6 +7,7 @@ use super::{Plan, Reading};
 use crate::checkpoint::{Inputs, Message, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::{Hub, Status, StatusWatch};
+use crate::metrics::Metrics;
 use crate::wait::Parker;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -175,7 +176,11 @@ impl Inline {
         let _restarts_or_ends = self.flow(|| true);
         let wait = self.driver.act(|worker, _| {
             let barrier = worker.until_barrier().saturating_add(BARRIER_GLANCE);
-            Ok(if worker.step()? { Duration::ZERO } else { worker.patience().min(barrier) })
+            if worker.step()? {
+                return Ok(Duration::ZERO);
+            }
+            worker.rest();
+            Ok(worker.patience().min(barrier))
         });
         match wait {
             Some(wait) => Ok(wait),
@@ -232,6 +237,17 @@ impl Inline {
     /// As [`Running::watch`].
     pub fn watch(&self) -> StatusWatch {
         self.running.watch()
+    }
+
+    /// As [`Running::metrics`].
+    pub fn metrics(&self) -> Metrics {
+        self.running.metrics()
+    }
+
+    /// As [`Running::dashboard_address`].
+    #[cfg(feature = "dashboard")]
+    pub fn dashboard_address(&self) -> Option<std::net::SocketAddr> {
+        self.running.dashboard_address()
     }
 
     /// As [`Running::checkpoint`].

@@ -123,6 +123,11 @@ impl TimerQueue {
         self.first = self.by_time.first_key_value().map(|(time, list)| (*time, *list));
     }
 
+    /// Stale ones count too.
+    pub fn items(&self) -> usize {
+        self.len
+    }
+
     /// About how much memory it takes. Trees and vectors are about half full.
     #[inline]
     pub fn bytes(&self) -> usize {

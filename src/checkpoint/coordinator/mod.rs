@@ -12,6 +12,8 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::hub::{Deadline, Status};
+use crate::lifecycle;
+use crate::metrics::Registry;
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +25,7 @@ pub(crate) struct Schedule {
     /// Dates the checkpoints.
     pub processing_clock: Arc<dyn Clock>,
     pub inputs: Arc<Inputs>,
+    pub metrics: Arc<Registry>,
     pub scribe: Option<Arc<Scribe>>,
     /// Where the journal ends for the whole run, if it has no scribe.
     pub journal_end: JournalMark,
@@ -55,6 +58,8 @@ pub(crate) struct Coordinator {
     /// The half of each tally that the next checkpoint closes.
     half: usize,
     report: Report,
+    /// The log since the last checkpoint.
+    appended_bytes: u64,
     workers_starting: usize,
     workers_reading: usize,
     is_live: bool,
@@ -63,6 +68,8 @@ pub(crate) struct Coordinator {
     stopping: bool,
     draining: bool,
     last_barrier: u64,
+    /// That barrier, until its output is committed.
+    unfinished: Option<u64>,
     requests: Vec<Reply<u64>>,
     in_flight: Option<InFlight>,
     done: bool,
@@ -97,6 +104,7 @@ impl Coordinator {
             totals: totals.unwrap_or_default(),
             tallies,
             half: 0,
+            appended_bytes: 0,
             report: Report { restored: restored.summary().map(|it| it.id), ..Report::default() },
             workers_starting: control.wakers.len(),
             workers_reading: control.wakers.len(),
@@ -104,6 +112,7 @@ impl Coordinator {
             is_logging: false,
             stopping: false,
             draining: false,
+            unfinished: None,
             requests: Vec::new(),
             in_flight: None,
             done: false,
@@ -127,6 +136,11 @@ impl Coordinator {
     /// Whether the run has also replayed its journal, and so takes new input.
     pub fn is_live(&self) -> bool {
         self.is_live
+    }
+
+    /// The checkpoint that has begun and is not complete, if the job stores any.
+    pub fn unfinished(&self) -> Option<u64> {
+        self.unfinished.filter(|_| self.store.is_some())
     }
 
     pub fn has_committed(&self) -> bool {
@@ -197,6 +211,7 @@ impl Coordinator {
             store.catch_up()?;
             self.migrated.take().map_or(Ok(()), |it| store.append_all(&it))?;
         }
+        self.report.restored.into_iter().for_each(lifecycle::restored);
         match self.control.is_replaying() {
             true => _ = self.schedule.inputs.hub().set_status(Status::Replaying),
             false => self.go_live(),
@@ -213,6 +228,7 @@ impl Coordinator {
             self.control.set_next_barrier(Timestamp::MIN);
         }
         self.control.set_replaying(false);
+        lifecycle::ready();
         self.schedule.inputs.hub().set_status(Status::Ready);
         self.control.wake_all();
     }
@@ -231,12 +247,16 @@ impl Coordinator {
             return Ok(wait);
         }
         self.last_barrier += 1;
+        self.unfinished = Some(self.last_barrier);
         self.schedule_next();
         let replies = std::mem::take(&mut self.requests);
         if is_last {
             self.schedule.inputs.shut(None);
         }
         self.deadline.begin(self.last_barrier, self.control.wakers.len());
+        if self.store.is_some() {
+            self.schedule.metrics.begin_checkpoint(self.last_barrier);
+        }
         let barrier = Barrier { id: self.last_barrier, is_last };
         self.in_flight = Some(InFlight {
             cut: self.schedule.inputs.journal.cut(|| self.control.request(barrier)),
@@ -266,6 +286,7 @@ impl Coordinator {
         let store = self.store.as_mut().expect("only a durable job logs");
         let bytes = block.len();
         store.append(block)?;
+        self.appended_bytes += bytes as u64;
         self.control.remove_unwritten(bytes);
         while let Some(block) = store.take_written() {
             // When there are enough spares, this one is freed.

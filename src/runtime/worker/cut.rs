@@ -44,8 +44,12 @@ impl Worker {
             Error::contain(label, || state.begin_snapshot(&mut cut.snapshot))?;
             cut.saving.extend(self.is_durable.then_some(index));
         }
+        let is_aligned = cut.passed == self.instances.len();
         for block in std::mem::take(&mut cut.snapshot.blocks) {
             self.send_block(block);
+        }
+        if is_aligned {
+            self.note_alignment();
         }
         Ok(())
     }
@@ -70,6 +74,7 @@ impl Worker {
         }
         if let Some(cut) = self.cut.take_if(|_| is_whole) {
             self.instances.iter_mut().for_each(|it| it.is_past_barrier = false);
+            self.take_census(self.profiler.registry.now());
             self.last_barrier = cut.snapshot.barrier.id;
             self.send(Message::Snapshot(self.index, cut.snapshot));
         }
