@@ -6,16 +6,31 @@
 use super::recent::{Load, Recent, most};
 use super::wording::{label, percent, span};
 use super::{Diagnosis, Fault};
-use crate::metrics::OperatorKind;
+use crate::metrics::{Figures, OperatorKind, Snapshot};
 use std::time::Duration;
 
 const SATURATED: f64 = 0.9;
 const DOMINANT: f64 = 0.5;
+const STUCK: Duration = Duration::from_secs(10);
 const COSTLY_IF_LIVE: Duration = Duration::from_nanos(500);
 const COSTLY_IF_BOUNDED: Duration = Duration::from_micros(10);
 
 pub(super) fn find(recent: &Recent<'_>) -> Option<Diagnosis> {
-    waiting(recent).or_else(|| working(recent))
+    waiting(recent).or_else(|| working(recent)).or_else(|| stuck(recent.now))
+}
+
+fn stuck(now: &Snapshot) -> Option<Diagnosis> {
+    let steps = now.workers.iter().filter_map(|it| Some((it.index, it.long_step?)));
+    let (worker, step) =
+        steps.max_by_key(|(_, it)| it.duration).filter(|(_, it)| it.duration >= STUCK)?;
+    let problem = format!(
+        "The bottleneck is {}: worker {worker} is in it, and has not ended a step for {}.",
+        label(&now.operators[step.operator]),
+        span(step.duration),
+    );
+    let remedy = "A function that blocks or loops holds up its whole worker. Move I/O to \
+                  `map_async` or a sink, with a timeout.";
+    Some(Diagnosis::new(Fault::Bottleneck, problem, remedy).of(step.operator).on(worker))
 }
 
 /// A backlog that fits in the queues is no fault, so it must have reached a source.
@@ -48,8 +63,10 @@ fn waiting(recent: &Recent<'_>) -> Option<Diagnosis> {
 
 fn working(recent: &Recent<'_>) -> Option<Diagnosis> {
     let cost = |it: &Load| {
-        let records = it.records_in.max(it.records_out);
-        (records > 0).then(|| recent.span().mul_f64(it.busy / records as f64))
+        // Over all workers, since one may prepare the records that another emits.
+        let gain = |counter: fn(&Figures) -> u64| recent.gain(it.operator, counter);
+        let records = gain(|it| it.records_in).max(gain(|it| it.records_out));
+        gain(|it| it.busy.as_nanos() as u64).checked_div(records).map(Duration::from_nanos)
     };
     let is_faulty = |it: &Load| {
         let costly = if it.operator.is_live { COSTLY_IF_LIVE } else { COSTLY_IF_BOUNDED };

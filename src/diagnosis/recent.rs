@@ -18,7 +18,6 @@ pub(super) struct Recent<'a> {
 pub(super) struct Load<'a> {
     pub operator: &'a Operator,
     pub worker: usize,
-    pub records_in: u64,
     pub records_out: u64,
     pub busy: f64,
     pub waiting: f64,
@@ -64,7 +63,6 @@ impl<'a> Recent<'a> {
             Load {
                 operator,
                 worker: *worker,
-                records_in: now.records_in.saturating_sub(before.records_in),
                 records_out: now.records_out.saturating_sub(before.records_out),
                 busy: self.share(now.busy, before.busy),
                 waiting: self.share(now.waiting, before.waiting),

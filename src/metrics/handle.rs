@@ -6,14 +6,12 @@ use super::text::tame;
 use super::user::UserMetrics;
 use super::{Counter, Gauge, Registry, Snapshot};
 use crate::error::Error;
-use crate::time::{Timestamp, secs};
+use crate::time::{Timestamp, millis, secs};
 use crate::wait::lock;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
-/// How often workers are asked for a sample, however few steps they take.
-const BEAT: Duration = secs(1);
 const LONGEST_CAUSE: usize = 600;
 
 /// Reads a job's figures from any thread, from before its start to after its end. It keeps nothing
@@ -60,13 +58,18 @@ impl Metrics {
         let unstarted = || (0, Timestamp::from(SystemTime::now()));
         let (now, time) = registry.map_or_else(unstarted, |it| it.present());
         let workers = registry.map_or(&[][..], |it| &it.workers);
+        let beat = registry.map_or(0, |it| it.beat.0.get());
         Snapshot {
             time,
             uptime: Duration::from_nanos(now),
             status: status.unwrap_or("not started"),
             restarts: runs.saturating_sub(1),
             last_failure,
-            workers: workers.iter().enumerate().map(|(index, it)| it.read(index, now)).collect(),
+            workers: workers
+                .iter()
+                .enumerate()
+                .map(|(index, it)| it.read(index, now, beat))
+                .collect(),
             operators: registry.map(|it| it.operators(now, time)).unwrap_or_default(),
             checkpoints: registry.map(|it| it.checkpoints(now)).unwrap_or_default(),
             latency: Recorder::merged(&workers.iter().map(|it| &it.latency).collect::<Vec<_>>()),
@@ -121,7 +124,7 @@ impl Metrics {
     pub(crate) fn tick(&self) -> Duration {
         let registry = self.registry();
         let uptime = Duration::from_nanos(registry.now());
-        let beat = uptime.as_secs() / BEAT.as_secs();
+        let beat = uptime.as_secs();
         if registry.beat.0.get() != beat {
             registry.beat.0.set(beat);
         }
@@ -129,7 +132,8 @@ impl Metrics {
             let snapshot = self.snapshot();
             lock(&registry.history).add(snapshot);
         }
-        (BEAT * (beat as u32).saturating_add(1)).saturating_sub(uptime).clamp(BEAT / 100, BEAT)
+        // A clock that stands still must not make the caller spin.
+        (secs(beat + 1) - uptime).max(millis(10))
     }
 
     /// The figures now, those of before, and the checkpoint interval. There are none before the start.

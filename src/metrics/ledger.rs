@@ -60,8 +60,10 @@ impl Ledger {
             Stage::Workers => {
                 let aligned = workers.iter().map(|it| it.aligned_at.get()).zip(0..).max();
                 let (aligned_at, worker) = aligned.unwrap_or_default();
-                last.alignment = spent.min(Duration::from_nanos(aligned_at.saturating_sub(since)));
-                (last.saving, last.slowest_worker) = (spent - last.alignment, worker);
+                let aligning = spent.min(Duration::from_nanos(aligned_at.saturating_sub(since)));
+                last.alignment += aligning;
+                last.saving += spent - aligning;
+                last.slowest_worker = worker;
             }
             Stage::Preparing => last.preparing += spent,
             Stage::Syncing => last.syncing += spent,

@@ -4,9 +4,10 @@ use super::cells::{Count, Nanos, Shown, Timer};
 use super::histogram::Recorder;
 use super::keys::KeySample;
 use super::text::tame;
-use super::{Figures, Instance, Partition, Worker};
-use crate::time::Timestamp;
+use super::{Figures, Instance, LongStep, Partition, Worker};
+use crate::time::{Timestamp, secs};
 use crate::wait::{lock, try_lock};
+use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Mutex, OnceLock};
 use swiftrill_state::TableSize;
 
@@ -144,6 +145,10 @@ impl Meter {
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct WorkerMeter {
+    /// One more than the id of the operator that is running, or 0 between turns.
+    running: Count,
+    /// The job's beat at the start of the latest turn.
+    beat: Count,
     pub busy: Timer,
     /// Runs while any of its operators has no room.
     pub blocked: Timer,
@@ -168,11 +173,29 @@ impl WorkerMeter {
         Arc::clone(self.operators[id].get_or_init(Arc::default))
     }
 
-    pub(super) fn read(&self, index: usize, now: Nanos) -> Worker {
+    #[inline(always)]
+    pub fn set_running(&self, operator: Option<usize>) {
+        self.running.set(operator.map_or(0, |id| id as u64 + 1));
+    }
+
+    pub fn set_beat(&self, beat: u64) {
+        self.beat.set(beat);
+        // Whoever sees an operator of this turn running must not pair it with the beat before.
+        fence(Ordering::Release);
+    }
+
+    fn long_step(&self, beat: u64) -> Option<LongStep> {
+        let operator = self.running.get().checked_sub(1)? as usize;
+        fence(Ordering::Acquire);
+        let seconds = beat.checked_sub(self.beat.get() + 1).filter(|it| *it > 0)?;
+        Some(LongStep { operator, duration: secs(seconds) })
+    }
+
+    pub(super) fn read(&self, index: usize, now: Nanos, beat: u64) -> Worker {
         let blocked = self.blocked.sum(now).saturating_sub(self.busy_while_blocked.get());
         let idle = self.idle.at_least(now.saturating_sub(self.busy.sum(now) + blocked));
         let (busy, backpressured) = (self.busy.read(now), self.backpressured.at_least(blocked));
-        let spilled_bytes = self.spilled_bytes.get();
-        Worker { index, core: self.core, busy, backpressured, idle, spilled_bytes }
+        let (long_step, spilled_bytes) = (self.long_step(beat), self.spilled_bytes.get());
+        Worker { index, core: self.core, busy, backpressured, idle, long_step, spilled_bytes }
     }
 }

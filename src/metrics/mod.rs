@@ -20,7 +20,8 @@ pub use checkpoints::{Checkpoint, Checkpoints, Outcome};
 pub use handle::Metrics;
 pub use histogram::{Bucket, Histogram};
 pub use snapshot::{
-    Figures, HotKey, Instance, Named, Operator, OperatorKind, Partition, Snapshot, State, Worker,
+    Figures, HotKey, Instance, LongStep, Named, Operator, OperatorKind, Partition, Snapshot, State,
+    Worker,
 };
 pub use user::{Counter, Gauge};
 

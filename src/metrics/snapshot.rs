@@ -65,8 +65,20 @@ pub struct Worker {
     pub backpressured: Duration,
     /// The rest.
     pub idle: Duration,
+    /// Present while one step of it has lasted over a second. Its times may leave that step out.
+    pub long_step: Option<LongStep>,
     /// The size of its files of state that is past the memory budget.
     pub spilled_bytes: u64,
+}
+
+/// A step that has yet to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LongStep {
+    /// The id of the operator that is running.
+    pub operator: usize,
+    /// How long the step has lasted at least, in whole seconds.
+    pub duration: Duration,
 }
 
 /// What an operator is for.

@@ -17,6 +17,8 @@ pub(super) struct Instance {
     pub label: Arc<str>,
     /// Its place in the plan.
     pub node: usize,
+    /// Its id in the metrics.
+    pub id: usize,
     pub operator: Box<dyn Operator>,
     /// Its place among the worker's savers.
     pub saver: usize,

@@ -3,6 +3,7 @@
 //! One turn is timed for about each millisecond of work, and stands for those since the last. Any
 //! other costs a count. Unlike the [stopwatch](super::stopwatch), it is always on.
 
+use super::Plan;
 use crate::metrics::{Meter, Nanos, Registry, Timer, WorkerMeter};
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ const KEYS_SAMPLED: [u64; 2] = [4, 32];
 const SIMULATED_TURNS_PER_SAMPLE: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Timing {
+enum Timing {
     Sampled,
     /// In a simulation, where the other workers' turns come in between.
     EveryTurn,
@@ -58,12 +59,18 @@ pub(super) struct Profiler {
 }
 
 impl Profiler {
-    pub fn new(registry: &Arc<Registry>, worker: usize, timing: Timing, operators: usize) -> Self {
+    pub fn new(plan: &Plan, worker: usize) -> Self {
+        let timing = match (plan.settings.is_offline, plan.hub.is_simulated()) {
+            (true, _) => Timing::Never,
+            (_, true) => Timing::EveryTurn,
+            _ => Timing::Sampled,
+        };
+        let registry = plan.hub.metrics.registry();
         let (now, countdown) = (registry.now(), if timing == Timing::Never { u64::MAX } else { 0 });
         Profiler {
             countdown,
             has_idled: true,
-            beat: registry.beat.0.get(),
+            beat: 0,
             registry: Arc::clone(registry),
             meter: Arc::clone(&registry.workers[worker]),
             timing,
@@ -77,7 +84,7 @@ impl Profiler {
             census: (0, now),
             turns: 0,
             uncredited: 0,
-            laps: Vec::with_capacity(operators),
+            laps: Vec::with_capacity(plan.nodes.len()),
             lapped_at: now,
             random: fastrand::Rng::with_seed(worker as u64),
         }
@@ -93,9 +100,15 @@ impl Profiler {
     #[inline(always)]
     pub fn heed_beat(&mut self) {
         if self.beat != self.registry.beat.0.get() {
-            self.beat = self.registry.beat.0.get();
-            self.plan(0);
+            self.take_beat();
         }
+    }
+
+    #[cold]
+    fn take_beat(&mut self) {
+        self.beat = self.registry.beat.0.get();
+        self.meter.set_beat(self.beat);
+        self.plan(0);
     }
 
     /// Counts a turn that was not timed.

@@ -2,11 +2,11 @@
 
 use crate::rig::{Outcome, figures, job, taking};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
-use swiftrill::metrics::Snapshot;
-use swiftrill::testing::SimDisk;
-use swiftrill::{Config, Job, Restart, secs};
+use swiftrill::metrics::{Diagnosis, Fault, Metrics, Snapshot};
+use swiftrill::testing::{SimClock, SimDisk};
+use swiftrill::{Config, Job, Restart, millis, secs};
 
 #[test]
 fn figures_never_fall_while_workers_write_them() -> Outcome {
@@ -57,26 +57,51 @@ fn a_sample_of_steps_stands_for_all() -> Outcome {
     Ok(())
 }
 
+/// Moves the clock until there is a diagnosis that says `wanted`.
+fn await_problem(metrics: &Metrics, clock: &SimClock, wanted: &str) -> Option<Diagnosis> {
+    (0..3000).find_map(|_| {
+        clock.advance(secs(1));
+        std::thread::sleep(millis(20));
+        metrics.diagnose().into_iter().find(|it| it.problem.contains(wanted))
+    })
+}
+
 #[test]
 fn a_function_that_does_not_return_is_the_bottleneck() -> Outcome {
-    let (job, clock) = job(Config::new());
-    let ((enters, entered), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
-    let released = Arc::new(std::sync::Mutex::new(released));
-    let (input, numbers) = job.volatile_input::<u64>("numbers");
-    numbers.for_each(move |_| {
-        enters.send(()).unwrap();
-        _ = released.lock().unwrap().recv();
-    });
-    input.push(1)?;
-    let running = job.start()?;
-    entered.recv()?;
-    clock.advance(secs(20));
-    let found = running.metrics().diagnose();
-    drop(release);
-    let expected =
-        "The bottleneck is the for_each after `numbers`: it has taken 100% of worker 0's time";
-    assert!(matches!(&found[..], [only] if only.problem.starts_with(expected)), "{found:?}");
+    // The first step is timed, and the other most likely is not.
+    for stuck_at in [0, 500_000] {
+        let (job, clock) = job(Config::new().unpinned());
+        let gate = Arc::new(Barrier::new(2));
+        let held = Arc::clone(&gate);
+        job.iter("numbers", 0..=stuck_at).for_each(move |number| {
+            (0..2).filter(|_| number == stuck_at).for_each(|_| _ = held.wait());
+        });
+        let running = job.start()?;
+        gate.wait();
+        let wanted = "The bottleneck is the for_each after `numbers`: ";
+        let found = await_problem(&running.metrics(), &clock, wanted);
+        gate.wait();
+        assert_eq!(found.map(|it| (it.fault, it.worker)), Some((Fault::Bottleneck, Some(0))));
+        let metrics = running.metrics();
+        running.wait()?;
+        assert_eq!(metrics.snapshot().workers[0].long_step, None);
+    }
     Ok(())
+}
+
+#[test]
+fn a_disk_that_stalls_is_why_a_checkpoint_is_slow() -> Outcome {
+    let disk = SimDisk::new(0);
+    let (job, clock) = job(Config::new().unpinned().state_dir("state").disk(disk.clone()));
+    let (input, numbers) = job.volatile_input::<u64>("numbers");
+    drop(numbers.key_by(|n| *n).sum("sums", |n| *n));
+    let running = job.start()?;
+    disk.set_stalled(true);
+    input.push(1)?;
+    let found = await_problem(&running.metrics(), &clock, "for the disk of the state directory");
+    disk.set_stalled(false);
+    assert_eq!(found.map(|it| it.fault), Some(Fault::SlowCheckpoints));
+    Ok(running.stop().map(drop)?)
 }
 
 #[test]

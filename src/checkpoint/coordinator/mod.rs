@@ -12,7 +12,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::hub::{Deadline, Status};
-use crate::metrics::Registry;
+use crate::metrics::{Registry, Stage};
 use crate::time::{Clock, Timestamp};
 use std::sync::Arc;
 use std::time::Duration;
@@ -273,7 +273,9 @@ impl Coordinator {
     fn append(&mut self, block: Block) -> Result<()> {
         let store = self.store.as_mut().expect("only a durable job logs");
         let bytes = block.len();
+        self.schedule.metrics.advance_checkpoint(Stage::Syncing);
         store.append(block)?;
+        self.schedule.metrics.advance_checkpoint(Stage::Workers);
         self.appended_bytes += bytes as u64;
         self.control.remove_unwritten(bytes);
         while let Some(block) = store.take_written() {

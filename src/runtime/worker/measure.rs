@@ -2,15 +2,49 @@
 
 use super::Worker;
 use crate::error::Result;
+use crate::hub::Turn;
 use crate::metrics::{Nanos, Role};
-use crate::runtime::Pressure;
 use crate::runtime::instance::Instance;
+use crate::runtime::{Pressure, Reading};
 
 impl Worker {
+    #[inline]
+    pub(super) fn counted_turn<const IS_GLANCE: bool>(
+        &mut self,
+        reading: Reading,
+        turn: &Turn,
+    ) -> Result<bool> {
+        if !IS_GLANCE {
+            self.profiler.heed_beat();
+        }
+        if self.profiler.is_armed() {
+            return self.timed(|it| it.take_turns::<IS_GLANCE, true>(reading, turn));
+        }
+        self.take_turns::<IS_GLANCE, false>(reading, turn).inspect(|it| self.profiler.count(*it))
+    }
+
+    /// Background work counts as a turn of its own, when there is any.
+    #[inline]
+    pub(super) fn counted_chore(
+        &mut self,
+        chore: impl FnOnce(&mut Self) -> Result<bool>,
+    ) -> Result<bool> {
+        let is_armed = self.profiler.is_armed();
+        let is_short = || self.steward.as_ref().is_some_and(|it| it.memory.is_short());
+        if is_armed && (self.cut.is_some() || is_short()) {
+            return self.timed(chore);
+        }
+        let worked = chore(self)?;
+        if worked && !is_armed {
+            self.profiler.count(true);
+        }
+        Ok(worked)
+    }
+
     /// Times `turn`, which says whether it had work.
     #[cold]
     #[inline(never)]
-    pub(super) fn timed(&mut self, turn: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
+    fn timed(&mut self, turn: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
         let began = self.profiler.begin();
         let worked = turn(self);
         if !matches!(worked, Ok(true)) {
@@ -93,5 +127,6 @@ impl Drop for Worker {
             meter.set_ring_fill(0.0);
         }
         self.profiler.set_blocked(false, now);
+        self.profiler.meter.set_running(None);
     }
 }

@@ -5,7 +5,7 @@ mod measure;
 
 use super::instance::{Instance, Steward};
 use super::launch::{Launch, Wiring};
-use super::profiler::{Profiler, Timing};
+use super::profiler::Profiler;
 use super::stopwatch::Stopwatch;
 use super::{Agenda, Reading, Setup, Stateful, Step, StepContext, lock};
 use crate::checkpoint::{Catalog, Control, Message, Phase, Share};
@@ -82,6 +82,7 @@ impl Worker {
             instances.push(Instance {
                 label,
                 node: place,
+                id: node.operator,
                 is_entrance: operator.is_entrance(),
                 operator,
                 saver,
@@ -90,19 +91,9 @@ impl Worker {
                 is_past_barrier,
             });
         }
-        let timing = match (launch.plan.settings.is_offline, launch.plan.hub.is_simulated()) {
-            (true, _) => Timing::Never,
-            (_, true) => Timing::EveryTurn,
-            _ => Timing::Sampled,
-        };
         let mut worker = Worker {
             index,
-            profiler: Profiler::new(
-                launch.plan.hub.metrics.registry(),
-                index,
-                timing,
-                instances.len(),
-            ),
+            profiler: Profiler::new(&launch.plan, index),
             instances,
             savers: ranges.into_iter().map(Saver::new).collect(),
             steward,
@@ -236,38 +227,12 @@ impl Worker {
         self.counted_turn::<IS_GLANCE>(reading, &turn).inspect_err(|error| self.hub.fail(error))
     }
 
-    #[inline]
-    fn counted_turn<const IS_GLANCE: bool>(
-        &mut self,
-        reading: Reading,
-        turn: &Turn,
-    ) -> Result<bool> {
-        if !IS_GLANCE {
-            self.profiler.heed_beat();
-        }
-        if self.profiler.is_armed() {
-            return self.timed(|it| it.take_turns::<IS_GLANCE, true>(reading, turn));
-        }
-        self.take_turns::<IS_GLANCE, false>(reading, turn).inspect(|it| self.profiler.count(*it))
-    }
-
     /// Does a slice of the work that no record waits for, in which it logs about `entries`.
     #[inline]
     pub fn tend(&mut self, entries: usize) -> Result<bool> {
         let tend =
             |it: &mut Self| Ok(!it.is_paused() && it.advance_cut(entries)? | it.tend_memory()?);
-        let is_armed = self.profiler.is_armed();
-        let is_short = |steward: &Steward| steward.memory.is_short();
-        let worked =
-            if is_armed && (self.cut.is_some() || self.steward.as_ref().is_some_and(is_short)) {
-                self.timed(tend)
-            } else {
-                tend(self)
-            };
-        if !is_armed && matches!(worked, Ok(true)) {
-            self.profiler.count(true);
-        }
-        worked.inspect_err(|error| self.hub.fail(error))
+        self.counted_chore(tend).inspect_err(|error| self.hub.fail(error))
     }
 
     fn take_turns<const IS_GLANCE: bool, const IS_TIMED: bool>(
@@ -289,7 +254,15 @@ impl Worker {
         let hold = self.hold();
         for index in 0..self.instances.len() {
             let Instance {
-                label, operator, saver, share, meter, is_entrance, is_past_barrier, ..
+                label,
+                id,
+                operator,
+                saver,
+                share,
+                meter,
+                is_entrance,
+                is_past_barrier,
+                ..
             } = &mut self.instances[index];
             if IS_GLANCE && !worked && !*is_entrance {
                 continue;
@@ -299,6 +272,7 @@ impl Worker {
             }
             let mut cx = StepContext { saver: &mut self.savers[*saver], agenda: &mut self.agenda };
             share.enter();
+            self.profiler.meter.set_running(Some(*id));
             if is_replaying {
                 // The operator before may have brought the first live record from another worker.
                 turn.set_replaying(self.control.is_replaying());
@@ -311,6 +285,7 @@ impl Worker {
             }
             worked = true;
         }
+        self.profiler.meter.set_running(None);
         if self.is_reading && self.agenda.unfinished == 0 {
             self.is_reading = false;
             self.send(Message::Exhausted);
