@@ -24,7 +24,8 @@ pub use histogram::{Bucket, Histogram};
 pub use plan::Plan;
 pub use prometheus::PROMETHEUS_CONTENT_TYPE;
 pub use snapshot::{
-    Figures, HotKey, Instance, Named, Operator, OperatorKind, Partition, Snapshot, State, Worker,
+    Figures, HotKey, Instance, LongStep, Named, Operator, OperatorKind, Partition, Snapshot, State,
+    Worker,
 };
 pub use user::{Counter, Gauge};
 
