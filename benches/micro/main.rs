@@ -1,19 +1,16 @@
-//! Criterion benchmarks of the rings, the table, a checkpoint, a service's calls and whole jobs.
+//! Criterion benchmarks of the rings, the table, a checkpoint and whole jobs.
 
 mod checkpoint;
 #[path = "../workload/events.rs"]
 mod events;
 #[path = "../workload/jobs.rs"]
 mod jobs;
-mod operators;
 mod ring;
-mod service;
 mod table;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use events::Events;
 use std::time::Duration;
-use swiftrill::Config;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,19 +34,11 @@ fn whole_jobs(criterion: &mut Criterion) {
         }
     }
     group.finish();
-
-    criterion.bench_function("job/start and end", |bencher| {
-        bencher.iter(|| {
-            let job = swiftrill::Job::new(Config::new());
-            job.iter("numbers", 0..10u64).key_by(|n| n % 3).sum("sums", |n| *n).for_each(drop);
-            job.run().expect("the job runs")
-        });
-    });
 }
 
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
-    targets = service::pushes, service::calls, ring::throughput, ring::round_trip, table::updates, table::growth, checkpoint::by_share_changed, whole_jobs, operators::operators
+    targets = ring::throughput, ring::round_trip, table::updates, table::growth, checkpoint::by_share_changed, whole_jobs
 }
 criterion_main!(benches);

@@ -1,0 +1,99 @@
+//! Operators that have no keys.
+
+use crate::events::Tally;
+use crate::trial::{Case, Event, Outcome, Trial};
+use std::hint::black_box;
+use std::sync::mpsc;
+use std::task::{Context, Waker};
+use swiftrill::{AsyncIo, BoxError, Config, Job, Stream, Task, secs};
+
+pub const CASES: &[Case] = &[
+    ("chain of 20 maps", long_chain),
+    ("rebalance", |trial| unchanged(trial, Stream::rebalance)),
+    ("split and union", |trial| {
+        unchanged(trial, |it| {
+            it.clone().filter(Event::is_left).union(it.filter(|it| !it.is_left()))
+        })
+    }),
+    ("iteration, two laps", iteration),
+    ("async I/O", async_io),
+    ("start and end of a job", start_up),
+];
+
+fn count_each(events: Stream<Event>, mut tally: Tally) {
+    events.for_each(move |event| tally.add(event.key, event.value, event.time));
+}
+
+fn unchanged(trial: &mut Trial, route: fn(Stream<Event>) -> Stream<Event>) -> Outcome {
+    trial.job(|events, tally| count_each(route(events), tally))?;
+    trial.by_hand(|feed, tally| feed.iter().for_each(|it| tally.add(it.key, it.value, it.time)))
+}
+
+fn long_chain(trial: &mut Trial) -> Outcome {
+    let stir = |it: Event, link: u64| Event { value: (it.value ^ link).wrapping_mul(31), ..it };
+    trial.job(|events, tally| {
+        count_each((0..20).fold(events, |it, link| it.map(move |event| stir(event, link))), tally);
+    })?;
+    trial.by_hand(|feed, tally| {
+        let stirred = feed.iter().map(|event| (0..20).fold(event, stir));
+        stirred.for_each(|it| tally.add(it.key, it.value, it.time));
+    })
+}
+
+fn iteration(trial: &mut Trial) -> Outcome {
+    let again = |(key, laps): (u64, u64)| Some((key, laps.checked_sub(1)?));
+    trial.job(|events, mut tally| {
+        events
+            .map(|event| (event.key, 1))
+            .iterate("laps", |laps| (laps.clone().filter_map(again), laps))
+            .for_each(move |(key, laps)| tally.add(key, laps, 0));
+    })?;
+    trial.by_hand(|feed, tally| {
+        for event in feed.iter() {
+            let laps = std::iter::successors(Some((event.key, 1)), |it| again(*it));
+            laps.for_each(|(key, laps)| tally.add(key, laps, 0));
+        }
+    })
+}
+
+/// The executor runs each task at once, which leaves only the cost of keeping track of it.
+fn async_io(trial: &mut Trial) -> Outcome {
+    let run = |task: Task| black_box(task).as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    let request = |event: Event| async move { Ok::<_, BoxError>(event) };
+    trial.job(|events, tally| {
+        let answers = events.map_async("requests", AsyncIo::new(run, secs(10)), request);
+        count_each(answers.filter_map(Result::ok), tally);
+    })?;
+    trial.by_hand(|feed, tally| {
+        let (sender, answers) = mpsc::channel();
+        for event in feed.iter() {
+            let sender = sender.clone();
+            let _ = run(Box::pin(async move { _ = sender.send(request(event).await) }));
+            answers.try_iter().flatten().for_each(|it| tally.add(it.key, it.value, it.time));
+        }
+    })
+}
+
+/// Each event is a job over ten numbers, with the default settings. The loop starts a thread.
+fn start_up(trial: &mut Trial) -> Outcome {
+    trial.size.events /= 10_000;
+    let (jobs, tally) = (trial.size.events, trial.engine.tally());
+    trial.engine.time(|| {
+        (0..jobs).try_for_each(|_| {
+            let (job, mut tally) = (Job::new(Config::new()), tally.clone());
+            let sums = job.iter("numbers", 0..10_u64).key_by(|n| n % 3).sum("sums", |n| *n);
+            sums.for_each(move |(key, sum)| tally.add(key, sum, 0));
+            Ok(job.run().map(drop)?)
+        })
+    })?;
+    trial.by_hand(|_, tally| {
+        for _ in 0..jobs {
+            let mut sums = [0; 3];
+            let add = |n: u64| {
+                sums[n as usize % 3] += n;
+                tally.add(n % 3, sums[n as usize % 3], 0);
+            };
+            std::thread::scope(|scope| _ = scope.spawn(|| (0..10).for_each(add)));
+        }
+    })
+}
