@@ -62,6 +62,7 @@ pub(super) fn release_spare<T>(items: &mut Vec<T>) {
 }
 
 /// The addresses of memory that will soon be written. It may be freed before then.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub(super) struct Pages(std::ops::Range<usize>);
 
 impl Pages {
