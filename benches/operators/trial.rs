@@ -67,7 +67,7 @@ impl Side {
 
     /// The number of results, and their checksum.
     pub fn answer(&self) -> (u64, u64) {
-        (self.totals.results.load(Relaxed), self.totals.checksum.load(Relaxed))
+        (self.totals.results(), self.totals.checksum.load(Relaxed))
     }
 }
 
