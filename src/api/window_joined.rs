@@ -8,7 +8,7 @@ use std::sync::Arc;
 use swiftrill_state::{Key, Stored};
 
 /// Most windows of most keys need no allocation.
-type Group<'a, T> = SmallVec<[&'a T; 16]>;
+type Group<'a, T> = SmallVec<&'a T, 16>;
 
 impl<K: Key, L: Stored + Clone, R: Stored + Clone, W: Trigger<Either<L, R>>>
     Windowed<K, Either<L, R>, W>

@@ -13,7 +13,7 @@ const MOST_HOT_KEYS: usize = 5;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Sampled {
-    Short(SmallVec<[u8; INLINE_BYTES]>),
+    Short(SmallVec<u8, INLINE_BYTES>),
     /// Its hash tells it from others that begin alike.
     Long(u64, String),
 }
@@ -28,7 +28,7 @@ impl KeySample {
     pub fn add(&mut self, encoded: &[u8]) {
         use std::hash::BuildHasher;
         let key = match encoded.len() {
-            ..=INLINE_BYTES => Sampled::Short(SmallVec::from_slice(encoded)),
+            ..=INLINE_BYTES => Sampled::Short(SmallVec::from(encoded)),
             _ => {
                 let hash = foldhash::fast::FixedState::default().hash_one(encoded);
                 Sampled::Long(hash, describe_key(encoded))

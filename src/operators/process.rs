@@ -185,7 +185,7 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Processing<P> {
             state.processing_timers().expect("one of them is due")
         }
         let has_ended = call.watermark == Timestamp::MAX;
-        let due: SmallVec<[_; 1]> =
+        let due: SmallVec<_, 1> =
             if has_ended { timers(state).times().collect() } else { [call.time].into() };
         for time in due {
             if timers(state).take(time) {

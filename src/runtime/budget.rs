@@ -12,8 +12,9 @@ const FIXED_BYTES: usize = 12 << 20;
 /// Half of what the machine has, or the container if that is less.
 static DEFAULT_BYTES: LazyLock<usize> = LazyLock::new(|| {
     let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let system = System::new_with_specifics(memory);
-    let bytes = system.cgroup_limits().map_or(system.total_memory(), |it| it.total_memory);
+    let bytes = System::new_with_specifics(memory).map_or(0, |system| {
+        system.cgroup_limits().map_or(system.total_memory(), |it| it.total_memory)
+    });
     // Where the system does not tell, nothing is spilled.
     usize::try_from(bytes / 2).ok().filter(|half| *half > 0).unwrap_or(usize::MAX / 2)
 });

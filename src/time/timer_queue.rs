@@ -43,7 +43,7 @@ impl Alarm {
     }
 }
 
-type Ids = SmallVec<[EntryId; 4]>;
+type Ids = SmallVec<EntryId, 4>;
 
 /// How many times are remembered, for finding their lists without a walk down the tree.
 const SHORTCUTS: usize = 4096;

@@ -27,7 +27,7 @@ const EXPIRED_PER_EVENT: usize = 4;
 pub(super) struct Seen<T> {
     pub rule: Idempotency<T>,
     /// Each encoded key, and when the event that counted arrived.
-    keys: KeyMap<SmallVec<[u8; 16]>, Timestamp>,
+    keys: KeyMap<SmallVec<u8, 16>, Timestamp>,
     /// Oldest first. An item is stale if its entry has another time by now.
     expiries: VecDeque<(Timestamp, EntryId)>,
     slices: VecDeque<Namespace>,
@@ -71,7 +71,7 @@ impl<T> Seen<T> {
 
     /// Says whether the key is new, or was last seen by `expired`.
     fn remember(&mut self, key: &[u8], arrived: Timestamp, expired: Timestamp) -> bool {
-        let key = SmallVec::from_slice(key);
+        let key = SmallVec::from(key);
         let probe = self.prober.probe(&key);
         let id = match self.keys.find(probe, &key) {
             None => self.keys.insert(probe, key, arrived),

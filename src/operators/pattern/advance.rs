@@ -43,7 +43,7 @@ impl Advance {
         if !self.successors.is_empty() {
             state.tally.places.note(id, &self.successors);
             state.tally.partials += self.successors.len();
-            let partials = SmallVec::from_slice(&self.successors);
+            let partials = SmallVec::from(&self.successors[..]);
             state.attempts.insert(id, Attempt { began: time, partials });
         }
         if self.takers > 0 {
@@ -116,7 +116,7 @@ impl Advance {
                 attempts.remove(&start);
             } else if let Some(attempt) = attempts.get_mut(&start) {
                 attempt.partials.clear();
-                attempt.partials.extend_from_slice(&self.successors[range]);
+                attempt.partials.extend(&self.successors[range]);
             }
         }
     }

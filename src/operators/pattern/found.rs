@@ -12,7 +12,7 @@ pub struct Match<K, T> {
     pub key: K,
     events: Vec<T>,
     /// How many of them each stage took.
-    counts: SmallVec<[usize; 4]>,
+    counts: SmallVec<usize, 4>,
     names: Arc<[String]>,
 }
 
@@ -21,7 +21,7 @@ impl<K, T> Match<K, T> {
     where
         T: Clone,
     {
-        let (mut events, mut counts) = (Vec::new(), SmallVec::from_elem(0, names.len()));
+        let (mut events, mut counts) = (Vec::new(), SmallVec::from_iter(names.iter().map(|_| 0)));
         for step in trail.steps() {
             counts[step.stage as usize] += 1;
             events.push(trail.event(step).clone());

@@ -20,7 +20,7 @@ pub(super) struct Partial {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Attempt {
     pub began: Timestamp,
-    pub partials: SmallVec<[Partial; 1]>,
+    pub partials: SmallVec<Partial, 1>,
 }
 
 /// Events that the watermark has not reached, by time and then by arrival.
@@ -49,7 +49,7 @@ pub(super) struct Tally {
 /// before which no attempt is there.
 #[derive(Default)]
 pub(super) struct Places {
-    pub listed: SmallVec<[(Place, EventId); 2]>,
+    pub listed: SmallVec<(Place, EventId), 2>,
     /// The same start for all places that are not listed, if there are any.
     pub others_from: Option<EventId>,
 }

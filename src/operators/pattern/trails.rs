@@ -112,7 +112,7 @@ pub struct Earlier<'a, T> {
 impl<'a, T> Earlier<'a, T> {
     /// The events of `stage`, oldest first.
     pub fn events(&self, stage: &str) -> impl DoubleEndedIterator<Item = &'a T> + use<'a, T> {
-        let events: SmallVec<[_; 8]> = self.steps_of(stage).map(|it| self.event(it)).collect();
+        let events: SmallVec<_, 8> = self.steps_of(stage).map(|it| self.event(it)).collect();
         events.into_iter().rev()
     }
 

@@ -2,7 +2,7 @@
 
 use super::panes::Nothing;
 use super::{Replaced, Window};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use swiftrill_state::{Cell, ValueState};
 
 /// The defaults are for windows that cannot change their bounds once they have fired.
@@ -26,7 +26,7 @@ pub(crate) trait Emitted: Cell {
 
 impl Emitted for Nothing {}
 
-pub(crate) type EmittedWindows = ValueState<SmallVec<[Window; 1]>>;
+pub(crate) type EmittedWindows = ValueState<SmallVec<Window, 1>>;
 
 impl Emitted for EmittedWindows {
     const NAMES: &[&str] = &["emitted"];
@@ -48,6 +48,6 @@ impl Emitted for EmittedWindows {
     }
 
     fn note(&mut self, window: Window) {
-        self.set(smallvec![window]);
+        self.set([window].into());
     }
 }

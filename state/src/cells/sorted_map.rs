@@ -11,7 +11,7 @@ const INLINE: usize = 4;
 const FEW: usize = 16;
 
 pub(super) enum SortedMap<K, V> {
-    Few(SmallVec<[(K, V); INLINE]>),
+    Few(SmallVec<(K, V), INLINE>),
     Many(BTreeMap<K, V>),
 }
 use SortedMap::{Few, Many};

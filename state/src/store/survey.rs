@@ -31,7 +31,7 @@ pub(super) struct Survey {
     pub(super) live_bytes: u64,
     witnesses: Vec<Witness>,
     /// The witnesses by the hash of each thing that can end them: an address, scope or namespace.
-    watched: AHashMap<u64, SmallVec<[u32; 4]>>,
+    watched: AHashMap<u64, SmallVec<u32, 4>>,
     hasher: RandomState,
     put_bytes: u64,
     /// The step whose witness is still to come, and the byte at which that lies.

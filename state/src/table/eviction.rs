@@ -65,7 +65,7 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
                 || tier.weights.get(*id) > Some(tier.memory.largest_spilled());
             !tier.referenced.remove(*id) && !is_held && self.entries.get(*id).is_some()
         };
-        let leaving: smallvec::SmallVec<[EntryId; BATCH]> = ids.clone().filter(may_leave).collect();
+        let leaving: smallvec::SmallVec<EntryId, BATCH> = ids.clone().filter(may_leave).collect();
         let relief = Relief { entries: leaving.len(), has_lapped: ids.end == bound };
         if leaving.is_empty() {
             return Ok(relief);

@@ -51,7 +51,7 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
     #[inline(never)]
     pub fn release_some_idle(&mut self) -> bool {
         let count = self.idle.queue.len().min(AT_A_TIME);
-        let ids: SmallVec<[EntryId; AT_A_TIME]> = self.idle.queue.drain(..count).collect();
+        let ids: SmallVec<EntryId, AT_A_TIME> = self.idle.queue.drain(..count).collect();
         for id in &ids {
             self.idle.listed.remove(*id);
             self.entries.prefetch_id(*id);

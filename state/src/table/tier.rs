@@ -162,8 +162,8 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
     ) -> Result<()> {
         let (prober, mut keys) = (Prober::default(), keys.peekable());
         while let Some(tier) = self.tier.as_mut().filter(|_| keys.peek().is_some()) {
-            let batch: smallvec::SmallVec<[&K; BATCH]> = keys.by_ref().take(BATCH).collect();
-            let mut probes: smallvec::SmallVec<[Probe; BATCH]> =
+            let batch: smallvec::SmallVec<&K, BATCH> = keys.by_ref().take(BATCH).collect();
+            let mut probes: smallvec::SmallVec<Probe, BATCH> =
                 batch.iter().map(|key| prober.probe(*key)).collect();
             self.entries.prefetch_buckets(&probes);
             self.entries.prefetch_entries(&mut probes);

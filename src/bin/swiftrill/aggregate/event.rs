@@ -44,7 +44,7 @@ pub struct Event {
     /// The JSON text of each key field.
     pub key: CompactString,
     /// One for each of the query's inputs.
-    pub values: SmallVec<[Value; 2]>,
+    pub values: SmallVec<Value, 2>,
     /// The whole row, if it is wanted should it be late.
     pub row: Option<KeptRow>,
 }

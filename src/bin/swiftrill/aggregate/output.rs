@@ -45,7 +45,7 @@ impl Encode<Outcome> for Printer {
             .chain(value.iter().map(CompactString::as_str));
         if self.query.args.out_format == Format::Csv {
             let cell = |json| if json == "null" { Cell::Missing } else { Cell::Json(json) };
-            let cells: Result<SmallVec<[Cow<'_, str>; 16]>, _> =
+            let cells: Result<SmallVec<Cow<'_, str>, 16>, _> =
                 fields.map(|json| cell(json).text()).collect();
             Csv::write_row(cells?, out);
             return Ok(());

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use swiftrill::{Aggregate, BoxError, Timestamp};
 
 /// The JSON text of each of [`Query::value_names`].
-pub type Values = SmallVec<[CompactString; 4]>;
+pub type Values = SmallVec<CompactString, 4>;
 
 #[derive(Clone)]
 pub struct Summarize(pub Arc<Query>);
@@ -21,7 +21,7 @@ pub struct Summarize(pub Arc<Query>);
 pub struct Summary {
     count: u64,
     /// One for each of the query's measures.
-    measures: SmallVec<[Partial; 1]>,
+    measures: SmallVec<Partial, 1>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl Aggregate<Event> for Summarize {
     }
 
     fn empty(&self) -> Summary {
-        Summary { count: 0, measures: SmallVec::from_elem(Partial::Empty, self.0.measures.len()) }
+        Summary { count: 0, measures: self.0.measures.iter().map(|_| Partial::Empty).collect() }
     }
 
     #[inline]
