@@ -47,7 +47,7 @@ impl<K: Key, C: Save> Staged for Table<K, C> {
 
     #[inline(always)]
     fn heaps(&self, probes: &[Probe]) {
-        if std::mem::needs_drop::<C>() {
+        if std::mem::needs_drop::<(K, C)>() {
             probes.iter().for_each(|probe| self.prefetch_heap(probe.guess()));
         }
     }

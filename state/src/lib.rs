@@ -44,5 +44,5 @@ pub use store::{
 };
 pub use table::{
     Alarmed, EntryId, EntryWriter, KeyMap, Pager, Probe, Prober, Relief, Save, SaveFailure, Saver,
-    Table, TableSize, prefetch, prefetch_for_write,
+    Table, TableSize, prefetch, prefetch_for_write, prefetch_key,
 };

@@ -5,6 +5,7 @@
 //! closes their slice, and ahead of every barrier, so this operator has no state to checkpoint.
 //! If the window can be queried, they leave at the end of each batch, when its records would have.
 
+use super::partials::Partials;
 use super::slice_map::SliceMap;
 use super::{Grid, Window};
 use crate::error::{BoxError, Result};
@@ -15,8 +16,6 @@ use crate::runtime::{
     BATCH_RECORDS, Input, Outbox, Outputs, Setup, Signal, Stage, Stamped, Verdict,
 };
 use crate::time::Timestamp;
-use foldhash::HashMap;
-use std::collections::VecDeque;
 use swiftrill_state::{Key, Saver};
 
 /// Past these, records of new keys or slices go straight on. Hot keys get in early.
@@ -76,35 +75,25 @@ pub(crate) struct Combine<K, T, A: Aggregate<T>> {
     is_order_free: bool,
     is_queried: bool,
     payoff: Payoff,
-    partials: Partials<K, A::Accumulator>,
+    partials: Open<K, A::Accumulator>,
     /// The places in the batch of the records that could not be combined.
     refused: Vec<usize>,
     flush: Option<Flush>,
 }
 
-struct Slice<K, Accumulator> {
-    /// It is capped to stay in cache, where a plain map beats the prefetching kind.
-    partials: HashMap<K, Accumulator>,
-    /// Partials leave in the order of their arrival. The map's would differ from run to run.
-    keys: VecDeque<K>,
-}
-
-impl<K, Accumulator> Default for Slice<K, Accumulator> {
-    fn default() -> Self {
-        Slice { partials: HashMap::default(), keys: VecDeque::new() }
-    }
-}
-
-struct Partials<K, Accumulator> {
-    slices: SliceMap<Slice<K, Accumulator>>,
+/// The slices that have partials.
+struct Open<K, Accumulator> {
+    slices: SliceMap<Partials<K, Accumulator>>,
     count: usize,
     /// The last slice to leave. The next will likely need as much room.
-    spare: Slice<K, Accumulator>,
+    spare: Partials<K, Accumulator>,
+    /// Where the keys of the batch likely are, if they were prefetched.
+    guesses: Vec<u32>,
     grid: Grid,
     watermark: Timestamp,
 }
 
-impl<K: Key, Accumulator> Partials<K, Accumulator> {
+impl<K: Key, Accumulator> Open<K, Accumulator> {
     /// Adds the records to their partials, and lists the places of those that can have none.
     #[inline(never)]
     fn combine<T>(
@@ -115,26 +104,30 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         refused: &mut Vec<usize>,
     ) {
         let records = &records[..keys.len()];
+        self.guesses.clear();
+        self.slices.at(records[0].time).inspect(|it| it.prefetch(keys, &mut self.guesses));
         let mut place = 0;
         while let Some(first) = records.get(place) {
             if self.slices.at(first.time).is_none() {
                 self.open_slice(first.time);
             }
-            let Some(&mut (slice, Slice { ref mut partials, keys: ref mut arrived })) =
-                self.slices.entry_at(first.time)
-            else {
+            let Some(&mut (slice, ref mut partials)) = self.slices.entry_at(first.time) else {
                 refused.push(place);
                 place += 1;
                 continue;
             };
-            place += add_run(aggregate, slice, partials, &keys[place..], &records[place..]);
+            let rest = (&keys[place..], &records[place..]);
+            place += match self.guesses.get(place..).filter(|it| !it.is_empty()) {
+                Some(guesses) => partials.add_run(aggregate, slice, rest, guesses.iter().copied()),
+                None => partials.add_run(aggregate, slice, rest, std::iter::empty()),
+            };
             let Some(record) = records.get(place).filter(|it| slice.holds(it.time)) else {
                 continue;
             };
             if self.count < MAX_PARTIALS {
-                let partial = partials.entry(keys[place].clone()).or_insert(aggregate.empty());
-                aggregate.add(partial, &record.value, record.time);
-                arrived.push_back(keys[place].clone());
+                let mut partial = aggregate.empty();
+                aggregate.add(&mut partial, &record.value, record.time);
+                partials.insert(keys[place].clone(), partial);
                 self.count += 1;
             } else {
                 refused.push(place);
@@ -170,33 +163,17 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         router: &mut Router,
         out: &mut Outbox<(K, Part<T, Accumulator>)>,
     ) -> Result<(), BoxError> {
-        let Some(Slice { partials, keys }) = self.slices.at_mut(slice.start) else { return Ok(()) };
-        let count = keys.len().min(BATCH_RECORDS);
-        self.count -= count;
-        for (key, partial) in keys.drain(..count).filter_map(|key| partials.remove_entry(&key)) {
+        let Some(partials) = self.slices.at_mut(slice.start) else { return Ok(()) };
+        let leaving = partials.take_some(BATCH_RECORDS);
+        self.count -= leaving.len();
+        for (key, partial) in leaving {
             router.send(key, slice.max_time(), Part::Partial(partial), out)?;
         }
-        if keys.is_empty() {
+        if partials.is_empty() {
             self.spare = self.slices.remove(slice.start).unwrap_or_default();
         }
         Ok(())
     }
-}
-
-/// Adds records while they lie in `slice` and find a partial, and says how many did.
-#[inline(never)]
-fn add_run<K: Key, T, A: Aggregate<T>>(
-    aggregate: &A,
-    slice: Window,
-    partials: &mut HashMap<K, A::Accumulator>,
-    keys: &[K],
-    records: &[Stamped<T>],
-) -> usize {
-    let mut add = |key, Stamped { time, value }: &Stamped<T>| {
-        slice.holds(*time)
-            && partials.get_mut(key).map(|it| aggregate.add(it, value, *time)).is_some()
-    };
-    keys.iter().zip(records).position(|(key, record)| !add(key, record)).unwrap_or(keys.len())
 }
 
 impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
@@ -218,10 +195,11 @@ impl<K: Key, T, A: Aggregate<T>> Combine<K, T, A> {
             is_queried,
             aggregate,
             payoff: Payoff { tried: 0, missed: 0, pause_left: 0, next_pause: Payoff::FIRST_PAUSE },
-            partials: Partials {
+            partials: Open {
                 slices: SliceMap::default(),
-                spare: Slice::default(),
+                spare: Partials::default(),
                 count: 0,
+                guesses: Vec::new(),
                 grid,
                 watermark,
             },

@@ -17,6 +17,7 @@ pub(crate) mod general;
 mod grid;
 mod merger;
 mod panes;
+mod partials;
 mod result;
 pub(crate) mod schedule;
 mod session;

@@ -1,6 +1,7 @@
 //! Hints to the processor and the kernel. None of them changes what a program computes.
 #![allow(unsafe_code)]
 
+use std::hash::{Hash, Hasher};
 use std::mem::MaybeUninit;
 
 pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
@@ -17,6 +18,31 @@ pub fn prefetch<T>(value: &T) {
     (0..bytes).step_by(LINE_BYTES).for_each(|offset| prefetch_line(first.wrapping_add(offset)));
     if bytes > align_of::<T>() {
         prefetch_line(first.wrapping_add(bytes - 1));
+    }
+}
+
+/// Starts loading the text or bytes that a key holds on the heap.
+#[inline(always)]
+pub fn prefetch_key<K: Hash>(key: &K) {
+    /// Is shown where they are, and does not read them.
+    struct Prefetcher;
+
+    impl Hasher for Prefetcher {
+        #[inline(always)]
+        fn write(&mut self, bytes: &[u8]) {
+            prefetch_line(bytes.as_ptr().cast());
+        }
+
+        #[inline(always)]
+        fn write_u8(&mut self, _: u8) {}
+
+        fn finish(&self) -> u64 {
+            0
+        }
+    }
+
+    if std::mem::needs_drop::<K>() {
+        key.hash(&mut Prefetcher);
     }
 }
 

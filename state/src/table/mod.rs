@@ -19,7 +19,7 @@ mod weights;
 
 pub use key_map::{EntryId, KeyMap, Probe, Prober};
 pub(crate) use memory::random_access_vec;
-pub use memory::{prefetch, prefetch_for_write};
+pub use memory::{prefetch, prefetch_for_write, prefetch_key};
 pub use pager::Pager;
 pub use saver::{EntryWriter, SaveFailure, Saver};
 
@@ -110,10 +110,13 @@ impl<K: Key, C: Save> Table<K, C> {
         }
     }
 
-    /// Reads the entry at `id`, and starts loading what its cell has on the heap.
+    /// Reads the entry at `id`, and starts loading what it has on the heap.
     #[inline(always)]
     pub fn prefetch_heap(&self, id: EntryId) {
-        self.entries.get(id).into_iter().for_each(|(_, cell)| cell.prefetch_heap());
+        if let Some((key, cell)) = self.entries.get(id) {
+            prefetch_key(key);
+            cell.prefetch_heap();
+        }
     }
 
     /// The id of `key`, which gets the cell `empty()` if it has none.

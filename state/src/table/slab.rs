@@ -28,7 +28,8 @@ pub(super) struct Slab<T> {
 #[inline(always)]
 fn locate(id: u32) -> (usize, usize) {
     let shifted = u64::from(id) + FIRST_CHUNK_SLOTS;
-    let power = shifted.ilog2();
+    // The exponent is `ilog2`, which AMD processors before Zen 5 take several times as long over.
+    let power = ((shifted.cast_signed() as f64).to_bits() >> 52) as u32 - 1023;
     ((power - FIRST_CHUNK_SLOTS.ilog2()) as usize, (shifted ^ (1 << power)) as usize)
 }
 
