@@ -56,6 +56,7 @@ impl<T, K> Keys<T, K> {
 #[derive(Default)]
 pub(crate) struct Router {
     scratch: Vec<u8>,
+    owners: Vec<u16>,
 }
 
 impl Router {
@@ -67,10 +68,36 @@ impl Router {
         message: M,
         out: &mut Outbox<(K, M)>,
     ) -> Result<(), BoxError> {
-        // Even a lone worker encodes the key: one that cannot be stored is refused on arrival.
-        let group = group_of(&key, &mut self.scratch)?;
-        out.push(owner_of(group, out.workers()), time, (key, message));
+        out.push(self.owner(&key, out.workers())?, time, (key, message));
         Ok(())
+    }
+
+    /// Sends the records whose keys were looked at. They are hashed first, in a loop of their own,
+    /// or the processor would wait for each hash to learn where the last record was written.
+    #[inline(never)]
+    pub fn send_all<T, K: Key, M>(
+        &mut self,
+        keys: &mut Keys<T, K>,
+        input: &mut Input<T>,
+        message: impl Fn(T) -> M,
+        out: &mut Outbox<(K, M)>,
+    ) -> Result<(), BoxError> {
+        let mut owners = std::mem::take(&mut self.owners);
+        owners.resize(keys.keys.len(), 0);
+        for (owner, key) in owners.iter_mut().zip(&keys.keys) {
+            *owner = self.owner(key, out.workers())? as u16;
+        }
+        for (owner, (key, Stamped { time, value })) in owners.iter().zip(keys.take(input)) {
+            out.push(usize::from(*owner), time, (key, message(value)));
+        }
+        self.owners = owners;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn owner(&mut self, key: &impl Key, workers: usize) -> Result<usize, BoxError> {
+        // Even a lone worker encodes the key: one that cannot be stored is refused on arrival.
+        Ok(owner_of(group_of(key, &mut self.scratch)?, workers))
     }
 }
 
@@ -97,9 +124,6 @@ impl<T: 'static, K: Key> Stage for KeyBy<T, K> {
         _: &mut Saver,
     ) -> Result<(), BoxError> {
         self.keys.look(input, count);
-        for (key, Stamped { time, value }) in self.keys.take(input) {
-            self.router.send(key, time, value, out)?;
-        }
-        Ok(())
+        self.router.send_all(&mut self.keys, input, |record| record, out)
     }
 }

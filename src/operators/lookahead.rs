@@ -9,7 +9,7 @@ use std::hash::Hash;
 use swiftrill_state::{Key, KeyMap, Probe, Prober, Save, Table};
 
 /// How many records are prefetched together. The processor stalls on many more.
-const GROUP: usize = 16;
+const GROUP: usize = 8;
 /// How many records ahead of its use each of the three is prefetched.
 const BUCKETS_AHEAD: usize = 64;
 const ENTRIES_AHEAD: usize = 32;
@@ -17,27 +17,27 @@ const HEAPS_AHEAD: usize = 8;
 
 /// A map whose lookups can be prefetched, in stages that each read what the one before loaded.
 pub(super) trait Staged {
-    fn buckets(&self, probes: &[Probe]);
-    fn entries(&self, probes: &mut [Probe]);
+    fn map(&self) -> &KeyMap<impl Eq + Hash, impl Sized>;
+
+    #[inline(always)]
+    fn entries(&self, probes: &mut [Probe]) {
+        self.map().prefetch_entries(probes);
+    }
+
     fn heaps(&self, _probes: &[Probe]) {}
 }
 
 impl<K: Eq + Hash, V> Staged for KeyMap<K, V> {
     #[inline(always)]
-    fn buckets(&self, probes: &[Probe]) {
-        self.prefetch_buckets(probes);
-    }
-
-    #[inline(always)]
-    fn entries(&self, probes: &mut [Probe]) {
-        self.prefetch_entries(probes);
+    fn map(&self) -> &KeyMap<impl Eq + Hash, impl Sized> {
+        self
     }
 }
 
 impl<K: Key, C: Save> Staged for Table<K, C> {
     #[inline(always)]
-    fn buckets(&self, probes: &[Probe]) {
-        self.entries().prefetch_buckets(probes);
+    fn map(&self) -> &KeyMap<impl Eq + Hash, impl Sized> {
+        self.entries()
     }
 
     #[inline(always)]
@@ -58,6 +58,8 @@ pub(super) struct Lookahead {
     pub prober: Prober,
     probes: Vec<Probe>,
     next: usize,
+    /// The probe at which there is more to prefetch.
+    due: usize,
 }
 
 impl Lookahead {
@@ -73,7 +75,7 @@ impl Lookahead {
     /// Starts on a batch of keys.
     #[inline]
     pub fn begin<'k, K: Hash + 'k>(&mut self, keys: impl Iterator<Item = &'k K>) {
-        self.next = 0;
+        (self.next, self.due) = (0, 0);
         self.probes.clear();
         self.probes.extend(keys.map(|key| self.prober.probe(key)));
     }
@@ -81,7 +83,7 @@ impl Lookahead {
     /// The probe for the next key. `map` is where the keys after it will likely be looked up.
     #[inline(always)]
     pub fn advance(&mut self, map: Option<&impl Staged>) -> Probe {
-        if self.next.is_multiple_of(GROUP) {
+        if self.next >= self.due {
             map.inspect(|map| self.prefetch(*map));
         }
         self.next += 1;
@@ -97,11 +99,16 @@ impl Lookahead {
     #[inline(never)]
     fn prefetch(&mut self, map: &impl Staged) {
         let (len, next) = (self.probes.len(), self.next);
+        if map.map().is_small() {
+            self.due = len;
+            return map.map().guess(&mut self.probes[next..]);
+        }
+        self.due = next + GROUP;
         let stage = |ahead: usize| {
             let start = if next == 0 { 0 } else { next + ahead };
             start.min(len)..(next + ahead + GROUP).min(len)
         };
-        map.buckets(&self.probes[stage(BUCKETS_AHEAD)]);
+        map.map().prefetch_buckets(&self.probes[stage(BUCKETS_AHEAD)]);
         map.entries(&mut self.probes[stage(ENTRIES_AHEAD)]);
         map.heaps(&self.probes[stage(HEAPS_AHEAD)]);
     }

@@ -14,7 +14,7 @@ use std::marker::PhantomData;
 /// User code that is called for each record and each timer, with the state of that key.
 ///
 /// Every worker runs a clone. Only [`State`](Self::State) is checkpointed, not the fields of
-/// `Self`. A key whose state is empty takes no memory.
+/// `Self`. The memory of a key whose state is empty is reused.
 ///
 /// ```
 /// use swiftrill::*;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use swiftrill_state::{
     Cell, Change, Error, KEY_GROUPS, KeyMap, ListState, MapState, Prober, Record, Saver, SimDisk,
-    StateId, Store, Summary, Table, ValueState, decode_key,
+    StateId, Store, Stored, Summary, Table, ValueState, decode_key,
 };
 
 /// A key that shares its hash with all others of the same `number % HASHES`.
@@ -120,30 +120,36 @@ impl Modelled for ListState<u32> {
     }
 }
 
-impl Modelled for MapState<u8, u32> {
-    type Model = BTreeMap<u8, u32>;
+/// A map of plain values is logged in another way than one of boxes.
+impl<V> Modelled for MapState<u8, V>
+where
+    V: Stored + Clone + PartialEq + std::fmt::Debug + From<u32>,
+{
+    type Model = BTreeMap<u8, V>;
 
     fn change(&mut self, model: &mut Self::Model, random: &mut Rng) {
-        let (key, number) = (random.u8(..4), random.u32(..1_000));
+        let (key, number) = (random.u8(..4), V::from(random.u32(..1_000)));
         match random.u8(..30) {
             0 => {
                 self.clear();
                 model.clear();
             }
             // Enough to change how the map is laid out.
-            1 => (0..50).for_each(|key| assert_eq!(self.insert(key, 0), model.insert(key, 0))),
+            1 => (0..50).for_each(|key| {
+                assert_eq!(self.insert(key, 0.into()), model.insert(key, 0.into()))
+            }),
             2..=14 => assert_eq!(self.remove(&key), model.remove(&key)),
             15..=19 => {
                 let held = [self.get_mut(&key), model.get_mut(&key)];
-                held.into_iter().flatten().for_each(|it| *it += 1);
+                held.into_iter().flatten().for_each(|it| *it = number.clone());
             }
-            _ => assert_eq!(self.insert(key, number), model.insert(key, number)),
+            _ => assert_eq!(self.insert(key, number.clone()), model.insert(key, number)),
         }
         assert_eq!(self.first_from(&key), model.range(key..).next());
     }
 
     fn contents(&self) -> Self::Model {
-        self.iter().map(|(key, value)| (*key, *value)).collect()
+        self.iter().map(|(key, value)| (*key, value.clone())).collect()
     }
 }
 
@@ -256,9 +262,52 @@ fn a_snapshot_holds_lists_as_they_were_at_the_barrier() {
 #[test]
 fn a_snapshot_holds_maps_as_they_were_at_the_barrier() {
     check_table::<MapState<u8, u32>>();
+    check_table::<MapState<u8, Box<u32>>>();
 }
 
 #[test]
 fn a_snapshot_keeps_the_parts_of_a_nested_tuple_apart() {
     check_table::<((ValueState<u32>, ListState<u32>), (MapState<u8, u32>, ValueState<u32>))>();
+}
+
+/// Fills and then empties one key after another, so that 2,000 are filled at a time. Returns the
+/// most entries that the table had, and how many of the second half of the keys it had to insert.
+fn churn(mut next_key: impl FnMut() -> u32) -> (usize, usize) {
+    let mut table = Table::<u32, ValueState<u8>>::new([StateId(0)].into());
+    let (mut saver, mut filled) = (Saver::new(0..KEY_GROUPS), std::collections::VecDeque::new());
+    let (mut most_entries, mut inserts) = (0, 0);
+    for turn in 0..100_000 {
+        let key = next_key();
+        let fresh = || {
+            inserts += usize::from(turn >= 50_000);
+            ValueState::fresh()
+        };
+        let id = table.find_or_insert(Prober::default().probe(&key), key, fresh);
+        let (_, cell) = table.touch(id, &mut saver).unwrap();
+        if cell.get().is_none() {
+            cell.set(1);
+            filled.push_back(id);
+        }
+        if filled.len() > 2_000 {
+            let id = filled.pop_front().unwrap();
+            assert_eq!(table.touch(id, &mut saver).unwrap().1.take(), Some(1));
+            table.release_later(id);
+        }
+        table.limit_idle(1);
+        most_entries = most_entries.max(table.entries().len());
+    }
+    while table.release_some_idle() {}
+    assert_eq!(table.entries().len(), 2_000);
+    (most_entries, inserts)
+}
+
+#[test]
+fn emptied_entries_stay_only_where_their_keys_come_back() {
+    let mut random = Rng::with_seed(1);
+    let (most_entries, inserts) = churn(|| random.u32(..3_500));
+    assert_eq!((most_entries, inserts), (3_500, 0));
+
+    let mut unique = 0..;
+    let (most_entries, _) = churn(|| unique.next().unwrap());
+    assert!(most_entries < 2_300, "{most_entries}");
 }

@@ -61,25 +61,25 @@ pub(crate) struct Bounds {
 /// result depends on it.
 #[derive(Clone, Copy)]
 struct Sweeps {
-    /// From a record's time, with a delay past its expiry. Most of the cost of a sparse key is its
-    /// timer, and a key that comes back within the delay saves that.
-    after: i128,
+    /// From a record's time, with a delay past its expiry: for a passing key, and for a regular one.
+    /// Most of the cost of a sparse key is its timer, and one that is back within the delay saves it.
+    after: [i128; 2],
     /// Sweeps are at times that end in these bits, since few distinct times keep the queue small.
     mask: i64,
 }
 
 impl Sweeps {
-    const DELAY_IN_STAYS: i64 = 3;
-    /// So the delay holds no more than two seconds of input.
-    const LONGEST_DELAY: i64 = 2_000_000_000;
+    const DELAY_IN_STAYS: [i64; 2] = [1, 8];
+    /// So the delay holds no more than four seconds of input.
+    const LONGEST_DELAY: i64 = 4_000_000_000;
     const PER_STAY: i64 = 8;
 
     /// For records that are needed until `reach` after their time.
     fn new(reach: i128) -> Self {
         let stay = reach.clamp(0, i64::MAX.into()) as i64;
-        let delay = stay.saturating_mul(Self::DELAY_IN_STAYS).min(Self::LONGEST_DELAY);
+        let delay = |stays| i128::from(stay.saturating_mul(stays).min(Self::LONGEST_DELAY));
         let mask = (1 << (stay / Self::PER_STAY).max(1).ilog2()) - 1;
-        Sweeps { after: reach + 1 + i128::from(delay), mask }
+        Sweeps { after: Self::DELAY_IN_STAYS.map(|stays| reach + 1 + delay(stays)), mask }
     }
 }
 
@@ -133,8 +133,9 @@ impl Bounds {
 
     /// The watermark at which a timer drops a record. It has expired by then.
     #[inline(always)]
-    pub(super) fn sweep_time(&self, side: Side, time: Timestamp) -> Timestamp {
-        let Sweeps { after, mask } = self.sweeps[side as usize];
+    pub(super) fn sweep_time(&self, side: Side, time: Timestamp, is_regular: bool) -> Timestamp {
+        let Sweeps { after, mask } = &self.sweeps[side as usize];
+        let after = after[usize::from(is_regular)];
         Timestamp::from_nanos(shifted(time, after).as_nanos() | mask).max(Timestamp::MIN.plus(1))
     }
 }

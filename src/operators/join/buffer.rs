@@ -93,18 +93,21 @@ impl<L: Stored, R: Stored> Buffer<L, R> {
         }
     }
 
-    /// When to look for expired records, given each one's `sweep_time`, which grows with its time.
+    /// When to look for expired records, given each one's `sweep_time`. That grows with its time,
+    /// and is told whether the key keeps coming back.
     /// Dropping some of the inline records would free no memory, so those wait for the last.
     #[inline(always)]
     pub(super) fn next_sweep(
         &self,
-        sweep_time: impl Fn(Side, Timestamp) -> Timestamp,
+        sweep_time: impl Fn(Side, Timestamp, bool) -> Timestamp,
     ) -> Option<Timestamp> {
         match &self.records {
-            Few { slots, .. } => slots.greatest(sweep_time),
+            Few { slots, .. } => {
+                slots.greatest(|side, time| sweep_time(side, time, slots.pushes > 2))
+            }
             Many(both) => {
-                let left = both.0.earliest().map(|time| sweep_time(Side::Left, time));
-                let right = both.1.earliest().map(|time| sweep_time(Side::Right, time));
+                let left = both.0.earliest().map(|time| sweep_time(Side::Left, time, true));
+                let right = both.1.earliest().map(|time| sweep_time(Side::Right, time, true));
                 left.into_iter().chain(right).min()
             }
         }
@@ -129,6 +132,7 @@ impl<L: Stored, R: Stored> Buffer<L, R> {
     #[cold]
     fn gathered((lefts, rights): &mut Timelines<L, R>) -> Records<L, R> {
         let mut slots = Slots::default();
+        slots.pushes = u8::MAX;
         while let Some((time, left)) = lefts.pop_first() {
             slots.push(time, Either::Left(left));
         }

@@ -92,7 +92,8 @@ where
         buffer: &'c mut Self::Cell,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
-        let next_sweep = buffer.next_sweep(|side, time| self.bounds.sweep_time(side, time));
+        let next_sweep = buffer
+            .next_sweep(|side, time, is_regular| self.bounds.sweep_time(side, time, is_regular));
         Some((&mut buffer.alarm, next_sweep))
     }
 

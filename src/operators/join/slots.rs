@@ -20,12 +20,19 @@ pub(super) struct Slots<L, R> {
     records: [Option<Either<L, R>>; INLINE],
     /// For each side.
     taken: [Mask; 2],
+    /// How many records it has been given, as far as that can be counted.
+    pub pushes: u8,
 }
 
 impl<L, R> Default for Slots<L, R> {
     #[inline]
     fn default() -> Self {
-        Slots { times: [Timestamp::MIN; INLINE], records: [const { None }; INLINE], taken: [0; 2] }
+        Slots {
+            times: [Timestamp::MIN; INLINE],
+            records: [const { None }; INLINE],
+            taken: [0; 2],
+            pushes: 0,
+        }
     }
 }
 
@@ -81,6 +88,7 @@ impl<L, R> Slots<L, R> {
     #[inline(always)]
     pub fn push(&mut self, time: Timestamp, record: Either<L, R>) {
         let place = self.all().trailing_ones() as usize;
+        self.pushes = self.pushes.saturating_add(1);
         let is_right = side_of(&record) as Mask;
         self.taken = [self.taken[0] | (1 - is_right) << place, self.taken[1] | is_right << place];
         (self.times[place], self.records[place]) = (time, Some(record));

@@ -87,7 +87,7 @@ struct Open<K, Accumulator> {
     count: usize,
     /// The last slice to leave. The next will likely need as much room.
     spare: Partials<K, Accumulator>,
-    /// Where the keys of the batch likely are, if they were prefetched.
+    /// Where the keys of the batch likely are, in the slice of its first record.
     guesses: Vec<u32>,
     grid: Grid,
     watermark: Timestamp,
@@ -105,7 +105,8 @@ impl<K: Key, Accumulator> Open<K, Accumulator> {
     ) {
         let records = &records[..keys.len()];
         self.guesses.clear();
-        self.slices.at(records[0].time).inspect(|it| it.prefetch(keys, &mut self.guesses));
+        self.slices.at(records[0].time).inspect(|it| it.guess(keys, &mut self.guesses));
+        self.guesses.resize(keys.len(), 0);
         let mut place = 0;
         while let Some(first) = records.get(place) {
             if self.slices.at(first.time).is_none() {
@@ -116,11 +117,8 @@ impl<K: Key, Accumulator> Open<K, Accumulator> {
                 place += 1;
                 continue;
             };
-            let rest = (&keys[place..], &records[place..]);
-            place += match self.guesses.get(place..).filter(|it| !it.is_empty()) {
-                Some(guesses) => partials.add_run(aggregate, slice, rest, guesses.iter().copied()),
-                None => partials.add_run(aggregate, slice, rest, std::iter::empty()),
-            };
+            let guesses = &self.guesses[place..];
+            place += partials.add_run(aggregate, slice, &keys[place..], guesses, &records[place..]);
             let Some(record) = records.get(place).filter(|it| slice.holds(it.time)) else {
                 continue;
             };
@@ -223,10 +221,7 @@ impl<K: Key, T: 'static, A: Aggregate<T>> Stage for Combine<K, T, A> {
         let Combine { keys, router, aggregate, payoff, partials, refused, .. } = self;
         let looked_at = keys.look(input, count);
         if !(self.is_order_free && payoff.should_try(count)) {
-            for (key, Stamped { time, value }) in keys.take(input) {
-                router.send(key, time, Part::Record(value), out)?;
-            }
-            return Ok(());
+            return router.send_all(keys, input, Part::Record, out);
         }
         let held = partials.count;
         partials.combine(aggregate, looked_at, input.upcoming(), refused);

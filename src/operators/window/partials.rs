@@ -40,19 +40,16 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         entries.push((key, partial));
     }
 
-    /// If it pays, starts loading the entries of `keys`, and lists where each likely is.
-    #[inline]
-    pub fn prefetch(&self, keys: &[K], guesses: &mut Vec<u32>) {
-        if size_of_val(&self.entries[..]) <= CACHED_BYTES {
-            return;
+    /// Lists where each key's partial likely is. With no stores among them, these lookups overlap.
+    #[inline(never)]
+    pub fn guess(&self, keys: &[K], guesses: &mut Vec<u32>) {
+        let guess = |key| self.index.find(self.hasher.hash_one(key), |_| true).map_or(0, |it| *it);
+        guesses.extend(keys.iter().map(guess));
+        if size_of_val(&self.entries[..]) > CACHED_BYTES {
+            let entries = guesses.iter().filter_map(|guess| self.entries.get(*guess as usize));
+            entries.clone().for_each(prefetch);
+            entries.for_each(|(key, _)| prefetch_key(key));
         }
-        guesses.extend(keys.iter().map(|key| {
-            let guess = self.index.find(self.hasher.hash_one(key), |_| true).map_or(0, |it| *it);
-            self.entries.get(guess as usize).into_iter().for_each(prefetch);
-            guess
-        }));
-        let entries = guesses.iter().filter_map(|guess| self.entries.get(*guess as usize));
-        entries.for_each(|(key, _)| prefetch_key(key));
     }
 
     /// Adds records while they lie in `slice` and find a partial, and says how many did.
@@ -61,21 +58,22 @@ impl<K: Key, Accumulator> Partials<K, Accumulator> {
         &mut self,
         aggregate: &impl Aggregate<T, Accumulator = Accumulator>,
         slice: Window,
-        (keys, records): (&[K], &[Stamped<T>]),
-        mut guesses: impl Iterator<Item = u32>,
+        keys: &[K],
+        guesses: &[u32],
+        records: &[Stamped<T>],
     ) -> usize {
         let Partials { entries, index, hasher } = self;
         let entries = entries.as_mut_slice();
-        let mut add = |key: &K, Stamped { time, value }: &Stamped<T>| {
+        let mut add = |((key, guess), Stamped { time, value }): ((&K, &u32), &Stamped<T>)| {
             let has_key = |at: &u32| entries.get(*at as usize).is_some_and(|it| it.0 == *key);
             let find = || index.find(hasher.hash_one(key), has_key).copied();
             let place =
-                slice.holds(*time).then(|| guesses.next().filter(has_key).or_else(find))??;
+                slice.holds(*time).then(|| Some(*guess).filter(has_key).or_else(find))??;
             aggregate.add(&mut entries[place as usize].1, value, *time);
             Some(())
         };
-        let first_missed = keys.iter().zip(records).position(|(key, it)| add(key, it).is_none());
-        first_missed.unwrap_or(keys.len())
+        let mut all = keys.iter().zip(guesses).zip(records);
+        all.position(|record| add(record).is_none()).unwrap_or(keys.len())
     }
 
     /// Takes out up to `count` partials. Until all have left, none can be found or added.

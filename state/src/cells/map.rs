@@ -113,7 +113,7 @@ impl<K: Ord + Clone, V> MapState<K, V> {
     }
 
     /// Sets the value of `key`, and returns the one that it had.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
         let mut value = Some(value);
         let held = self.get_or_insert_with(key, || value.take().expect("it is taken once"));

@@ -1,5 +1,5 @@
-//! Entries that have fallen empty stay for a while, since their keys often come back: that saves
-//! a removal and an insertion. The table holds at most about twice the entries that it has needed.
+//! Entries that have fallen empty stay for a while, in case their keys come back: that saves a
+//! removal and an insertion. They may add an eighth to the table, and double it if keys do return.
 
 use super::id_set::IdSet;
 use super::{EntryId, Save, Table};
@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 use std::collections::VecDeque;
 
 const AT_A_TIME: usize = 128;
+/// Idle entries pay if more than one in this many is used again.
+const PAYING_SHARE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Idle {
@@ -16,13 +18,22 @@ pub(super) struct Idle {
     listed: IdSet,
     /// The most entries that the table has had with none of them idle.
     needed: usize,
+    /// How many more it may have, for the returns that it has seen.
+    earned: usize,
+}
+
+impl Idle {
+    #[inline]
+    fn most_entries(&self) -> usize {
+        self.needed + (self.earned + self.needed / 8).min(self.needed)
+    }
 }
 
 impl<K: Key, C: Save + Revive> Table<K, C> {
     /// Lists an entry whose cell is vacant, to be freed if it stays so.
     #[inline]
     pub fn release_later(&mut self, id: EntryId) {
-        let Idle { queue, listed, needed } = &mut self.idle;
+        let Idle { queue, listed, needed, .. } = &mut self.idle;
         if !listed.contains(id) {
             if queue.is_empty() {
                 *needed = self.entries.len().max(*needed);
@@ -36,7 +47,8 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
     #[inline]
     pub fn limit_idle(&mut self, added: usize) {
         let mut turns = (2 * added).div_ceil(AT_A_TIME);
-        while turns > 0 && self.entries.len() > 2 * self.idle.needed && self.release_some_idle() {
+        while turns > 0 && self.entries.len() > self.idle.most_entries() && self.release_some_idle()
+        {
             turns -= 1;
         }
     }
@@ -57,6 +69,9 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
             self.entries.prefetch_id(*id);
         }
         self.release_vacant(ids.iter().copied());
+        let returned = ids.iter().filter(|id| self.entries.get(**id).is_some()).count();
+        let Idle { earned, needed, .. } = &mut self.idle;
+        *earned = (*earned + PAYING_SHARE * returned).saturating_sub(count).min(*needed);
         self.report();
         count > 0
     }

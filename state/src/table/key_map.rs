@@ -10,6 +10,9 @@ use std::sync::LazyLock;
 /// One seed for the process, so that a [`Probe`] suits every map.
 static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
 
+const CACHED_BYTES: usize = 512 << 10;
+const INDEX_BYTES_PER_ENTRY: usize = 20;
+
 /// Names an entry for as long as it is in its map. Ids are small, and are reused.
 pub type EntryId = u32;
 
@@ -129,6 +132,20 @@ impl<K: Eq + Hash, V> KeyMap<K, V> {
         self.index.shrink();
     }
 
+    /// Whether it is small enough to stay in a core's own cache, where prefetching only costs.
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        self.id_bound() as usize * (size_of::<(K, V)>() + INDEX_BYTES_PER_ENTRY) <= CACHED_BYTES
+    }
+
+    /// Notes in each probe where its entry likely is.
+    #[inline]
+    pub fn guess(&self, probes: &mut [Probe]) {
+        for probe in probes {
+            probe.guess = self.likely(*probe).unwrap_or(EntryId::MAX);
+        }
+    }
+
     /// Starts loading the index buckets that these lookups need.
     #[inline]
     pub fn prefetch_buckets(&self, probes: &[Probe]) {
@@ -138,9 +155,7 @@ impl<K: Eq + Hash, V> KeyMap<K, V> {
     /// Reads those buckets, and starts loading the entries that they point to.
     #[inline]
     pub fn prefetch_entries(&self, probes: &mut [Probe]) {
-        for probe in probes.iter_mut() {
-            probe.guess = self.index.find(probe.hash, |_| true).unwrap_or(EntryId::MAX);
-        }
+        self.guess(probes);
         // The tighter this loop, the more page walks the processor has in flight.
         probes.iter().for_each(|probe| self.entries.prefetch(probe.guess));
     }

@@ -219,6 +219,8 @@ impl EntryWriter<'_> {
             return Ok(());
         };
         let start = out.len();
+        // A recycled block is in the cache of the core that wrote it out.
+        super::prefetch_for_write(out.as_ptr_range().end.wrapping_add(1024));
         let mut put = || {
             let len = encode_put(&address, out, |out| encode_value(value, out))?;
             check_size(&address, len)?;

@@ -24,6 +24,18 @@ fn eager(disk: &SimDisk) -> Store {
 }
 
 #[test]
+fn a_compaction_can_be_put_off_only_until_the_log_has_used_its_slack() {
+    let (disk, value) = (SimDisk::new(0), vec![7; 64 << 20]);
+    let mut store = open(&disk).unwrap();
+    // Twice the 64 MiB that are live, and 512 MiB more.
+    for id in 1..=11 {
+        commit(&mut store, id, &[put(0, b"k", &value)]);
+        assert_eq!(store.can_put_off_compaction(), id < 10, "{id}");
+    }
+    assert!(compact_if_due(&mut store) && store.can_put_off_compaction());
+}
+
+#[test]
 fn disk_use_levels_off_under_steady_overwriting() {
     let (disk, mut model, mut rng) = (SimDisk::new(0), Model::default(), Rng(0));
     let mut store = open(&disk).unwrap();

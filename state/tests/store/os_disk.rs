@@ -97,3 +97,26 @@ fn an_emptied_file_is_reported_as_damaged() {
         assert!(matches!(open().and_then(|store| store.latest()), Err(Error::Damaged { .. })));
     }
 }
+
+#[test]
+fn long_and_short_runs_of_odd_sizes_leave_the_bytes_in_order() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut all = vec![0; 24 << 20];
+    random.fill(&mut all);
+    for disk in disks() {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("file");
+        let (mut file, mut end) = (disk.create(&path).unwrap(), 0);
+        for run in [7 << 20, 100, (4 << 20) + 1, 9 << 20, 70_000] {
+            let until = end + run;
+            while end < until {
+                let most = random.choice([10, 70_000, 900_000]).unwrap();
+                let len = random.usize(1..most).min(until - end);
+                file.append(all[end..end + len].to_vec()).unwrap();
+                end += len;
+            }
+            if random.bool() { file.sync() } else { file.flush() }.unwrap();
+            assert!(disk.map(&path, u64::MAX).unwrap().bytes() == &all[..end], "{end}");
+        }
+    }
+}
