@@ -29,7 +29,9 @@ fn whole_jobs(criterion: &mut Criterion) {
             ("16-mb", jobs::Storage::Within(16 << 20)),
         ] {
             group.bench_function(format!("{}/{mode}", workload.name), |bencher| {
-                bencher.iter(|| workload.run(2, storage, events, false).expect("the job runs"));
+                bencher.iter(|| {
+                    workload.run(2, storage, events, &Default::default()).expect("the job runs")
+                });
             });
         }
     }

@@ -59,6 +59,18 @@ impl Storage {
     }
 }
 
+/// What looks at a job while it runs.
+#[derive(Default, clap::Args)]
+pub struct Onlookers {
+    /// Also finds the longest step, as latency always does
+    #[arg(long)]
+    steps: bool,
+    /// Serves the dashboard at this address
+    #[cfg(feature = "dashboard")]
+    #[arg(long)]
+    dashboard: Option<String>,
+}
+
 #[derive(Serialize)]
 pub struct Outcome {
     /// From before the start-up to the last result.
@@ -105,11 +117,13 @@ impl Workload {
         workers: usize,
         storage: Storage,
         events: Events,
-        times_steps: bool,
+        onlookers: &Onlookers,
     ) -> Result<Outcome, BoxError> {
         let (state, totals) = (state_dir()?, Arc::<Totals>::default());
         let config = storage.config(workers, state.path());
-        let longest = times_steps.then(LongestStep::default);
+        #[cfg(feature = "dashboard")]
+        let config = onlookers.dashboard.iter().fold(config, Config::dashboard);
+        let longest = onlookers.steps.then(LongestStep::default);
         let job = Job::new(longest.iter().fold(config, Config::time_steps));
         (self.build)(&job, events, Tally::new(&totals));
 

@@ -8,7 +8,7 @@ mod memory;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use events::Events;
-use jobs::{Outcome, Storage, WORKLOADS};
+use jobs::{Onlookers, Outcome, Storage, WORKLOADS};
 use latency::{Percentiles, Schedule};
 use swiftrill::BoxError;
 
@@ -39,9 +39,8 @@ struct Options {
     /// The memory budget, which implies --durable
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     memory_mb: Option<u32>,
-    /// Also finds the longest step, as latency always does
-    #[arg(long)]
-    steps: bool,
+    #[command(flatten)]
+    onlookers: Onlookers,
     #[command(flatten)]
     schedule: Schedule,
     /// Cargo passes this to every benchmark
@@ -88,7 +87,7 @@ fn main() -> Result<(), BoxError> {
         // The thread that watches the memory would take turns on the two cores.
         Some(schedule) => (schedule.run(storage, events).map(|it| (it.0, Some(it.1)))?, None),
         None => {
-            let run = || workload.run(options.workers.into(), storage, events, options.steps);
+            let run = || workload.run(options.workers.into(), storage, events, &options.onlookers);
             let (outcome, peak_anon_mb) = memory::watch_anonymous(run);
             ((outcome?, None), peak_anon_mb)
         }

@@ -15,14 +15,15 @@ pub struct Session<T> {
 }
 
 enum Gap<T> {
-    Fixed(Duration),
+    /// With its ticks, cut to the maximum length.
+    Fixed(Duration, i64),
     Dynamic(Arc<dyn Fn(&T) -> Duration + Send + Sync>),
 }
 
 impl<T> Session<T> {
     /// The same gap for every record.
     pub fn with_gap(gap: Duration) -> Self {
-        Session { gap: Gap::Fixed(gap), max_length: None }
+        Session { gap: Gap::Fixed(gap, ticks(gap)), max_length: None }
     }
 
     /// A gap for each record. A gap of zero fails the job.
@@ -35,7 +36,10 @@ impl<T> Session<T> {
     ///
     /// Sessions are never split, and never overlap. So where a record out of order reaches a
     /// later session, and the two together would be too long, its own ends where that one starts.
-    pub fn max_length(self, length: Duration) -> Self {
+    pub fn max_length(mut self, length: Duration) -> Self {
+        if let Gap::Fixed(gap, cut) = &mut self.gap {
+            *cut = ticks(length.min(*gap));
+        }
         Session { max_length: Some(length), ..self }
     }
 
@@ -43,10 +47,9 @@ impl<T> Session<T> {
     #[inline(always)]
     pub(super) fn window_of(&self, record: &T, time: Timestamp) -> Result<Window, BoxError> {
         let gap = match &self.gap {
-            Gap::Fixed(gap) => *gap,
-            Gap::Dynamic(gap) => gap(record),
+            Gap::Fixed(_, cut) => *cut,
+            Gap::Dynamic(gap) => ticks(gap(record).min(self.max_length.unwrap_or(Duration::MAX))),
         };
-        let gap = ticks(self.max_length.map_or(gap, |length| gap.min(length)));
         let end = time.plus(gap);
         if gap == 0 {
             return Err(format!("the event at {time} has a session gap of zero").into());
@@ -61,7 +64,7 @@ impl<T> Session<T> {
         let limit = self.max_length.map(|length| format!(", at most {length:?} long"));
         let limit = limit.unwrap_or_default();
         match self.gap {
-            Gap::Fixed(gap) => format!("sessions with a gap of {gap:?}{limit}"),
+            Gap::Fixed(gap, _) => format!("sessions with a gap of {gap:?}{limit}"),
             Gap::Dynamic(_) => format!("sessions with a dynamic gap{limit}"),
         }
     }
@@ -70,7 +73,7 @@ impl<T> Session<T> {
 impl<T> Clone for Session<T> {
     fn clone(&self) -> Self {
         let gap = match &self.gap {
-            Gap::Fixed(gap) => Gap::Fixed(*gap),
+            &Gap::Fixed(gap, cut) => Gap::Fixed(gap, cut),
             Gap::Dynamic(gap) => Gap::Dynamic(Arc::clone(gap)),
         };
         Session { gap, max_length: self.max_length }
@@ -79,7 +82,7 @@ impl<T> Clone for Session<T> {
 
 impl<T> From<Session<T>> for Windows<T> {
     fn from(session: Session<T>) -> Self {
-        let gap = if let Gap::Fixed(gap) = session.gap { Some(gap) } else { None };
+        let gap = if let Gap::Fixed(gap, _) = session.gap { Some(gap) } else { None };
         let mut lengths = [("gap", gap), ("maximum length", session.max_length)].into_iter();
         let mistake = lengths.find_map(|(what, length)| checked(what, length?).err());
         Windows(mistake.map_or(Ok(Assigner::Session(session)), Err))
