@@ -62,13 +62,26 @@ impl Storage {
 /// What looks at a job while it runs.
 #[derive(Default, clap::Args)]
 pub struct Onlookers {
-    /// Also finds the longest step, as latency always does
+    /// Also finds the longest step, for a look at the clock in each
     #[arg(long)]
     steps: bool,
     /// Serves the dashboard at this address
     #[cfg(feature = "dashboard")]
     #[arg(long)]
     dashboard: Option<String>,
+}
+
+impl Onlookers {
+    pub fn join(&self, config: Config, longest: &LongestStep) -> Config {
+        #[cfg(feature = "dashboard")]
+        let config = self.dashboard.iter().fold(config, Config::dashboard);
+        if self.steps { config.time_steps(longest) } else { config }
+    }
+}
+
+/// That since the last call, if steps are timed.
+pub fn longest_micros(longest: &LongestStep) -> Option<u128> {
+    Some(longest.take()).filter(|it| !it.is_zero()).map(|it| it.as_micros())
 }
 
 #[derive(Serialize)]
@@ -90,7 +103,7 @@ impl Outcome {
         [took, to_end]: [Duration; 2],
         report: &Report,
         totals: &Totals,
-        longest: Option<&LongestStep>,
+        longest: &LongestStep,
     ) -> Self {
         let seconds = took.as_secs_f64();
         Outcome {
@@ -100,7 +113,7 @@ impl Outcome {
             results: totals.results(),
             checksum: format!("{:016x}", totals.checksum.load(Relaxed)),
             checkpoints: report.checkpoints,
-            longest_step_us: longest.map(|step| step.take().as_micros()),
+            longest_step_us: longest_micros(longest),
         }
     }
 }
@@ -120,11 +133,8 @@ impl Workload {
         onlookers: &Onlookers,
     ) -> Result<Outcome, BoxError> {
         let (state, totals) = (state_dir()?, Arc::<Totals>::default());
-        let config = storage.config(workers, state.path());
-        #[cfg(feature = "dashboard")]
-        let config = onlookers.dashboard.iter().fold(config, Config::dashboard);
-        let longest = onlookers.steps.then(LongestStep::default);
-        let job = Job::new(longest.iter().fold(config, Config::time_steps));
+        let longest = LongestStep::default();
+        let job = Job::new(onlookers.join(storage.config(workers, state.path()), &longest));
         (self.build)(&job, events, Tally::new(&totals));
 
         let start = Instant::now();
@@ -135,7 +145,7 @@ impl Workload {
         };
         let (report, end) = watch(RESULTS_PERIOD, look, || (job.run(), Instant::now()));
         let last_result = if seen.0 == totals.results() { seen.1.min(end) } else { end };
-        Ok(Outcome::new([last_result - start, end - start], &report?, &totals, longest.as_ref()))
+        Ok(Outcome::new([last_result - start, end - start], &report?, &totals, &longest))
     }
 }
 

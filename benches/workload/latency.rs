@@ -2,7 +2,7 @@
 //! latency runs from its scheduled time to the sink, so a stall counts against all that it delays.
 
 use crate::events::{Event, Events, Tally, Totals};
-use crate::jobs::{CountSum, Outcome, Storage, state_dir};
+use crate::jobs::{CountSum, Onlookers, Outcome, Storage, longest_micros, state_dir};
 use serde::Serialize;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -42,7 +42,8 @@ pub struct Percentiles {
     p999_us: f64,
     p9999_us: f64,
     max_us: f64,
-    longest_warm_up_step_us: u128,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    longest_warm_up_step_us: Option<u128>,
 }
 
 /// Keeps every latency, and hands them over when its worker drops it.
@@ -85,13 +86,13 @@ impl Schedule {
         sender: &mut S,
         mut push: impl FnMut(&mut S, Event) -> Result<(), BoxError>,
         mut idle: impl FnMut(&mut S, u64) -> Result<(), BoxError>,
-    ) -> Result<Duration, BoxError> {
-        let mut in_warm_up = Duration::ZERO;
+    ) -> Result<Option<u128>, BoxError> {
+        let mut in_warm_up = None;
         (0..FILL_EVENTS).try_for_each(|i| push(sender, Event { time: 0, ..events.event(i) }))?;
         let start = since(origin) + PAUSE_NANOS;
         for n in 0..self.count() - FILL_EVENTS {
             if n == WARM_SECONDS * self.rate {
-                in_warm_up = longest.take();
+                in_warm_up = longest_micros(longest);
             }
             let due = start + n * 1_000_000_000 / self.rate;
             let time = if n >= WARM_SECONDS * self.rate { due } else { 0 };
@@ -104,10 +105,15 @@ impl Schedule {
         Ok(in_warm_up)
     }
 
-    pub fn run(self, storage: Storage, events: Events) -> Result<(Outcome, Percentiles), BoxError> {
+    pub fn run(
+        self,
+        storage: Storage,
+        events: Events,
+        onlookers: &Onlookers,
+    ) -> Result<(Outcome, Percentiles), BoxError> {
         let (state, totals, origin) = (state_dir()?, Arc::<Totals>::default(), Instant::now());
         let longest = LongestStep::default();
-        let config = storage.config(1, state.path()).time_steps(&longest);
+        let config = onlookers.join(storage.config(1, state.path()), &longest);
         let job = Job::new(if self.park { config } else { config.spin_for(Duration::MAX) });
         let options = if self.journal { InputOptions::new } else { InputOptions::volatile };
         let (input, stream) = job.input::<Event>(options("events"));
@@ -149,12 +155,11 @@ impl Schedule {
                 running.stop()?,
             )
         };
-        let outcome = Outcome::new([origin.elapsed(); 2], &report, &totals, Some(&longest));
+        let outcome = Outcome::new([origin.elapsed(); 2], &report, &totals, &longest);
         let mut nanos: Vec<u64> = recorded.iter().flatten().collect();
         nanos.sort_unstable();
         let at = |share: f64| nanos[((nanos.len() - 1) as f64 * share) as usize] as f64 / 1e3;
         let [p50_us, p99_us, p999_us, p9999_us, max_us] = [0.5, 0.99, 0.999, 0.9999, 1.0].map(at);
-        let longest_warm_up_step_us = in_warm_up.as_micros();
         Ok((
             outcome,
             Percentiles {
@@ -164,7 +169,7 @@ impl Schedule {
                 p999_us,
                 p9999_us,
                 max_us,
-                longest_warm_up_step_us,
+                longest_warm_up_step_us: in_warm_up,
             },
         ))
     }

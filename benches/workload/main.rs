@@ -85,7 +85,9 @@ fn main() -> Result<(), BoxError> {
     };
     let ((outcome, latency), peak_anon_mb) = match schedule {
         // The thread that watches the memory would take turns on the two cores.
-        Some(schedule) => (schedule.run(storage, events).map(|it| (it.0, Some(it.1)))?, None),
+        Some(schedule) => {
+            (schedule.run(storage, events, &options.onlookers).map(|it| (it.0, Some(it.1)))?, None)
+        }
         None => {
             let run = || workload.run(options.workers.into(), storage, events, &options.onlookers);
             let (outcome, peak_anon_mb) = memory::watch_anonymous(run);

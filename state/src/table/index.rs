@@ -203,12 +203,33 @@ impl Index {
         if self.is_moved(hash) { &mut self.current } else { &mut self.previous }
     }
 
+    /// Gives `each` every item, with the buckets that serve its hash.
     #[inline(always)]
-    pub fn prefetch(&self, hash: NonZeroU32) {
-        let serving = self.serving(hash);
-        if let Some(bucket) = serving.buckets.get(serving.home(hash)) {
-            prefetch(bucket);
+    fn for_each<T>(
+        &self,
+        items: impl Iterator<Item = (NonZeroU32, T)>,
+        mut each: impl FnMut(&Buckets, NonZeroU32, T),
+    ) {
+        // The first loop keeps all that it needs in registers.
+        match self.unmoved {
+            0 => items.for_each(|(hash, item)| each(&self.current, hash, item)),
+            _ => items.for_each(|(hash, item)| each(self.serving(hash), hash, item)),
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, hashes: impl Iterator<Item = NonZeroU32>) {
+        self.for_each(hashes.map(|hash| (hash, ())), |serving, hash, ()| {
+            serving.buckets.get(serving.home(hash)).into_iter().for_each(prefetch);
+        });
+    }
+
+    /// Sets each id to that of an entry with its hash, or else to the greatest.
+    #[inline(always)]
+    pub fn guess<'a>(&self, lookups: impl Iterator<Item = (NonZeroU32, &'a mut u32)>) {
+        self.for_each(lookups, |serving, hash, guess| {
+            *guess = serving.find(hash, |_| true).map_or(u32::MAX, |(_, _, id)| id);
+        });
     }
 
     #[inline(always)]

@@ -141,15 +141,13 @@ impl<K: Eq + Hash, V> KeyMap<K, V> {
     /// Notes in each probe where its entry likely is.
     #[inline]
     pub fn guess(&self, probes: &mut [Probe]) {
-        for probe in probes {
-            probe.guess = self.likely(*probe).unwrap_or(EntryId::MAX);
-        }
+        self.index.guess(probes.iter_mut().map(|probe| (probe.hash, &mut probe.guess)));
     }
 
     /// Starts loading the index buckets that these lookups need.
     #[inline]
     pub fn prefetch_buckets(&self, probes: &[Probe]) {
-        probes.iter().for_each(|probe| self.index.prefetch(probe.hash));
+        self.index.prefetch(probes.iter().map(|probe| probe.hash));
     }
 
     /// Reads those buckets, and starts loading the entries that they point to.
