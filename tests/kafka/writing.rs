@@ -185,3 +185,25 @@ fn output_that_the_topic_refuses_can_be_diverted_to_another() -> Outcome {
     assert_eq!(read(&cluster.brokers, "refused", 0), ["two"]);
     Ok(())
 }
+
+#[test]
+fn a_refusal_is_named_although_the_rest_of_the_transaction_fails_first() -> Outcome {
+    // With small batches many wait behind the refused one, and with a short queue more is being sent.
+    for (property, value) in [("batch.num.messages", "10"), ("queue.buffering.max.messages", "10")]
+    {
+        let (cluster, disk) = (Cluster::new(&[("out", 4), ("progress", 1)]), SimDisk::new(0));
+        let start = || {
+            let kafka = without_checksums(cluster.kafka()).set(property, value);
+            start(durable(&disk, 1), kafka.sink("out", Text).exactly_once("progress"))
+        };
+        let (input, running) = start()?;
+        let refusals = [RD_KAFKA_RESP_ERR_INVALID_RECORD; 1000];
+        cluster.mock.request_errors(RDKafkaApiKey::Produce, &refusals);
+        (0..20_000).try_for_each(|_| input.push("word").map(drop))?;
+        for error in [running.stop().unwrap_err(), start().err().unwrap()] {
+            let error = error.to_string();
+            assert!(error.contains("InvalidRecord") && error.contains("divert"), "{error}");
+        }
+    }
+    Ok(())
+}

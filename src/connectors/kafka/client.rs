@@ -49,7 +49,7 @@ const CONSUMER: &[(&str, &str)] = &[
 pub(super) struct Events {
     /// The last trouble with a connection, which explains a timeout.
     trouble: Mutex<Option<(Code, String)>>,
-    /// Why the first message that could not be delivered failed.
+    /// Why the first message failed, of those that have a reason of their own if there is one.
     pub undelivered: Mutex<Option<KafkaError>>,
 }
 
@@ -85,9 +85,20 @@ impl ProducerContext for Events {
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
         if let Err((error, _)) = result {
-            lock(&self.undelivered).get_or_insert_with(|| error.clone());
+            let mut first = lock(&self.undelivered);
+            if first.as_ref().is_none_or(is_consequence) {
+                *first = Some(error.clone());
+            }
         }
     }
+}
+
+/// Whether a message failed only because another did. Those are often reported first.
+pub(super) fn is_consequence(error: &KafkaError) -> bool {
+    matches!(
+        error.rdkafka_error_code(),
+        Some(Code::PurgeQueue | Code::PurgeInflight | Code::InvalidDifferentRecord | Code::State)
+    )
 }
 
 impl Kafka {

@@ -1,7 +1,7 @@
 //! Sends messages, and waits until the brokers have them.
 
 use super::Kafka;
-use super::client::Events;
+use super::client::{Events, is_consequence};
 use crate::connectors::background::Stop;
 use crate::connectors::background::lock;
 use crate::connectors::write_ahead::split_framed;
@@ -68,7 +68,13 @@ impl Producer {
                     self.poll(unsent.topic, stop)?;
                     message = unsent;
                 }
-                Err((error, unsent)) => return Err(self.cannot_write(unsent.topic, &error)),
+                Err((error, unsent)) => {
+                    // The transaction has failed, and the report of an earlier message says why.
+                    if is_consequence(&error) {
+                        self.flush(unsent.topic, stop)?;
+                    }
+                    return Err(self.cannot_write(unsent.topic, &error));
+                }
             }
         }
     }
@@ -78,12 +84,13 @@ impl Producer {
         while self.0.in_flight_count() > 0 {
             self.poll(topic, stop)?;
         }
-        Ok(())
+        let failure = lock(&self.0.context().undelivered).take();
+        failure.map_or(Ok(()), |error| Err(self.cannot_write(topic, &error)))
     }
 
     fn poll(&self, topic: &str, stop: &Stop) -> Result<(), BoxError> {
         self.0.poll(POLL);
-        let failure = lock(&self.0.context().undelivered).take();
+        let failure = lock(&self.0.context().undelivered).take_if(|error| !is_consequence(error));
         failure.map_or_else(|| stop.check(), |error| Err(self.cannot_write(topic, &error)))
     }
 
@@ -97,6 +104,7 @@ impl Producer {
                 | Code::MessageBatchTooLarge
                 | Code::InvalidMessage
                 | Code::InvalidRecord
+                | Code::InvalidTimestamp
                 | Code::PolicyViolation,
             ) => Box::new(Refused(failure)),
             _ => failure,
