@@ -73,3 +73,19 @@ fn a_file_that_is_cut_short_during_the_run_stops_the_job() {
     let cut = |path: &std::path::Path| fs::write(path, "n,pad\n").unwrap();
     assert_says(read_disturbed(cut), "it changed while being read");
 }
+
+#[test]
+fn a_directory_that_cannot_be_listed_names_the_cause() {
+    let dir = tempdir().unwrap();
+    let link = |name: &str, target: &str| {
+        std::os::unix::fs::symlink(target, dir.path().join(name)).unwrap();
+    };
+    write(&dir, "a.txt", "one\n");
+    // An editor's lock is such a link.
+    link(".#a.txt", "nowhere");
+    assert_eq!(read(Lines::from_files([&dir])).unwrap(), ["one"]);
+    link("again", ".");
+    assert_says(read(Lines::from_files([&dir])), "again: file system loop");
+    link("self", "self");
+    assert_says(read(Lines::from_files([&dir])), "Too many levels of symbolic links");
+}

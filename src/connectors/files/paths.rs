@@ -1,14 +1,15 @@
 //! Finds the files that a path stands for: itself, those under a directory, or a pattern's matches.
 
 use super::disk::Identity;
-use super::error::{cannot, in_file};
+use super::error::in_file;
 use crate::BoxError;
+use crate::connectors::background::describe;
 use flate2::read::MultiGzDecoder;
 use glob::MatchOptions;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
@@ -50,10 +51,11 @@ fn files_under(root: &Path) -> Result<Vec<PathBuf>, BoxError> {
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
     let mut files = Vec::new();
     for entry in walk.into_iter().filter_entry(is_shown) {
-        match entry.map_err(io::Error::from) {
+        match entry {
             Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(cannot("list", root)(error)),
+            Err(error) if error.io_error().is_some_and(|it| it.kind() == ErrorKind::NotFound) => {}
+            // Its own message has the path, and leaves out the system's reason.
+            Err(error) => return Err(format!("cannot list {}", describe(error.into())).into()),
         }
     }
     Ok(files)
