@@ -38,8 +38,14 @@ impl<T: Send + 'static> Tail<T> {
     /// Nothing may have been read that the test has not seen.
     #[track_caller]
     pub fn stop(self) {
+        assert_eq!(self.stop_early().len(), 0);
+    }
+
+    /// Returns what had been read that the test has not seen.
+    #[track_caller]
+    pub fn stop_early(self) -> Vec<T> {
         self.running.stop().unwrap();
-        assert_eq!(self.records.take().len(), 0);
+        self.records.take()
     }
 }
 

@@ -235,3 +235,25 @@ fn a_header_in_every_generation_does_not_confuse_the_looks() {
         (0..ROTATIONS.len()).for_each(|kind| drop(scope.spawn(move || race(kind))));
     });
 }
+
+#[test]
+fn a_log_that_was_waiting_its_turn_is_not_taken_for_the_next_with_that_header() {
+    const BACKLOG: usize = 200_000;
+    let (dir, logs) = (tempdir().unwrap(), tempdir().unwrap());
+    write(&logs, "a.csv", HEADER.to_owned() + &"old,0\n".repeat(BACKLOG));
+    let log = write(&logs, "b.csv", format!("{HEADER}tea,1\n"));
+    let written = fs::metadata(&log).unwrap().modified().unwrap();
+    let tail = follow_orders(&dir, logs.path());
+    let mut read = tail.next(1);
+    read.extend(tail.stop_early());
+
+    rotate(&log, ROTATIONS[2], 9);
+    // As gzip does.
+    fs::File::open(logs.path().join("b.csv.1.gz")).unwrap().set_modified(written).unwrap();
+    append(&log, format!("{HEADER}tea,2\n"));
+    let tail = follow_orders(&dir, logs.path());
+    while read.last() != Some(&order("tea", 2)) && !tail.running.has_ended() {
+        read.extend(tail.next(1));
+    }
+    assert_eq!(read[BACKLOG..], [order("tea", 1), order("tea", 2)]);
+}

@@ -149,6 +149,8 @@ pub(super) struct Cursor<T> {
     buffered: usize,
     /// The place after the last block received.
     received_to: FilePosition,
+    /// Whether any record has been taken, in this run or an earlier one.
+    has_begun: bool,
 }
 
 impl<T: Send + 'static> Cursor<T> {
@@ -172,6 +174,7 @@ impl<T: Send + 'static> Cursor<T> {
             blocks: VecDeque::new(),
             buffered: 0,
             received_to,
+            has_begun: received_to.offset > 0,
         };
         cursor.set_busy(!received_to.ended);
         cursor
@@ -269,6 +272,7 @@ impl<T: Send + 'static> Cursor<T> {
         let Some(block) = self.blocks.front_mut() else { return Ok((0, 0)) };
         let (count, record_bytes) = (most.min(block.records.len()), block.record_bytes);
         self.buffered -= count;
+        self.has_begun |= count > 0;
         block.records.drain(..count).try_for_each(take)?;
         if let Some(emptied) = self.blocks.pop_front_if(|block| block.records.is_empty()) {
             // When there are enough spares, this one is freed.
@@ -278,6 +282,10 @@ impl<T: Send + 'static> Cursor<T> {
     }
 
     pub fn position(&self) -> FilePosition {
+        // At its start a log is known by its first rows, and past its header only by that header.
+        if !self.has_begun && self.buffered > 0 && self.file().is_some_and(|it| it.is_followed) {
+            return FilePosition::default();
+        }
         self.blocks.front().map_or(self.received_to, Parsed::position)
     }
 }
