@@ -41,6 +41,8 @@ fn times_with_one_meaning_are_read() {
         ("1552572300.25", "", "2019-03-14T14:05:00.25Z"),
         ("43538.586805556", "--epoch spreadsheet", afternoon),
         ("43538.628472222", "--epoch spreadsheet --zone Europe/Paris", afternoon),
+        ("43538,586805556", "--epoch spreadsheet", afternoon),
+        ("1552572300,25", "", "2019-03-14T14:05:00.25Z"),
         ("1.5525723e12", "", afternoon),
         ("1552572300", "--epoch s", afternoon),
         ("1552572300000000000", "--epoch ns", afternoon),
@@ -69,6 +71,8 @@ fn a_doubtful_time_names_the_way_out() {
         ("5000;1\n1552572300", "", "line 3: field `t`: \"1552572300\" could be an epoch time"),
         ("43538", "", "--epoch spreadsheet"),
         ("43538.58", "", "--epoch spreadsheet"),
+        ("43538,58", "", "--epoch spreadsheet"),
+        ("43,538", "--epoch s", "is not a time"),
         ("2019-11-03 01:30:00", "--zone America/New_York", "happens twice"),
         ("2019-03-10 02:30:00", "--zone America/New_York", "never happens"),
         ("2019-03-14 14:05:00 CST", "", "is not a time"),
@@ -109,6 +113,7 @@ fn numbers_are_read_by_their_decimal_mark() {
         ("1 234.5", "", "1234.5"),
         ("12,5", "", "12.5"),
         ("1.234,5", "", "1234.5"),
+        ("\u{2212}1\u{a0}234,5", "", "-1234.5"),
         ("1.234", "--decimal point", "1.234"),
         ("1,234", "--decimal point", "1234"),
         ("1,234", "--decimal comma", "1.234"),
@@ -178,6 +183,8 @@ fn first_and_last_go_by_the_column_too() {
     let sandbox = Sandbox::with(&[("a.csv", &column(';', &["1.234", "2,50"]))]);
     assert_eq!(sandbox.values(query), [r#"{"first_n":1234,"last_n":2.50}"#]);
     with_number("1.234").fails(query, 1, "--decimal point");
+    let addresses = Sandbox::with(&[("a.csv", &column(';', &["192.168.100.200", "10.0.0.1"]))]);
+    assert_eq!(addresses.values(query), [r#"{"first_n":"192.168.100.200","last_n":"10.0.0.1"}"#]);
 }
 
 #[test]

@@ -140,7 +140,9 @@ impl Args {
 
     /// Whether an input is standard input or a named pipe, which may or may not end.
     pub fn reads_a_pipe(&self) -> bool {
-        self.files.iter().any(|file| is_stdin(file) || is_pipe(file))
+        // After `< file`, standard input is sure to end.
+        let is_redirected = Path::new("/dev/stdin").is_file();
+        self.files.iter().any(|file| is_stdin(file) && !is_redirected || is_pipe(file))
     }
 
     pub fn reads_stdin(&self) -> bool {

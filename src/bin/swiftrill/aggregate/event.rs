@@ -156,8 +156,9 @@ fn read_any(
             if !has_comma && is_json_number(text) {
                 return Ok(text.into());
             }
-            // Elsewhere, `1,2` is as likely to be a list.
-            if (mark.is_some() || has_comma && row.delimiter() == Some(b';'))
+            // Elsewhere, `1,2` is as likely to be a list. `192.168.100.200` may be an address anywhere.
+            let is_dotted = !text.contains(',') && text.matches('.').count() > 1;
+            if (mark.is_some() || has_comma && row.delimiter() == Some(b';') && !is_dotted)
                 && let Ok(number) = notation.read(text)
             {
                 // `2,50` keeps its last digit, as `2.50` does.

@@ -137,7 +137,9 @@ const DECIMAL_COMMA: &str = "is written for a decimal comma; pass --decimal comm
 fn with_marks(text: &str, decimal: char, thousands: char) -> Result<Decimal, BadDecimal> {
     let (whole, fraction) = text.split_once(decimal).map_or((text, None), |(w, f)| (w, Some(f)));
     let mut groups = whole.split([thousands, ' ', '\u{a0}', '\u{202f}', '\'']);
-    let mut plain = CompactString::new(groups.next().unwrap_or(""));
+    // Some locales write the minus sign of typesetting.
+    let first = groups.next().unwrap_or("").chars().map(|c| if c == '\u{2212}' { '-' } else { c });
+    let mut plain: CompactString = first.collect();
     let leading = plain.trim_start_matches(['-', '+']);
     let may_be_grouped = (1..=3).contains(&leading.len()) && !leading.starts_with('0');
     for group in groups {

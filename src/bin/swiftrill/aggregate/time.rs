@@ -5,6 +5,7 @@
 
 use super::decimal::Decimal;
 use super::spelling;
+use compact_str::format_compact;
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, date};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
@@ -107,7 +108,7 @@ impl TimeReader {
     fn read_any(&self, text: &str) -> Read<Timestamp> {
         let text = text.trim_ascii();
         if text.as_bytes().get(4) != Some(&b'-')
-            && let Ok(number) = Decimal::parse(text)
+            && let Some(number) = Decimal::parse(text).ok().or_else(|| with_decimal_comma(text))
         {
             // Fourteen digits are too many for milliseconds, and in 1970 in any finer unit.
             let may_be_date = text.len() == 14 || self.is_year_first();
@@ -220,6 +221,13 @@ impl TimeReader {
             Dst::Later => Ok(before.min(after)),
         }
     }
+}
+
+/// After more than three digits, a comma cannot mark thousands.
+fn with_decimal_comma(text: &str) -> Option<Decimal> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let fraction = text[digits..].strip_prefix(',').filter(|_| digits > 3)?;
+    Decimal::parse(&format_compact!("{}.{fraction}", &text[..digits])).ok()
 }
 
 #[inline]
