@@ -60,18 +60,23 @@ impl DiskReader {
             io::copy(&mut bytes.by_ref().take(self.tail_start()), &mut io::sink()).ok()?;
             self.reads_tail(&mut bytes).then_some(bytes)
         };
+        // Every generation may begin with the same header, so the watcher's word comes first, even
+        // if that copy is being renamed.
+        let named = self.file.copy().and_then(|copy| {
+            Siblings::search_copies(&path, |copies| {
+                copies.iter().find(|(_, it)| Identity::of(it) == copy).and_then(rest_in)
+            })
+        });
+        if named.is_some() {
+            return named;
+        }
         Siblings::search_copies(&path, |copies| {
             let recent =
                 copies.partition_point(|(_, it)| it.modified().ok() >= self.version.modified);
             // The log may have been written to between the copying and the cut.
             let (recent, older) = copies.split_at(recent);
-            // Every generation may begin with the same header, so the watcher's word comes first.
-            let named = copies.iter().find(|(_, it)| Some(Identity::of(it)) == self.file.copy());
-            named
-                .into_iter()
-                .chain(recent.iter().rev())
-                .chain(older.first().filter(|_| self.version.bytes > self.offset))
-                .find_map(rest_in)
+            let older = older.first().filter(|_| self.version.bytes > self.offset);
+            recent.iter().rev().chain(older).find_map(rest_in)
         })
     }
 
@@ -91,6 +96,7 @@ impl DiskReader {
         &self,
         mut file: &File,
         head: &[u8],
+        is_vouched: bool,
         buffer: &mut [u8],
     ) -> io::Result<Option<(usize, Version)>> {
         file.seek(SeekFrom::Start(self.offset))?;
@@ -100,6 +106,7 @@ impl DiskReader {
         let has_head =
             |mut file: &File| head.is_empty() || file.rewind().is_ok() && begins_with(file, head);
         let is_intact = match self.offset {
+            _ if is_vouched => has_head(file),
             0 if !head.is_empty() => has_head(file),
             _ if version == self.version => true,
             _ => version.bytes >= self.version.bytes && self.has_tail(file) && has_head(file),
@@ -140,15 +147,20 @@ impl Read for DiskReader {
             return Err(ErrorKind::WouldBlock.into());
         }
         let head = head.unwrap_or_default();
-        let room = limit.filter(|_| !is_complete).map(|it| it.saturating_sub(self.offset) as usize);
+        let limit = limit.filter(|_| !is_complete);
+        // All that was read, and that may be read now, is in `head`.
+        let is_vouched = limit.is_some_and(|it| self.offset <= it);
+        let room = limit.map(|it| it.saturating_sub(self.offset) as usize);
         let room = room.unwrap_or(usize::MAX).min(buffer.len());
         let mut outcome =
-            self.file.with_file(|file| self.read_on(file, &head, &mut buffer[..room]));
+            self.file.with_file(|file| self.read_on(file, &head, is_vouched, &mut buffer[..room]));
         if is_followed && is_complete && outcome.is_err() && self.hold_under_new_name() {
-            outcome = self.file.with_file(|file| self.read_on(file, &head, buffer));
+            outcome = self.file.with_file(|file| self.read_on(file, &head, is_vouched, buffer));
         }
         let (read, version) = match outcome {
             Ok(Some(found)) => found,
+            // Only the watcher can tell its copy from an older one with the same header.
+            Ok(None) if is_vouched => (0, self.version),
             Ok(None) if is_followed => return self.read_after_loss(buffer, Loss::CutShort),
             Ok(None) => return Err(io::Error::other(OVERWRITTEN)),
             Err(error) if !is_followed || error.kind() != ErrorKind::NotFound => return Err(error),
