@@ -1,9 +1,10 @@
 //! Says why checkpoints fail, and where slow ones spend their time.
 
+use super::bottleneck::longest_step;
 use super::recent::{Recent, most};
 use super::wording::{bytes, label, percent, span};
 use super::{Diagnosis, Fault};
-use crate::metrics::{Checkpoint, Outcome, Snapshot};
+use crate::metrics::{Checkpoint, Operator, Outcome, Snapshot};
 use crate::time::secs;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -12,6 +13,8 @@ use std::time::Duration;
 const SLOW: RangeInclusive<Duration> = secs(1)..=secs(10);
 /// One slow checkpoint may be chance, so the middle one of the last few counts.
 const JUDGED: usize = 3;
+/// An operator is blamed for a delay if it has taken this share of as much time.
+const EXPLAINED: f64 = 0.2;
 /// A failure is told of for this long after a checkpoint has been completed again.
 const FAILURE_LINGERS: Duration = secs(60);
 
@@ -72,8 +75,17 @@ pub(super) fn slow(recent: &Recent<'_>, interval: Duration) -> Option<Diagnosis>
         Outcome::Completed => format!(", which is {}", bytes(checkpoint.written_bytes)),
         _ => String::new(),
     };
-    let (finding, remedy) = if longest == alignment {
-        return Some(misaligned(&opening, checkpoint.slowest_worker, recent));
+    let is_neglected = recent.is_inline
+        && longest == alignment.max(saving)
+        && recent.busy_share(0) < EXPLAINED
+        && culprit(longest, recent).is_none();
+    let (finding, remedy) = if is_neglected {
+        (
+            "for the host to let the job run".into(),
+            "An inline job works only during its calls. Call `Inline::poll` again within the time that it returns.",
+        )
+    } else if longest == alignment {
+        return Some(misaligned(&opening, checkpoint, recent));
     } else if longest == saving {
         (
             format!("for the workers to encode what has changed{log}"),
@@ -95,14 +107,25 @@ pub(super) fn slow(recent: &Recent<'_>, interval: Duration) -> Option<Diagnosis>
     Some(Diagnosis::new(Fault::SlowCheckpoints, format!("{opening} {finding}."), remedy))
 }
 
-fn misaligned(opening: &str, worker: usize, recent: &Recent<'_>) -> Diagnosis {
-    let culprit =
-        most(recent.loads(), |it| it.busy + it.waiting).filter(|it| it.busy + it.waiting > 0.0);
-    let behind = culprit.map_or(String::new(), |it| {
-        format!(", behind the records that wait for {}", label(it.operator))
+/// The operator and the worker that have worked or waited enough to explain a delay.
+fn culprit<'a>(delay: Duration, recent: &Recent<'a>) -> Option<(&'a Operator, usize)> {
+    let least = EXPLAINED * delay.div_duration_f64(recent.span()).min(1.0);
+    let slowest =
+        most(recent.loads(), |it| it.busy + it.waiting).filter(|it| it.busy + it.waiting >= least);
+    let stuck =
+        longest_step(recent.now).map(|(worker, it)| (&recent.now.operators[it.operator], worker));
+    slowest.map(|it| (it.operator, it.worker)).or(stuck)
+}
+
+fn misaligned(opening: &str, checkpoint: &Checkpoint, recent: &Recent<'_>) -> Diagnosis {
+    let culprit = culprit(checkpoint.alignment, recent);
+    // Behind an exchange every worker waits for the barrier, so the last need not be the cause.
+    let worker = culprit.map_or(checkpoint.slowest_worker, |(_, worker)| worker);
+    let behind = culprit.map_or(String::new(), |(operator, _)| {
+        format!(", behind the records that wait for {}", label(operator))
     });
     let problem = format!("{opening} for the barrier to get through worker {worker}{behind}.");
     let remedy = "A barrier cannot overtake records, so speed up what they wait for.";
     let diagnosis = Diagnosis::new(Fault::SlowCheckpoints, problem, remedy).on(worker);
-    Diagnosis { operator: culprit.map(|it| it.operator.id), ..diagnosis }
+    Diagnosis { operator: culprit.map(|(operator, _)| operator.id), ..diagnosis }
 }

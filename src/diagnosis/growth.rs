@@ -2,7 +2,7 @@
 
 use super::wording::{bytes, quoted, span};
 use super::{Diagnosis, Fault};
-use crate::metrics::{History, Operator, Size, Snapshot};
+use crate::metrics::{Figures, History, Operator, Size, Snapshot};
 use crate::time::secs;
 use std::time::Duration;
 
@@ -21,6 +21,11 @@ pub(super) fn find<'a>(now: &'a Snapshot, history: &'a History) -> impl Iterator
 
 fn of(operator: &Operator, uptime: Duration, history: &History) -> Option<Diagnosis> {
     let state = operator.state.as_ref().filter(|state| !state.expires)?;
+    // Timers that have yet to fire may be what clears it.
+    let Figures { keys, timers_pending, timers_fired, .. } = operator.total;
+    if timers_fired == 0 && timers_pending > keys / 2 {
+        return None;
+    }
     let aged =
         |(at, sizes): &(Duration, Vec<Size>)| (uptime.saturating_sub(*at), sizes[operator.id]);
     let (now, past) = (Size::of(operator), history.sizes().map(aged).collect::<Vec<_>>());
@@ -42,6 +47,7 @@ fn of(operator: &Operator, uptime: Duration, history: &History) -> Option<Diagno
         now.keys,
         bytes(now.memory_bytes),
     );
-    let remedy = "Give it one with `state_ttl`, or clear the state of a key that is done with.";
+    let remedy = "Give it one with `state_ttl`, and in a process function mark it `Expiring`. Or \
+                  clear the state of a key that is done with.";
     Some(Diagnosis::new(Fault::GrowingState, problem, remedy).of(operator.id))
 }

@@ -44,7 +44,7 @@ pub enum Fault {
     Bottleneck,
     /// One worker has far more to do than the others.
     Skew,
-    /// One partition keeps windows and timers from firing.
+    /// One partition, or the lack of any watermark, keeps windows and timers from firing.
     HeldWatermark,
     /// Checkpoints take long.
     SlowCheckpoints,
@@ -93,9 +93,10 @@ impl Metrics {
     /// # Ok::<(), swiftrill::Error>(())
     /// ```
     pub fn diagnose(&self) -> Vec<Diagnosis> {
-        let Some((now, history, interval)) = self.with_history() else { return Vec::new() };
-        let Some(before) = history.baseline() else { return Vec::new() };
-        let recent = Recent { before, now: &now };
+        let Some((now, history)) = self.with_history() else { return Vec::new() };
+        let (past, registry) = (Vec::from_iter(history.snapshots()), self.registry());
+        let Some(before) = past.first() else { return Vec::new() };
+        let recent = Recent { before, past: &past, now: &now, is_inline: registry.is_inline };
         let mut found = Vec::from_iter(checkpoints::failing(&now));
         if recent.is_telling() {
             let skews: Vec<_> = skew::find(&recent).collect();
@@ -105,7 +106,7 @@ impl Metrics {
             found.extend(skews);
             found.extend(watermark::find(&recent));
         }
-        found.extend(checkpoints::slow(&recent, interval));
+        found.extend(checkpoints::slow(&recent, registry.checkpoint_interval));
         found.extend(growth::find(&now, &history));
         found.extend(lateness::find(&recent));
         found

@@ -7,7 +7,7 @@ use crate::metrics::{HotKey, Operator, OperatorKind};
 
 const OVERLOADED: f64 = 0.7;
 /// It gets this many times the records of the average other worker.
-const UNEVEN: f64 = 2.0;
+const UNEVEN: f64 = 1.5;
 /// The others are at most this busy, compared to it.
 const RESTED: f64 = 0.75;
 
@@ -27,8 +27,7 @@ fn behind(exchange: &Operator, recent: &Recent<'_>) -> Option<Diagnosis> {
     let elsewhere: u64 = others().map(|it| it.records_out).sum();
     let busy = recent.busy_share(worker);
     let others_busy = mean(others().map(|it| recent.busy_share(it.worker)).sum());
-    let in_chain =
-        recent.loads().filter(|it| it.worker == worker && it.operator.chain == receiver.chain);
+    let in_chain = recent.loads_on(worker).filter(|it| it.operator.chain == receiver.chain);
     let is_skewed = loads.len() > 1
         && received as f64 > UNEVEN * mean(elsewhere as f64)
         && busy >= OVERLOADED
@@ -38,32 +37,38 @@ fn behind(exchange: &Operator, recent: &Recent<'_>) -> Option<Diagnosis> {
         return None;
     }
     let hot_keys = &exchange.instances.iter().find(|it| it.worker == worker)?.hot_keys;
+    let (keys, remedy) = explain(hot_keys, elsewhere == 0);
     let problem = format!(
         "Worker {worker} is overloaded: it has been busy for {} of {} and the others for {}, since \
-         it gets {} of the records of {}.{}",
+         it gets {} of the records of {}.{keys}",
         percent(busy),
         recent.period(),
         percent(others_busy),
         percent(received as f64 / (received + elsewhere) as f64),
         label(receiver),
-        list(hot_keys),
     );
-    let remedy = match hot_keys.is_empty() {
-        true => "Spread the records evenly, with `rebalance` or a key that has more values.",
-        false => {
-            "More workers will not help, as a key stays on one. Split the key by a second field \
-             and combine the parts afterwards, or use a tumbling or sliding window with an \
-             order-free aggregate, which is combined before the exchange."
-        }
-    };
     Some(Diagnosis::new(Fault::Skew, problem, remedy).of(receiver.id).on(worker))
 }
 
-fn list(hot_keys: &[HotKey]) -> String {
-    let each = hot_keys.iter().map(|it| format!("{} ({})", it.key, percent(it.share)));
-    match &each.collect::<Vec<_>>()[..] {
-        [] => String::new(),
-        [only] => format!(" Its hot key is {only}."),
-        several => format!(" Its hot keys are {}.", several.join(", ")),
+/// A sentence about the keys, if there is any to name, and the remedy.
+fn explain(hot_keys: &[HotKey], gets_all: bool) -> (String, &'static str) {
+    let each =
+        hot_keys.iter().map(|it| format!("{} ({} of its records)", it.key, percent(it.share)));
+    let listed = each.collect::<Vec<_>>().join(", ");
+    let split = "A key stays on one worker, however many there are. Split the key by a second field \
+                 and combine the parts afterwards, or use a tumbling or sliding window with an \
+                 order-free aggregate, which is combined before the exchange.";
+    match hot_keys {
+        [] => (
+            String::new(),
+            "Spread the records evenly, with `rebalance` or a key that has more values.",
+        ),
+        // That is how the key `()` prints.
+        [only] if gets_all && only.key == "null" => (
+            " They have no key, as with `window_all`.".into(),
+            "Aggregate them by some key first, so that only the results meet on one worker.",
+        ),
+        [_] => (format!(" Its hot key is {listed}."), split),
+        _ => (format!(" Its hot keys are {listed}."), split),
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn percent(share: f64) -> String {
 pub(super) fn bytes(count: u64) -> String {
     match count {
         ..1_000_000 => format!("{} kB", count.div_ceil(1000)),
-        ..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
         _ => format!("{:.1} GB", count as f64 / 1e9),
     }
 }

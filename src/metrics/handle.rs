@@ -136,12 +136,12 @@ impl Metrics {
         (secs(beat + 1) - uptime).max(millis(10))
     }
 
-    /// The figures now, those of before, and the checkpoint interval. There are none before the start.
-    pub(crate) fn with_history(&self) -> Option<(Snapshot, History, Duration)> {
+    /// The figures now, and those of before. There are none before the start.
+    pub(crate) fn with_history(&self) -> Option<(Snapshot, History)> {
         let registry = self.0.registry.get()?;
         let (mut history, snapshot) = ({ lock(&registry.history).clone() }, self.snapshot());
         history.trim(snapshot.uptime);
-        Some((snapshot, history, registry.checkpoint_interval))
+        Some((snapshot, history))
     }
 }
 

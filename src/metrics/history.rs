@@ -75,9 +75,9 @@ impl History {
         self.sizes.trim(TREND, uptime);
     }
 
-    /// The figures at the start of recent history.
-    pub fn baseline(&self) -> Option<&Snapshot> {
-        self.snapshots.0.front().map(|(_, snapshot)| &**snapshot)
+    /// Those of recent history, oldest first.
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.snapshots.0.iter().map(|(_, snapshot)| &**snapshot)
     }
 
     /// The operators' sizes at each of some uptimes, oldest first.

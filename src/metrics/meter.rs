@@ -53,8 +53,8 @@ pub(crate) struct Census<'a> {
     pub timers_fired: u64,
     /// Likewise.
     pub expired: u64,
-    /// The slowest and the fastest.
-    pub partitions: Option<[(&'a str, Timestamp); 2]>,
+    /// The slowest and the fastest. Their names are apart, so that a census allocates nothing.
+    pub partitions: Option<[(&'a str, Partition); 2]>,
 }
 
 /// One operator on one worker. The two halves of an exchange share it.
@@ -74,7 +74,7 @@ pub(crate) struct Meter {
     timers_fired: Count,
     expired: Count,
     /// The worker never waits for this lock or the next: it leaves the update for another time.
-    partitions: Mutex<Option<[(String, Timestamp); 2]>>,
+    partitions: Mutex<Option<[Partition; 2]>>,
     pub key_sample: Mutex<KeySample>,
     /// Present if the operator has an output of late records.
     pub lateness: OnceLock<Box<Recorder>>,
@@ -99,17 +99,15 @@ impl Meter {
         self.expired.add(census.expired);
         let Some(mut held) = try_lock(&self.partitions) else { return };
         let Some(partitions) = census.partitions else { return *held = None };
-        let held = held.get_or_insert_with(|| [(); 2].map(|()| (String::new(), Timestamp::MIN)));
-        for (held, (name, watermark)) in held.iter_mut().zip(partitions) {
-            name.clone_into(&mut held.0);
-            held.1 = watermark;
+        for (held, (name, partition)) in held.get_or_insert_default().iter_mut().zip(partitions) {
+            *held = Partition { name: std::mem::take(&mut held.name), ..partition };
+            name.clone_into(&mut held.name);
         }
     }
 
     pub(super) fn read(&self, worker: usize, now: Nanos, time: Timestamp) -> Instance {
-        let known = |watermark| Some(watermark).filter(|it| *it > Timestamp::MIN);
         let records = |role| self.port(role).records.get();
-        let watermark = known(self.port(Role::Main).watermark());
+        let watermark = Some(self.port(Role::Main).watermark()).filter(|it| *it > Timestamp::MIN);
         let figures = Figures {
             records_in: self.records_in.get(),
             records_out: records(Role::Main) + records(Role::Side),
@@ -128,10 +126,7 @@ impl Meter {
             spilled_keys: self.spilled_keys.get(),
             memory_bytes: self.memory_bytes.get(),
         };
-        let partition = |(name, watermark): (String, _)| Partition {
-            name: tame(&name, LONGEST_NAME),
-            watermark: known(watermark),
-        };
+        let partition = |it: Partition| Partition { name: tame(&it.name, LONGEST_NAME), ..it };
         let partitions = lock(&self.partitions).clone();
         let (slowest_partition, fastest_partition) =
             partitions.map(|it| it.map(partition).into()).unzip();

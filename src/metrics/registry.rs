@@ -30,6 +30,8 @@ pub(crate) struct Registry {
     pub beat: Beat,
     pub workers: Vec<Arc<WorkerMeter>>,
     pub checkpoint_interval: Duration,
+    /// Whether its one worker is the host's thread.
+    pub is_inline: bool,
     clock: Arc<dyn Clock>,
     started: Timestamp,
     ended: OnceLock<Nanos>,
@@ -47,11 +49,13 @@ impl Registry {
         cores: impl Iterator<Item = Option<usize>>,
         clock: &Arc<dyn Clock>,
         checkpoint_interval: Duration,
+        is_inline: bool,
     ) -> Self {
         Registry {
             beat: Beat::default(),
             workers: cores.map(|core| Arc::new(WorkerMeter::new(core, outlines.len()))).collect(),
             checkpoint_interval,
+            is_inline,
             clock: Arc::clone(clock),
             started: clock.now(),
             ended: OnceLock::new(),

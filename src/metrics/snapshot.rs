@@ -61,7 +61,7 @@ pub struct Worker {
     pub core: Option<usize>,
     /// The time in which it had work.
     pub busy: Duration,
-    /// The time in which it had none, and an operator had no room for its output.
+    /// The time in which it had none, and an operator had no room for its output or the disk was behind.
     pub backpressured: Duration,
     /// The rest.
     pub idle: Duration,
@@ -193,13 +193,17 @@ pub struct State {
 }
 
 /// A partition of a source.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Partition {
     /// Its name, shortened and with control characters escaped.
     pub name: String,
     /// There is none before its first record.
     pub watermark: Option<Timestamp>,
+    /// That of [`Watermarks::out_of_order`](crate::Watermarks::out_of_order), or else zero.
+    pub delay: Duration,
+    /// When `with_idleness` or `follow_clock` takes over if it stays silent, by the job's clock.
+    pub quiet_at: Option<Timestamp>,
 }
 
 /// A key that has a large share of one worker's records.

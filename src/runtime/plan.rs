@@ -90,9 +90,14 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// `cores` has an entry for each worker.
-    pub(super) fn start_metrics(&self, cores: impl Iterator<Item = Option<usize>>) {
+    pub(super) fn start_metrics(
+        &self,
+        cores: impl Iterator<Item = Option<usize>>,
+        is_inline: bool,
+    ) {
         let Settings { clock, checkpoints, .. } = &self.settings;
-        self.hub.metrics.start(Registry::new(&self.outlines, cores, clock, checkpoints.interval));
+        let registry = Registry::new(&self.outlines, cores, clock, checkpoints.interval, is_inline);
+        self.hub.metrics.start(registry);
     }
 
     /// Every state that the job declares.

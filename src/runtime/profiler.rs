@@ -2,9 +2,13 @@
 //!
 //! One turn is timed for about each millisecond of work, and stands for those since the last. Any
 //! other costs a count. Unlike the [stopwatch](super::stopwatch), it is always on.
+//!
+//! A function that blocks now and then would nearly always be missed, and its time put down to the
+//! others. So after a stall every turn is timed for a while, and the next stall is seen.
 
 use super::Plan;
 use crate::metrics::{Meter, Nanos, Registry, Timer, WorkerMeter};
+use crate::time::ticks;
 use std::sync::Arc;
 
 const WORK_PER_SAMPLE: Nanos = 1_000_000;
@@ -15,6 +19,11 @@ const STALE: Nanos = 10_000_000;
 /// One turn may stand for more time than has passed. This much of that is made up for later, when
 /// another stands for less.
 const MOST_OWED: Nanos = 20_000_000;
+/// This much more time than a sample stands for is a stall.
+const STALL: Nanos = 5_000_000;
+/// A stall has a turn timed for each such part of it, which costs about a hundredth of the stall.
+const STALL_PER_TIMED_TURN: Nanos = 20_000;
+const LONGEST_VIGIL: u64 = 100_000;
 /// The keys that an exchange samples after each timed turn, and after one that stands for itself.
 const KEYS_SAMPLED: [u64; 2] = [4, 32];
 /// A simulation times every turn. It samples records less often, so that most batches are as usual.
@@ -45,6 +54,11 @@ pub(super) struct Profiler {
     sampled_at: Nanos,
     parked: Nanos,
     owed: Nanos,
+    /// How long it may be awake with no work between two turns.
+    spin: Nanos,
+    /// How many more turns are all timed, since there has been a stall.
+    vigil: u64,
+    looked_at: Nanos,
     is_blocked: bool,
     /// The turns with work that had been counted at the last census, and its time.
     census: (u64, Nanos),
@@ -80,6 +94,9 @@ impl Profiler {
             sampled_at: now,
             parked: 0,
             owed: 0,
+            spin: if registry.is_inline { Nanos::MAX } else { ticks(plan.settings.spin) as Nanos },
+            vigil: 0,
+            looked_at: now,
             is_blocked: false,
             census: (0, now),
             turns: 0,
@@ -156,16 +173,13 @@ impl Profiler {
     pub fn credit<'a>(&mut self, began: Nanos, meter_at: impl Fn(usize) -> &'a Meter) -> Nanos {
         let now = self.registry.now().max(self.lapped_at);
         let spent = now - began;
-        self.period = match self.timing {
-            Timing::Sampled => (WORK_PER_SAMPLE / spent.max(1))
-                .clamp(1, MOST_TURNS_PER_SAMPLE.min(2 * self.period)),
-            _ => 1,
-        };
-        // At random, so that no period in the work shows.
-        let countdown = self.random.u64(self.period / 2..self.period * 3 / 2);
-        self.plan(countdown);
+        self.plan(0);
         let turns = std::mem::take(&mut self.uncredited) + 1;
         let awake = now.saturating_sub(self.sampled_at + std::mem::take(&mut self.parked));
+        let each = spent.saturating_add(if self.has_idled { self.spin } else { 0 });
+        let missed = Some(awake.saturating_sub(each.saturating_mul(turns)));
+        let missed = missed.filter(|it| turns > 1 && *it >= STALL).unwrap_or(0);
+        self.plan_sample(spent, missed);
         let owed = match turns > 1 && !self.has_idled {
             true => awake,
             false => spent.saturating_mul(turns).saturating_add(self.owed),
@@ -177,11 +191,37 @@ impl Profiler {
         self.meter.busy.set_running(false, began);
         self.meter.busy.add(busy);
         self.meter.busy_while_blocked.add(if self.is_blocked { busy } else { 0 });
+        // Nothing says which operator had a stall that was missed.
+        let known = busy.saturating_sub(missed).max(spent);
         for &(place, lap) in &self.laps {
-            let share = u128::from(lap) * u128::from(busy) / u128::from(spent.max(1));
+            let share = u128::from(lap) * u128::from(known) / u128::from(spent.max(1));
             meter_at(place).busy.add(share as Nanos);
         }
         now
+    }
+
+    fn plan_sample(&mut self, spent: Nanos, missed: Nanos) {
+        if self.timing != Timing::Sampled {
+            return;
+        }
+        let stall = if spent >= STALL { spent.max(missed) } else { missed };
+        let earned = (stall / STALL_PER_TIMED_TURN).min(LONGEST_VIGIL);
+        self.vigil = self.vigil.saturating_sub(1).max(earned);
+        self.period =
+            (WORK_PER_SAMPLE / spent.max(1)).clamp(1, MOST_TURNS_PER_SAMPLE.min(2 * self.period));
+        if self.vigil == 0 {
+            // At random, so that no period in the work shows.
+            let countdown = self.random.u64(self.period / 2..self.period * 3 / 2);
+            self.plan(countdown);
+        }
+    }
+
+    /// Whether to sample records and look at the operators after this timed turn. A vigil has too
+    /// many for that.
+    pub fn take_look(&mut self, now: Nanos) -> bool {
+        let is_due = self.vigil == 0 || now >= self.looked_at + WORK_PER_SAMPLE;
+        self.looked_at = if is_due { now } else { self.looked_at };
+        is_due
     }
 
     /// How many records of each output to sample next.

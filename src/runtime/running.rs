@@ -82,7 +82,10 @@ impl Running {
             [] => Placement::claim(parkers.len(), settings.pin && host.is_none()),
             cores => Placement::on(cores)?,
         };
-        plan.start_metrics((0..parkers.len()).map(|worker| placement.core_of(worker)));
+        plan.start_metrics(
+            (0..parkers.len()).map(|worker| placement.core_of(worker)),
+            host.is_some(),
+        );
         #[cfg(feature = "dashboard")]
         let dashboard = super::dashboard::start(&plan, &placement)?;
         #[cfg(feature = "dashboard")]

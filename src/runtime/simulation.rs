@@ -58,7 +58,7 @@ pub struct Simulation {
 impl Simulation {
     pub(crate) fn new(plan: Plan, mailbox: mpsc::Receiver<Message>, seed: u64) -> Result<Self> {
         plan.hub.begin(vec![Waker::noop().clone(); plan.settings.workers.unwrap_or(1)], true);
-        plan.start_metrics(plan.hub.wakers().iter().map(|_| None));
+        plan.start_metrics(plan.hub.wakers().iter().map(|_| None), false);
         plan.hub.adopt_thread();
         let mut simulation = Simulation {
             up: None,

@@ -206,9 +206,13 @@ impl<T: 'static> Clone for Watermarks<T> {
 }
 
 impl QuietRules {
+    /// The silence after which the first of them applies.
+    pub fn shortest(self) -> Option<Duration> {
+        self.idle_after.into_iter().chain(self.follow_after).min()
+    }
+
     /// How often a source must say that a partition is quiet, if at all.
     pub fn heartbeat(self) -> Option<Duration> {
-        let shortest = self.idle_after.into_iter().chain(self.follow_after).min()?;
-        Some((shortest / 4).clamp(Duration::from_millis(1), Duration::from_millis(100)))
+        Some((self.shortest()? / 4).clamp(Duration::from_millis(1), Duration::from_millis(100)))
     }
 }

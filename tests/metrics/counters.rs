@@ -1,13 +1,9 @@
 //! Counts are exact, and the graph is the job's.
 
-use crate::rig::{Drain, Outcome, figures, job};
+use crate::rig::{Drain, Outcome, at, figures, job};
 use swiftrill::metrics::OperatorKind::{EventTime, Exchange, Sink, Source, Stateful, Transform};
 use swiftrill::testing::{Harness, SimDisk};
-use swiftrill::{Config, Job, StateTtl, Timestamp, Tumbling, Watermarks, count, secs};
-
-fn at(second: &i64) -> Timestamp {
-    Timestamp::from_secs(*second)
-}
+use swiftrill::{Config, Job, StateTtl, Timestamp, Tumbling, Watermarks, Workers, count, secs};
 
 #[test]
 fn the_graph_has_each_operator_with_its_inputs_and_its_chain() -> Outcome {
@@ -163,5 +159,45 @@ fn counts_go_on_across_a_restart_and_include_the_replay() -> Outcome {
     assert_eq!((sums.records_in, sums.keys), (5 + 3 + 3 + 1, 9));
     assert_eq!((&*snapshot.counters[0].name, snapshot.counters[0].value), ("seen", 112));
     assert_eq!((&*snapshot.gauges[0].name, snapshot.gauges[0].value), ("last", 8.0));
+    Ok(())
+}
+
+#[test]
+fn a_rescaled_job_counts_afresh_and_has_all_its_keys() -> Outcome {
+    let mut harness = Harness::new();
+    for (round, workers) in [(1, 3), (2, 1), (3, 64), (4, 2)] {
+        let job = Job::new(harness.config().workers(workers));
+        let (input, numbers) = job.input::<u64>("numbers");
+        drop(numbers.key_by(|n| *n).sum("sums", |n| *n));
+        harness.start(job)?;
+        let metrics = harness.metrics()?;
+        let sums = figures(&metrics, "sums");
+        assert_eq!((sums.records_in, sums.keys), (0, 100 * (round - 1)));
+
+        input.push_all((0..100 * round).collect())?;
+        harness.stop()?;
+        let sums = figures(&metrics, "sums");
+        assert_eq!((sums.records_in, sums.keys), (100 * round, 100 * round));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_confined_operator_has_figures_only_where_it_runs() -> Outcome {
+    let (job, _) = job(Config::new().workers(4));
+    let seconds = job.iter("seconds", 0..1000).confine(Workers::count(3));
+    let sums = seconds.event_time(at, Watermarks::monotonic()).key_by(|n| *n).sum("sums", |n| *n);
+    drop(sums.confine(Workers::count(2)));
+    let metrics = job.metrics();
+    job.simulate(0)?.wait()?;
+
+    let snapshot = metrics.snapshot();
+    let workers = |name| {
+        Vec::from_iter(snapshot.operator(name).unwrap().instances.iter().map(|it| it.worker))
+    };
+    assert_eq!(["seconds", "key_by", "sums"].map(workers), [&[0, 1, 2][..], &[0, 1, 2], &[0, 1]]);
+    let exchange = figures(&metrics, "key_by");
+    assert_eq!((exchange.records_in, exchange.records_out), (1000, 1000));
+    assert_eq!((exchange.watermark, figures(&metrics, "sums").keys), (Some(Timestamp::MAX), 1000));
     Ok(())
 }

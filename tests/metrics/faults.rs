@@ -1,50 +1,8 @@
-//! A job with a fault gets the sentence for it.
+//! A job with skew or with late events gets the sentence for it.
 
-use crate::rig::{Drain, Outcome, assert_healthy, job, live, only, run_until, taking};
-use std::sync::atomic::Ordering::Relaxed;
+use crate::rig::{Outcome, assert_healthy, at, job, live, only, taking};
 use swiftrill::metrics::{Fault, Metrics};
-use swiftrill::{Config, StateTtl, Timestamp, Tumbling, Watermarks, count, millis, secs};
-
-#[test]
-fn a_slow_function_is_the_bottleneck() -> Outcome {
-    let (job, clock) = job(Config::new());
-    let numbers = job.generate("numbers", u64::MAX, |n| n).map(taking(&clock, millis(1)));
-    numbers.name("parsed").map(taking(&clock, millis(9))).for_each(drop);
-    let mut simulation = job.simulate(0)?;
-    run_until(&mut simulation, secs(60))?;
-
-    assert_eq!(
-        only(&simulation.metrics(), Fault::Bottleneck).to_string(),
-        "The bottleneck is the map after `parsed`: it has taken 90% of worker 0's time in the last \
-         31 s, about 9 ms a record. Make it cheaper, or add workers with `Config::workers`. If it \
-         waits for I/O, move that to `map_async` or a sink."
-    );
-    Ok(())
-}
-
-#[test]
-fn a_sink_that_waits_is_the_bottleneck_until_it_has_stopped_for_a_while() -> Outcome {
-    let ((job, clock), drain) = (job(Config::new()), Drain::default());
-    let (input, numbers) = job.volatile_input::<i64>("numbers");
-    numbers.sink("database", drain.clone());
-    let mut simulation = job.simulate(0)?;
-    let (metrics, push) = (simulation.metrics(), |n| Ok(input.push(n).map(drop)?));
-    live(&mut simulation, &clock, 0..600, push)?;
-    assert_healthy(&metrics);
-
-    drain.is_clogged.store(true, Relaxed);
-    live(&mut simulation, &clock, 0..40, push)?;
-    assert_eq!(
-        only(&metrics, Fault::Bottleneck).problem,
-        "The bottleneck is sink `database`: it has waited for its destination for 100% of the last \
-         30 s, and that holds the input back."
-    );
-
-    drain.is_clogged.store(false, Relaxed);
-    live(&mut simulation, &clock, 0..40, push)?;
-    assert_healthy(&metrics);
-    Ok(())
-}
+use swiftrill::{Config, Tumbling, Watermarks, count, millis, secs};
 
 /// Four records in five have the key `hot`.
 fn skewed(hot: String, seed: u64) -> Outcome<Metrics> {
@@ -88,34 +46,37 @@ fn a_hot_key_is_shortened_and_escaped() -> Outcome {
     Ok(())
 }
 
-/// Runs a sum for twenty minutes, with 10 records a second and these keys.
-fn summing(ttl: Option<StateTtl>, key: fn(&i64) -> i64) -> Outcome<Metrics> {
-    let (job, clock) = job(Config::new());
-    let (input, numbers) = job.volatile_input::<i64>("numbers");
-    drop(
-        ttl.into_iter().fold(numbers.key_by(key), |it, ttl| it.state_ttl(ttl)).sum("sums", |n| *n),
-    );
-    let mut simulation = job.simulate(0)?;
-    live(&mut simulation, &clock, 0..1200, |second| {
-        Ok(input.push_all((10 * second..10 * second + 10).collect()).map(drop)?)
-    })?;
-    Ok(simulation.metrics())
-}
-
 #[test]
-fn state_that_grows_with_no_ttl_is_named() -> Outcome {
-    let diagnosis = only(&summing(None, |n| *n)?, Fault::GrowingState);
-    let expected =
-        "State `sums` has no TTL and keeps growing: by 6000 keys in the last 10 min, to 12000 keys";
-    assert!(diagnosis.problem.starts_with(expected), "{diagnosis}");
-    assert!(diagnosis.remedy.contains("`state_ttl`"));
+fn a_hot_key_is_found_among_64_workers() -> Outcome {
+    let (job, clock) = job(Config::new().workers(64));
+    job.generate("numbers", 2000, |n| n)
+        .key_by(|n| if n % 2 == 0 { 0 } else { *n })
+        .sum("sums", |_| 1u32)
+        .map(move |(key, _)| clock.advance(millis(if key == 0 { 15 } else { 1 })))
+        .for_each(drop);
+    let metrics = job.metrics();
+    job.simulate(0)?.wait()?;
+    let problem = only(&metrics, Fault::Skew).problem;
+    assert!(problem.contains("of operator `sums`. Its hot key is 0 ("), "{problem}");
     Ok(())
 }
 
 #[test]
-fn state_that_has_a_ttl_or_has_levelled_off_is_no_fault() -> Outcome {
-    assert_healthy(&summing(Some(StateTtl::processing_time(secs(86_400))), |n| *n)?);
-    assert_healthy(&summing(None, |n| n % 10_000)?);
+fn a_window_over_all_records_has_no_key_to_name() -> Outcome {
+    let (job, clock) = job(Config::new().workers(2));
+    job.iter("seconds", 0..2000)
+        .event_time(at, Watermarks::monotonic())
+        .window_all(Tumbling::of(secs(100)))
+        .reduce("largest", move |one, other| taking(&clock, millis(10))(one.max(other)))
+        .results()
+        .for_each(drop);
+    let metrics = job.metrics();
+    job.simulate(0)?.wait()?;
+    let problem = only(&metrics, Fault::Skew).problem;
+    assert!(
+        problem.ends_with("of window `largest`. They have no key, as with `window_all`."),
+        "{problem}"
+    );
     Ok(())
 }
 
@@ -124,7 +85,7 @@ fn straggling(delay_secs: u64, seconds: i64) -> Outcome<Metrics> {
     let (job, clock) = job(Config::new().workers(2));
     let (input, events) = job.volatile_input::<i64>("events");
     let watermarks = Watermarks::out_of_order(secs(delay_secs));
-    let timed = events.event_time(|second| Timestamp::from_secs(*second), watermarks);
+    let timed = events.event_time(at, watermarks);
     drop(timed.window_all(Tumbling::of(secs(1))).aggregate("counts", count()));
     let mut simulation = job.simulate(0)?;
     live(&mut simulation, &clock, 0..seconds, |second| {
@@ -153,5 +114,20 @@ fn a_fault_that_is_over_is_forgotten_though_nobody_has_asked() -> Outcome {
     let metrics = straggling(5, 70)?;
     let first = only(&metrics, Fault::LateEvents);
     (0..100).for_each(|_| assert_eq!(only(&metrics, Fault::LateEvents), first));
+    Ok(())
+}
+
+#[test]
+fn one_event_far_ahead_is_no_reason_for_a_longer_delay() -> Outcome {
+    let (job, _) = job(Config::new());
+    job.iter("seconds", [1_000_000_000].into_iter().chain(0..100))
+        .event_time(at, Watermarks::out_of_order(secs(10)))
+        .window_all(Tumbling::of(secs(1)))
+        .aggregate("counts", count())
+        .results()
+        .for_each(drop);
+    let metrics = job.metrics();
+    job.simulate(0)?.wait()?;
+    assert!(only(&metrics, Fault::LateEvents).remedy.starts_with("So check the timestamps"));
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! A job's figures and its diagnosis. Time is that of a simulated clock, which a slow function moves.
 
+mod bottlenecks;
 mod checkpoints;
 mod counters;
 mod faults;
+mod growth;
 mod healthy;
 mod rig;
 mod threads;

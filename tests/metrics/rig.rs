@@ -7,7 +7,7 @@ use std::time::Duration;
 use swiftrill::metrics::{Diagnosis, Fault, Figures, Metrics};
 use swiftrill::testing::{SimClock, Simulation};
 use swiftrill::{
-    BoxError, Config, Emitter, Host, Job, ReadStatus, Reader, Sink, Source, Writer, secs,
+    BoxError, Config, Emitter, Host, Job, ReadStatus, Reader, Sink, Source, Timestamp, Writer, secs,
 };
 
 pub type Outcome<T = ()> = Result<T, BoxError>;
@@ -17,6 +17,10 @@ pub fn job(config: Config) -> (Job, SimClock) {
     // Events are dated from 1970 on, and must not be in the future.
     clock.advance(secs(1_000_000));
     (Job::new(config.clock(clock.clone())), clock)
+}
+
+pub fn at(second: &i64) -> Timestamp {
+    Timestamp::from_secs(*second)
 }
 
 /// A function that takes this long.

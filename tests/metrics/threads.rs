@@ -57,6 +57,31 @@ fn a_sample_of_steps_stands_for_all() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn a_function_that_blocks_now_and_then_is_not_missed() -> Outcome {
+    let (job, clock) = job(Config::new().unpinned());
+    let steady = job.iter("numbers", 0..1_000_000).map(taking(&clock, Duration::from_nanos(50)));
+    steady.for_each(move |n| clock.advance(secs(u64::from(n % 50_000 == 49_999))));
+    let metrics = job.metrics();
+    job.start()?.wait()?;
+
+    let (map, for_each) = (figures(&metrics, "map").busy, figures(&metrics, "for_each").busy);
+    assert!(map < millis(100) && for_each >= secs(19), "{map:?} {for_each:?}");
+    Ok(())
+}
+
+#[test]
+fn an_inline_job_that_is_left_alone_is_why_a_checkpoint_is_slow() -> Outcome {
+    let (job, clock) = job(Config::new().state_dir("state").disk(SimDisk::new(0)));
+    let (input, numbers) = job.volatile_input::<u64>("numbers");
+    drop(numbers.key_by(|n| *n).sum("sums", |n| *n));
+    let mut inline = job.inline()?;
+    inline.push(&input, 1)?;
+    let found = await_problem(&inline.metrics(), &clock, "for the host to let the job run");
+    assert!(found.is_some_and(|it| it.remedy.contains("`Inline::poll`")));
+    Ok(())
+}
+
 /// Moves the clock until there is a diagnosis that says `wanted`.
 fn await_problem(metrics: &Metrics, clock: &SimClock, wanted: &str) -> Option<Diagnosis> {
     (0..3000).find_map(|_| {

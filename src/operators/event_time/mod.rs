@@ -8,7 +8,7 @@ use super::alignment::Alignment;
 use super::pace::Pace;
 use crate::checkpoint::Snapshot;
 use crate::error::BoxError;
-use crate::metrics::Census;
+use crate::metrics::{Census, Partition};
 use crate::runtime::{
     Agenda, Batch, Input, Operator, Output, Outputs, PartitionLink, Pressure, Setup, Signal,
     Stateful, Step, StepContext,
@@ -18,6 +18,7 @@ use crate::time::{
 };
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 use swiftrill_state::StateId;
 
 /// The processing time of a partition's last record, and the watermark that its records led to.
@@ -322,10 +323,21 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
 
 impl<T, F> Stateful for EventTime<T, F> {
     fn census(&mut self) -> Census<'_> {
-        let all = self.partitions.iter().zip(self.watermarks.counted());
-        let counted = all.map(|(it, at)| (&*it.name, *at)).filter(|(_, at)| *at < Timestamp::MAX);
-        let ends = counted.clone().min_by_key(|it| it.1).zip(counted.max_by_key(|it| it.1));
-        Census { partitions: ends.map(Into::into), ..Census::default() }
+        let all = self.watermarks.counted().iter().copied().zip(0..self.partitions.len());
+        let counted = all.filter(|(watermark, _)| *watermark < Timestamp::MAX);
+        let delay = match self.strategy {
+            Strategy::Trailing(ticks) => Duration::from_nanos(ticks.unsigned_abs() - 1),
+            _ => Duration::ZERO,
+        };
+        let describe = |(watermark, place): (Timestamp, usize)| {
+            let heard = self.last_heard.get(place).zip(self.quiet.shortest());
+            let quiet_at = heard.map(|(heard, silence)| heard.record_at + silence);
+            let watermark = Some(watermark).filter(|it| *it > Timestamp::MIN);
+            let partition = Partition { name: String::new(), watermark, delay, quiet_at };
+            (&*self.partitions[place].name, partition)
+        };
+        let ends = counted.clone().min().zip(counted.max());
+        Census { partitions: ends.map(|it| [it.0, it.1].map(describe)), ..Census::default() }
     }
 
     fn begin_snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {

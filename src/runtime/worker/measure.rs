@@ -49,14 +49,16 @@ impl Worker {
         let worked = turn(self);
         if !matches!(worked, Ok(true)) {
             self.profiler.discard(began);
-            if worked.is_ok() && self.profiler.has_worked_since_census() {
+            if worked.is_ok() && self.is_outdated() {
                 self.rest();
             }
             return worked;
         }
         let now = self.profiler.credit(began, |place| &self.instances[place].meter);
-        self.want_records(self.profiler.records_wanted());
-        self.look_at_pressure(now);
+        if self.profiler.take_look(now) {
+            self.want_records(self.profiler.records_wanted());
+            self.look_at_pressure(now);
+        }
         if self.profiler.is_census_stale(now) {
             self.take_census(now);
         }
@@ -72,11 +74,20 @@ impl Worker {
     /// Brings its figures up to date, since it may do nothing for long. Returns the time.
     pub fn rest(&mut self) -> Nanos {
         let now = self.profiler.registry.now();
-        if self.profiler.has_worked_since_census() {
+        if self.is_outdated() {
             self.look_at_pressure(now);
             self.take_census(now);
         }
         now
+    }
+
+    /// The disk may stop or resume it with no work on its part.
+    fn is_outdated(&self) -> bool {
+        self.profiler.has_worked_since_census() || self.waits_for_disk != self.is_disk_behind()
+    }
+
+    fn is_disk_behind(&self) -> bool {
+        self.control.is_disk_behind() || self.hold().is_some()
     }
 
     /// Follows a `rest` and a sleep.
@@ -86,7 +97,8 @@ impl Worker {
 
     /// What it finds is taken to last until the next look.
     fn look_at_pressure(&mut self, now: Nanos) {
-        let mut is_any_blocked = false;
+        self.waits_for_disk = self.is_disk_behind();
+        let mut is_any_blocked = self.waits_for_disk;
         for Instance { operator, meter, .. } in &mut self.instances {
             let (is_blocked, is_waiting) = match operator.pressure() {
                 Pressure::Rings(fill) => {
@@ -121,6 +133,7 @@ impl Drop for Worker {
     /// The meters outlive the run, and must not go on timing it.
     fn drop(&mut self) {
         let now = self.profiler.registry.now();
+        self.take_census(now);
         for Instance { meter, .. } in &self.instances {
             meter.backpressured.set_running(false, now);
             meter.waiting.set_running(false, now);

@@ -44,6 +44,8 @@ pub(super) struct Worker {
     pub agenda: Agenda,
     stopwatch: Option<Stopwatch>,
     profiler: Profiler,
+    /// As the profiler has last been told.
+    waits_for_disk: bool,
     cut: Option<Cut>,
     /// That of the last checkpoint whose part it has completed.
     last_barrier: u64,
@@ -94,6 +96,7 @@ impl Worker {
         let mut worker = Worker {
             index,
             profiler: Profiler::new(&launch.plan, index),
+            waits_for_disk: false,
             instances,
             savers: ranges.into_iter().map(Saver::new).collect(),
             steward,

@@ -12,7 +12,7 @@ const AT_A_TIME: usize = 128;
 #[derive(Default)]
 pub(super) struct Idle {
     /// Oldest first. Since it was listed, an entry may have been filled, moved or removed.
-    queue: VecDeque<EntryId>,
+    pub queue: VecDeque<EntryId>,
     listed: IdSet,
     /// The most entries that the table has had with none of them idle.
     needed: usize,
