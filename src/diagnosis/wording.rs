@@ -4,20 +4,22 @@ use crate::metrics::{Operator, tame};
 use std::time::Duration;
 
 const LONGEST_LABEL: usize = 200;
-const UNITS: [(u128, &str); 7] = [
-    (86_400_000_000_000, "days"),
-    (3_600_000_000_000, "h"),
-    (60_000_000_000, "min"),
-    (1_000_000_000, "s"),
-    (1_000_000, "ms"),
-    (1_000, "µs"),
-    (1, "ns"),
+/// The nanoseconds in each, and how many of it a duration must have: 90 s reads better than 1.5 min.
+const UNITS: [(u128, u128, &str); 7] = [
+    (86_400_000_000_000, 2, "days"),
+    (3_600_000_000_000, 2, "h"),
+    (60_000_000_000, 2, "min"),
+    (1_000_000_000, 1, "s"),
+    (1_000_000, 1, "ms"),
+    (1_000, 1, "µs"),
+    (1, 0, "ns"),
 ];
 
-/// In the largest unit of which it has two, with a decimal below ten.
+/// In the largest unit that fits, with a decimal below ten.
 fn in_units(duration: Duration, round: fn(f64) -> f64) -> String {
     let nanos = duration.as_nanos();
-    let (unit, name) = UNITS.into_iter().find(|(unit, _)| nanos >= 2 * unit).unwrap_or(UNITS[6]);
+    let fitting = UNITS.into_iter().find(|(unit, least, _)| nanos >= least * unit);
+    let (unit, _, name) = fitting.expect("the last always fits");
     let steps = if nanos < 10 * unit { 10 } else { 1 };
     format!("{} {name}", round((nanos * steps) as f64 / unit as f64) / steps as f64)
 }

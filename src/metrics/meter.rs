@@ -31,6 +31,7 @@ pub(crate) struct PortMeter {
     watermark: Count,
     /// How many records to sample of the next batch.
     pub wanted: Count,
+    pub is_idle: Count,
 }
 
 impl PortMeter {
@@ -132,7 +133,8 @@ impl Meter {
             partitions.map(|it| it.map(partition).into()).unzip();
         let key_sample = lock(&self.key_sample).clone();
         let hot_keys = key_sample.hot_keys();
-        Instance { worker, figures, slowest_partition, fastest_partition, hot_keys }
+        let is_idle = self.port(Role::Main).is_idle.get() > 0;
+        Instance { worker, figures, is_idle, slowest_partition, fastest_partition, hot_keys }
     }
 }
 
@@ -188,7 +190,10 @@ impl WorkerMeter {
 
     pub(super) fn read(&self, index: usize, now: Nanos, beat: u64) -> Worker {
         let blocked = self.blocked.sum(now).saturating_sub(self.busy_while_blocked.get());
-        let idle = self.idle.at_least(now.saturating_sub(self.busy.sum(now) + blocked));
+        // During a timed turn both timers may run.
+        let rest = now.saturating_sub(self.busy.sum(now));
+        let blocked = blocked.min(rest);
+        let idle = self.idle.at_least(rest - blocked);
         let (busy, backpressured) = (self.busy.read(now), self.backpressured.at_least(blocked));
         let (long_step, spilled_bytes) = (self.long_step(beat), self.spilled_bytes.get());
         Worker { index, core: self.core, busy, backpressured, idle, long_step, spilled_bytes }

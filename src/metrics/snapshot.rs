@@ -118,7 +118,7 @@ pub struct Operator {
     pub chain: usize,
     /// Whether a live source feeds it, or is it.
     pub is_live: bool,
-    /// Over all workers: sums, except for the lowest watermark and the fullest ring.
+    /// Over all workers: sums, except for the fullest ring and the watermark that counts downstream.
     pub total: Figures,
     /// One for each worker that runs it. For an exchange, the senders and the receivers.
     pub instances: Vec<Instance>,
@@ -136,6 +136,8 @@ pub struct Instance {
     pub worker: usize,
     /// What it has done there.
     pub figures: Figures,
+    /// Whether its input is idle, so that its watermark holds nothing back.
+    pub is_idle: bool,
     /// For `event_time`: the partition with the lowest watermark, of those that count.
     pub slowest_partition: Option<Partition>,
     /// The one with the highest.

@@ -33,6 +33,7 @@ impl<T> Tap<T> {
             meter.port(role).wanted.set(LATE_SAMPLED);
         }
         meter.port(role).set_watermark(crate::time::Timestamp::MIN);
+        meter.port(role).is_idle.set(0);
         Tap { meter: Arc::clone(meter), role, sampler: Box::new(sampler) }
     }
 
@@ -45,6 +46,9 @@ impl<T> Tap<T> {
         port.records.add(batch.records.len() as u64);
         if let Some(mark) = batch.marks.last() {
             port.set_watermark(mark.watermark);
+        }
+        if let Some(Signal::Idle(is_idle)) = batch.signal {
+            port.is_idle.set(is_idle.into());
         }
     }
 

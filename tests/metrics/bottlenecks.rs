@@ -62,7 +62,7 @@ fn check(
 #[test]
 fn of_several_slow_functions_one_is_named() -> Outcome {
     let found = check(1, |numbers, slow| slow(slow(slow(numbers))).for_each(drop))?;
-    assert!(found.problem.ends_with("about 1000 µs a record."), "{found}");
+    assert!(found.problem.ends_with("about 1 ms a record."), "{found}");
     Ok(())
 }
 

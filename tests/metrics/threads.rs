@@ -82,13 +82,17 @@ fn an_inline_job_that_is_left_alone_is_why_a_checkpoint_is_slow() -> Outcome {
     Ok(())
 }
 
-/// Moves the clock until there is a diagnosis that says `wanted`.
-fn await_problem(metrics: &Metrics, clock: &SimClock, wanted: &str) -> Option<Diagnosis> {
+/// Moves the clock until something is found.
+fn await_by<T>(clock: &SimClock, find: impl Fn() -> Option<T>) -> Option<T> {
     (0..3000).find_map(|_| {
         clock.advance(secs(1));
         std::thread::sleep(millis(20));
-        metrics.diagnose().into_iter().find(|it| it.problem.contains(wanted))
+        find()
     })
+}
+
+fn await_problem(metrics: &Metrics, clock: &SimClock, wanted: &str) -> Option<Diagnosis> {
+    await_by(clock, || metrics.diagnose().into_iter().find(|it| it.problem.contains(wanted)))
 }
 
 #[test]
@@ -126,6 +130,25 @@ fn a_disk_that_stalls_is_why_a_checkpoint_is_slow() -> Outcome {
     let found = await_problem(&running.metrics(), &clock, "for the disk of the state directory");
     disk.set_stalled(false);
     assert_eq!(found.map(|it| it.fault), Some(Fault::SlowCheckpoints));
+    Ok(running.stop().map(drop)?)
+}
+
+#[test]
+fn a_worker_that_waits_for_the_disk_is_backpressured() -> Outcome {
+    let disk = SimDisk::new(0);
+    let config = Config::new().unpinned().state_dir("state").disk(disk.clone());
+    let (job, clock) = job(config.memory_budget(32 << 20));
+    let (input, numbers) = job.volatile_input::<u64>("numbers");
+    let pages = numbers.map(|n| (n, "x".repeat(20_000)));
+    drop(pages.key_by(|it| it.0).reduce("pages", |_, it| it));
+    let running = job.start()?;
+    let metrics = running.metrics();
+    input.push_all((0..400).collect())?;
+    disk.set_stalled(true);
+    let is_held = || metrics.snapshot().workers[0].backpressured >= secs(3);
+    let held = await_by(&clock, || is_held().then_some(()));
+    disk.set_stalled(false);
+    assert!(held.is_some());
     Ok(running.stop().map(drop)?)
 }
 

@@ -1,6 +1,6 @@
 //! The partition that holds the watermark back is named.
 
-use crate::rig::{Outcome, Topic, assert_healthy, at, job, live, only};
+use crate::rig::{Outcome, Topic, assert_healthy, at, figures, job, live, only};
 use swiftrill::metrics::{Fault, Metrics};
 use swiftrill::{Config, Tumbling, Watermarks, count, secs};
 
@@ -165,5 +165,15 @@ fn timestamps_in_the_wrong_unit_make_no_watermark() -> Outcome {
         only(&simulation.metrics(), Fault::HeldWatermark).problem,
         "No window or timer fires, since the event_time after `millis` has made no watermark from its 40 events."
     );
+    Ok(())
+}
+
+#[test]
+fn an_idle_worker_does_not_lower_the_total_watermark() -> Outcome {
+    let metrics = check(4, Watermarks::monotonic().with_idleness(secs(5)), |second| {
+        (second < 3).then_some(second)
+    })?;
+    let [made, heeded] = ["event_time", "counts"].map(|name| figures(&metrics, name).watermark);
+    assert!(made == heeded && made > Some(at(&58)), "{made:?} {heeded:?}");
     Ok(())
 }
