@@ -179,14 +179,14 @@ fn total(kind: OperatorKind, instances: &[Instance]) -> Figures {
         total.memory_bytes += figures.memory_bytes;
     }
     // A worker that only sends into an exchange has no watermark of it.
-    let all = instances
+    let mut all = instances
         .iter()
         .filter(|it| kind != OperatorKind::Exchange || it.figures.watermark.is_some());
     let open = all.clone().filter(|it| it.figures.watermark != Some(Timestamp::MAX));
     let (idle, active) = (open.clone().filter(|it| it.is_idle), open.filter(|it| !it.is_idle));
     let watermark = |it: &&Instance| it.figures.watermark;
     // As in a gate, idle ones count only if there is no other.
-    let counted = active.min_by_key(watermark).or(idle.max_by_key(watermark)).or(all.last());
+    let counted = active.min_by_key(watermark).or(idle.max_by_key(watermark)).or(all.next());
     if let Some(&Figures { watermark, watermark_lag, .. }) = counted.map(|it| &it.figures) {
         (total.watermark, total.watermark_lag) = (watermark, watermark_lag);
     }

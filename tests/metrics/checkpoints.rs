@@ -46,7 +46,10 @@ fn a_sink_that_commits_slowly_is_why_checkpoints_are_slow() -> Outcome {
     let (job, clock) = job(durable().checkpoint_every(hours(1)));
     let slow = |seconds| {
         let clock = clock.clone();
-        Some(Arc::new(move || Ok(clock.advance(secs(seconds)))) as _)
+        Some(Arc::new(move || {
+            clock.advance(secs(seconds));
+            Ok(())
+        }) as _)
     };
     let (_input, numbers) = job.volatile_input::<u64>("numbers");
     numbers.sink("out", Drain { on_prepare: slow(3), on_commit: slow(9), ..Drain::default() });
