@@ -69,6 +69,12 @@ impl Browser {
         self.call("Runtime.evaluate", params)["result"]["value"].take()
     }
 
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let size =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", size);
+    }
+
     /// The text of each element that the selector finds.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({})]", json!(selector));

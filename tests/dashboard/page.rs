@@ -32,7 +32,7 @@ fn the_page_follows_a_running_job_until_it_is_gone() {
     // It keeps up without a reload, and names what goes wrong.
     eventually("the page shows a rate, a hot key and a diagnosis", || {
         words.push(1_600_000_000, ODD_KEY, 2000);
-        click(browser, "key_by");
+        click(browser, ODD_NAME);
         browser.texts("#throughput .series-0 b") != ["0"]
             && browser.texts("#operator td").iter().any(|it| it.contains(ODD_KEY))
             && browser.texts("#diagnoses [data-fault=late_events] code").contains(&"counts".into())
@@ -42,12 +42,24 @@ fn the_page_follows_a_running_job_until_it_is_gone() {
         data.some((red, place) => place % 4 === 0 && data[place + 2] > red + 100)";
     assert_eq!(browser.evaluate(is_drawn), true);
 
-    click(browser, ODD_NAME);
     browser.wait_for("#operator-title", "<img src=x");
     for selector in [".node .name", "#states td", "#own td"] {
         assert!(browser.texts(selector).contains(&ODD_NAME.into()), "{selector}");
     }
     assert_eq!(browser.texts("main img, #key").len(), 0);
+
+    // One key, so one of the workers has had nothing for it.
+    let is_idle = [0, 1].map(|worker| {
+        browser.evaluate(&format!(
+            "document.querySelector('#workers').tBodies[0].rows[{worker}].click()"
+        ));
+        assert_eq!(browser.evaluate("document.querySelector('#worker').value"), worker.to_string());
+        browser.texts(".node[aria-pressed=true] .rate") == ["0/s"]
+    });
+    assert!(is_idle.contains(&true));
+
+    browser.resize(360, 700);
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= 360"), true);
 
     words.running.stop().unwrap();
     browser.wait_for("#gone:not([hidden])", "These are its last figures");

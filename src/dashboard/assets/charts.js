@@ -14,7 +14,7 @@ const CHARTS = [
   { id: "throughput", show: format.count, series: { read: "read", written: "to sinks" } },
   { id: "latency", show: format.duration, series: { p99: "p99", median: "median" } },
   { id: "lag", show: format.duration, series: { lag: "furthest behind" } },
-  { id: "size", show: format.bytes, series: { memory: "in memory", spilled: "on disk" } },
+  { id: "size", show: format.bytes, series: { memory: "in memory", spilled: "spilled" } },
 ];
 
 // Steps that are round in seconds, minutes, hours, days and years.
@@ -68,11 +68,11 @@ class Chart {
         y: { range: (_, _least, most) => [0, most > 0 ? most * 1.1 : 1] },
       },
       axes: [
-        { ...axis, size: 20, space: 60, incrs: TIME_STEPS, values: times, grid: { show: false } },
+        { ...axis, size: 20, space: 72, incrs: TIME_STEPS, values: times, grid: { show: false } },
         {
           ...axis,
           size: 54,
-          space: 24,
+          space: 19,
           ...(this.show === format.duration && { incrs: TIME_STEPS }),
           values: (_, ticks) => ticks.map((it) => (this.hasAny() || it === 0 ? this.show(it) : "")),
           grid: { stroke: colour("--line"), width: 1 },

@@ -46,6 +46,8 @@ export function table(target, allColumns, rows) {
   fill(target.tBodies[0], rows, makeRow, (line, row) => {
     columns.forEach(({ text, meter }, place) => {
       setText(line.cells[place], text(row));
+      // A long name is cut short.
+      if (columns[place].words) setAttribute(line.cells[place], "title", text(row));
       if (!meter) return;
       const [busy, backpressured] = meter(row);
       setShare(line.cells[place], "first", busy);

@@ -63,12 +63,13 @@ function build(operators) {
   nodes = operators.map(({ id, name, label, kind }) => {
     const [rate, state] = [element("span", "rate"), element("span", "load")];
     const tag = element("span", "kind", KINDS[kind] ?? "");
-    const button = element("button", "node", element("bdi", "name", name), tag, rate, state);
-    Object.assign(button, { title: label, value: id });
+    const button = element("button", `node ${kind}`, element("bdi", "name", name), tag, rate, state);
+    Object.assign(button, { title: label.replaceAll("`", ""), value: id });
     return { button, rate, state };
   });
+  const line = ({ kind }) => svg("path", { class: kind === "exchange" ? "dashed" : "", "marker-end": "url(#arrow)" });
   edges = operators.flatMap(({ id, inputs }) =>
-    inputs.map((it) => ({ from: nodes[it].button, to: nodes[id].button, isExchange: operators[it].kind === "exchange" })));
+    inputs.map((it) => ({ from: nodes[it].button, to: nodes[id].button, line: line(operators[it]) })));
   const box = ({ chain, members }) =>
     element("div", "chain", element("h4", "", `chain ${chain}`), ...inBranches(members).map((it) => nodes[it.id].button));
   const columns = arrange(operators);
@@ -85,13 +86,10 @@ function drawEdges() {
     return { left: left - x, right: right - x, top: top - y, bottom: bottom - y, middle: (top + bottom) / 2 - y };
   };
   const lanes = new Lanes();
-  const lines = edges.map(({ from, to, isExchange }) => {
-    const corners = route(from, to, place, lanes);
-    return svg("path", { d: rounded(corners), class: isExchange ? "exchange" : "", "marker-end": "url(#arrow)" });
-  });
+  for (const { from, to, line } of edges) line.setAttribute("d", rounded(route(from, to, place, lanes)));
   const arrow = svg("marker", { id: "arrow", markerUnits: "userSpaceOnUse", markerWidth: 6, markerHeight: 8, refX: 5.5, refY: 4, orient: "auto" });
   arrow.append(svg("path", { d: "M0 .5 6 4 0 7.5z" }));
-  drawing.replaceChildren(arrow, ...lines);
+  drawing.replaceChildren(arrow, ...edges.map((it) => it.line));
 }
 
 /** Keeps lines apart that run side by side. Those from one operator share a lane. */
@@ -163,4 +161,6 @@ export function showGraph({ operators, diagnoses }, chosen) {
     button.classList.toggle("blamed", diagnoses.some((it) => it.operator === id));
     setAttribute(button, "aria-pressed", id === chosen.operator);
   }
+  const pressed = nodes[chosen.operator]?.button;
+  for (const { from, to, line } of edges) line.classList.toggle("chosen", from === pressed || to === pressed);
 }

@@ -1,4 +1,4 @@
-// Asks for each new sample while the page is in sight, and says so when there are no more.
+// Asks for each new sample, and says so when there are no more.
 
 import { addPoints } from "./charts.js";
 import { byId, element, fill, setAttribute, setText } from "./dom.js";
@@ -8,18 +8,22 @@ import * as panels from "./panels.js";
 
 const PATIENCE_MS = 8000;
 const RETRY_MS = 2000;
+/** A tab that is out of sight asks only this often, to keep its title true. */
+const HIDDEN_MS = 30000;
 
-const chosen = { operator: null, worker: null };
+const UNCHOSEN = { operator: null, worker: null, isByHand: false };
+const chosen = { ...UNCHOSEN };
 let job = null;
 let began = null;
 /** The time of the newest sample, in milliseconds by the server's clock. */
 let newest = 0;
 let hasEnded = false;
 
-/** The one that a diagnosis names, or else the busiest. */
+/** The one that a diagnosis names. Or else the one that is shown, or at first the busiest. */
 function operatorOfNote({ operators, diagnoses }) {
   const busy = (it) => panels.most(it.instances, "busy");
-  return diagnoses.find((it) => it.operator !== null)?.operator ?? operators.toSorted((a, b) => busy(b) - busy(a))[0]?.id;
+  const blamed = diagnoses.find((it) => it.operator !== null)?.operator;
+  return blamed ?? chosen.operator ?? operators.toSorted((a, b) => busy(b) - busy(a))[0]?.id;
 }
 
 function show() {
@@ -35,10 +39,11 @@ function show() {
   });
   byId("worker").value = chosen.worker ?? "";
 
-  chosen.operator ??= operatorOfNote(job);
+  if (!chosen.isByHand) chosen.operator = operatorOfNote(job);
+  byId("detail").classList.toggle("in-sight", chosen.isByHand);
   panels.showDiagnoses(job);
   showGraph(job, chosen);
-  panels.showOperator(operators[chosen.operator]);
+  panels.showOperator(job, chosen.operator);
   panels.showWorkers(job, chosen.worker);
   panels.showCheckpoints(job);
   panels.showStates(job);
@@ -57,17 +62,19 @@ function showGone(sentence) {
   setText(byId("gone"), sentence);
 }
 
-/** The exchange in front of a window has that window's name. */
+/** Most exchanges are called key_by, and some have the name of what they feed. */
 function tellApart(operators) {
-  for (const { name, inputs } of operators) {
-    const exchanges = inputs.map((it) => operators[it]).filter((it) => it.kind === "exchange" && it.name === name);
-    for (const it of exchanges) Object.assign(it, { name: `to ${name}`, label: `the exchange to ${it.label}` });
+  for (const exchange of operators.filter((it) => it.kind === "exchange")) {
+    const fed = operators.find((it) => it.inputs.includes(exchange.id));
+    if (!fed) continue;
+    exchange.name = `${exchange.name === fed.name ? "exchange" : exchange.name} → ${fed.name}`;
+    exchange.label = `the exchange to ${fed.label}`;
   }
 }
 
 function take(answer) {
   const isAnotherJob = answer.began !== began;
-  if (isAnotherJob) Object.assign(chosen, { operator: null, worker: null });
+  if (isAnotherJob) Object.assign(chosen, UNCHOSEN);
   ({ began, job } = answer);
   tellApart(job.operators);
   newest = answer.points.at(-1)?.time ?? (isAnotherJob ? 0 : newest);
@@ -98,7 +105,7 @@ function choose(choice) {
 
 byId("graph").addEventListener("click", ({ target }) => {
   const node = target.closest(".node");
-  if (node) choose({ operator: Number(node.value) });
+  if (node) choose({ operator: Number(node.value), isByHand: true });
 });
 byId("worker").addEventListener("change", ({ target }) => choose({ worker: target.value ? Number(target.value) : null }));
 byId("workers").addEventListener("click", ({ target }) => {
@@ -106,18 +113,22 @@ byId("workers").addEventListener("click", ({ target }) => {
   if (index !== undefined) choose({ worker: index === chosen.worker ? null : index });
 });
 
+/** It ends early if the tab comes into sight. */
+function pause(milliseconds) {
+  return new Promise((resolve) => {
+    document.onvisibilitychange = resolve;
+    setTimeout(resolve, milliseconds);
+  });
+}
+
 async function follow() {
   for (;;) {
-    while (document.hidden) {
-      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
-    }
-    const answer = await ask().catch(() => null);
-    if (answer) {
-      take(answer);
-    } else {
-      miss();
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    }
+    // A crowded server hangs up on its oldest connection, so one failure says little.
+    const answer = await ask().catch(ask).catch(() => null);
+    if (answer) take(answer);
+    else miss();
+    if (document.hidden) await pause(HIDDEN_MS);
+    else if (!answer) await pause(RETRY_MS);
   }
 }
 

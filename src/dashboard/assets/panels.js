@@ -4,7 +4,7 @@ import { byId, element, fill, setAttribute, setShare, setText, table } from "./d
 import * as format from "./format.js";
 
 const STAGES = ["alignment", "saving", "preparing", "syncing", "committing"];
-const LISTED_CHECKPOINTS = 4;
+const LISTED_CHECKPOINTS = 5;
 
 export const sum = (items, field) => items.reduce((total, it) => total + it[field], 0);
 export const most = (items, field) => Math.max(0, ...items.map((it) => it[field]));
@@ -44,9 +44,13 @@ export function showDiagnoses({ diagnoses, status, lastFailure }) {
   });
 }
 
-export function showOperator(operator) {
+export function showOperator({ operators }, id) {
+  const operator = operators[id];
   setSentence(byId("operator-title"), operator ? `${operator.label}, by worker` : "");
-  const hotKeys = (row) => row.hotKeys.slice(0, 3).map((it) => `${it.key} ${format.percent(it.share)}`).join(", ");
+  // Keys are sampled in the exchange, but it is the operator behind it that they overload.
+  const sampled = [id, ...(operator?.inputs ?? [])].flatMap((it) => operators[it]?.instances ?? []);
+  const keysOn = (worker) => sampled.find((it) => it.worker === worker && it.hotKeys.length > 0)?.hotKeys ?? [];
+  const hotKeys = (row) => keysOn(row.worker).slice(0, 3).map((it) => `${it.key} (${format.percent(it.share)})`).join(", ");
   const isKind = (kind) => () => operator.kind === kind;
   table(byId("operator"), [
     words("Worker", (row) => String(row.worker)),
@@ -65,24 +69,26 @@ export function showOperator(operator) {
     optional("Watermark (UTC)", "watermark", format.utc),
     optional("Lag", "lag", format.duration),
     words("Slowest partition", (row) => row.slowestPartition ?? "–", (row) => row.slowestPartition),
-    words("Hot keys", hotKeys, (row) => row.hotKeys.length > 0),
+    words("Hot keys", (row) => hotKeys(row) || "–", hotKeys),
   ], operator?.instances ?? []);
 }
 
 export function showWorkers({ workers, operators }, chosen) {
   const rows = workers.map((worker, index) => ({ ...worker, index, own: [] }));
-  for (const { name, kind, instances } of operators) {
-    for (const it of instances) rows[it.worker].own.push({ ...it, name, kind });
+  for (const { name, label, kind, instances } of operators) {
+    // Only the label says which map it is.
+    const told = ["transform", "event_time"].includes(kind) ? label.replaceAll("`", "") : name;
+    for (const it of instances) rows[it.worker].own.push({ ...it, name: told, kind });
   }
   const busiest = (row) => row.own.reduce((a, b) => (load(b) > (a ? load(a) : 0.005) ? b : a), null)?.name ?? "–";
   table(byId("workers"), [
     words("Worker", (row) => String(row.index)),
     words("Core", (row) => String(row.core ?? "any")),
     time,
-    words("Mostly in", busiest),
+    words("Busiest operator", busiest),
     { title: "Reads", text: (row) => format.rate(sum(row.own.filter((it) => it.kind === "source"), "out")) },
     { title: "State", text: (row) => format.bytes(sum(row.own, "memory")) },
-    optional("On disk", "spilled", format.bytes),
+    optional("Spilled", "spilled", format.bytes),
   ], rows);
   for (const line of byId("workers").tBodies[0].rows) line.classList.toggle("chosen", line.sectionRowIndex === chosen);
 }
@@ -95,7 +101,7 @@ export function showStates({ operators }) {
   showSection("states", [
     words("Name", (row) => row.name),
     figure("Keys", "keys", format.count),
-    optional("Keys on disk", "spilledKeys", format.count),
+    optional("Spilled keys", "spilledKeys", format.count),
     figure("Memory", "memory", format.bytes),
     optional("Timers", "timers", format.count),
     optional("Expired", "expired", format.count),
@@ -118,7 +124,7 @@ const outcome = (it) => (it.outcome.failed === undefined ? it.outcome.replace("_
 
 function bar(checkpoint) {
   const { id, duration, stages, written } = checkpoint;
-  const made = element("i", checkpoint.outcome.failed === undefined ? "" : "failed");
+  const made = element("i", checkpoint.outcome.failed === undefined ? checkpoint.outcome : "failed");
   made.title = `Checkpoint ${id}: ${format.duration(duration)}, ${format.bytes(written)}, ${outcome(checkpoint)}`;
   made.style.setProperty("--seconds", duration);
   let passed = 0;
