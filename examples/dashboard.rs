@@ -1,5 +1,6 @@
 //! A shop's orders, with the dashboard on: open the address that it prints.
 //!
+//! Run it with `cargo run --release --features dashboard --example dashboard`.
 //! Two things are wrong with the job on purpose, and the page soon names them.
 
 use fastrand::Rng;

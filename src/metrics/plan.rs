@@ -62,8 +62,10 @@ impl Plan {
     }
 
     fn title(&self, chain: usize, operators: &[&Operator]) -> String {
-        // An exchange also has instances where it arrives.
-        let Some(own) = operators.iter().find(|it| it.kind != OperatorKind::Exchange) else {
+        // An exchange also has instances where it arrives. Nothing has any until it is restored.
+        let is_telling =
+            |it: &&&Operator| it.kind != OperatorKind::Exchange && !it.instances.is_empty();
+        let Some(own) = operators.iter().find(is_telling) else {
             return format!("chain {chain}");
         };
         let workers: Vec<usize> = own.instances.iter().map(|it| it.worker).collect();

@@ -91,8 +91,16 @@ impl Display for Exposition<'_> {
 }
 
 fn label(name: &str, value: impl Display) -> String {
-    let value = value.to_string().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    format!("{name}=\"{value}\"")
+    let mut label = format!("{name}=\"");
+    for character in value.to_string().chars() {
+        match character {
+            '\\' | '"' | '\n' => label.extend(character.escape_default()),
+            // The format lets these through, to act on the terminal of whoever fetches it.
+            _ if character.is_control() => label += &format!(r"\{}", character.escape_default()),
+            _ => label.push(character),
+        }
+    }
+    label + "\""
 }
 
 /// Names are not unique, and ids alone say nothing.

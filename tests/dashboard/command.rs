@@ -2,6 +2,7 @@
 
 use crate::*;
 use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 #[test]
@@ -24,6 +25,18 @@ fn the_command_serves_its_dashboard_until_the_input_ends() {
     }
     drop(child.stdin.take());
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_port_in_use_ends_the_command_before_it_writes_anything() {
+    let (taken, dir) = (TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::tempdir().unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_swiftrill"));
+    command.args("aggregate - --time t --tumble 1m --out out --dashboard".split(' '));
+    command.arg(taken.local_addr().unwrap().to_string()).current_dir(&dir);
+    let output = command.output().unwrap();
+    let told = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && told.contains("the port is in use"), "{told}");
+    assert_eq!(std::fs::read_dir(&dir).unwrap().count(), 0);
 }
 
 #[cfg(target_os = "linux")]

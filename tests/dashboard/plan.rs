@@ -59,6 +59,17 @@ fn a_pinned_worker_has_its_core() {
 }
 
 #[test]
+fn a_job_that_never_restored_has_chains_but_no_workers() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let job = Job::new(Config::new().state_dir(file.path()));
+    job.iter("numbers", 0..3).for_each(drop);
+    let metrics = job.metrics();
+    job.run().unwrap_err();
+    let text = metrics.snapshot().plan().to_string();
+    assert!(text.starts_with("chain 0\n  #0 numbers (source)\n"), "{text}");
+}
+
+#[test]
 fn a_name_stays_text() {
     let plan = plan(Config::new(), "_é\"]<b>\n\u{1b}");
     assert!(plan.to_string().contains(r#"#4 _é"]<b>\n\u{1b} (state)"#), "{plan}");

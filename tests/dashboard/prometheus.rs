@@ -24,7 +24,9 @@ fn the_figures_are_the_jobs_and_names_stay_inside_their_labels() {
     for (start, expected) in [
         (r#"swiftrill_records_out_total{operator="words","#, 2030.0),
         (r#"swiftrill_late_records_total{operator="counts","#, 30.0),
-        (r#"swiftrill_watermark_seconds{operator="map","#, 100.0),
+        (r#"swiftrill_watermark_seconds{operator="map",id="2",worker="0"}"#, 100.0),
+        // The input has no partition there, so that worker holds nothing back.
+        (r#"swiftrill_watermark_seconds{operator="map",id="2",worker="1"}"#, f64::INFINITY),
         (r#"swiftrill_state_keys{operator="<img src=x onerror=\"alert(1)\">\\ `a`]\n"#, 2.0),
         (r#"swiftrill_user_total{name="<img"#, 2030.0),
         ("swiftrill_ready ", 1.0),
@@ -34,6 +36,7 @@ fn the_figures_are_the_jobs_and_names_stay_inside_their_labels() {
     assert!(text.contains("swiftrill_user_value{name=\"depth\"} +Inf\n"));
     assert!(text.lines().all(|it| it.starts_with("swiftrill_") || it.starts_with("# ")));
     assert!(!text.contains(ODD_KEY));
+    assert!(text.contains(r#"`a`]\n\\u{1b}[2J""#) && !text.contains('\u{1b}'));
 
     let series: Vec<_> = text.lines().filter_map(|it| Some(it.rsplit_once(' ')?.0)).collect();
     assert_eq!(std::collections::HashSet::<_>::from_iter(&series).len(), series.len());

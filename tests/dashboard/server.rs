@@ -94,6 +94,25 @@ fn stuck_clients_hold_up_neither_others_nor_the_stop() {
 }
 
 #[test]
+fn nor_does_a_client_that_stops_reading() {
+    // Far more than the sockets' buffers hold.
+    let name = "x".repeat(12 << 20);
+    let job = Job::new(Config::new().dashboard(0));
+    let (_counter, (input, _)) = (job.counter(&name), job.volatile_input::<u64>("numbers"));
+    let running = job.start().unwrap();
+    let address = running.dashboard_address().unwrap();
+    let mut stuck = request(address, "/metrics");
+    stuck.read_exact(&mut [0]).unwrap();
+
+    input.push(1).unwrap();
+    assert_eq!(get(address, "/plan.txt").status, 200);
+    running.stop_within(secs(5)).unwrap();
+    let mut rest = Vec::new();
+    let _closed_or_reset = stuck.read_to_end(&mut rest);
+    assert!(rest.len() < name.len());
+}
+
+#[test]
 fn a_new_page_gets_the_history_and_then_only_what_is_new() {
     let words = Words::start(Config::new());
     words.push(0, "rill", 100);

@@ -26,8 +26,7 @@ impl Lookalikes {
 
     pub fn check(&self, key: &str) {
         let count_down = |left: usize| left.checked_sub(1);
-        let is_due =
-            self.checks_left.try_update(Ordering::Relaxed, Ordering::Relaxed, count_down);
+        let is_due = self.checks_left.try_update(Ordering::Relaxed, Ordering::Relaxed, count_down);
         if is_due.is_err() || key.len() > MOST_KEY_BYTES {
             return;
         }
