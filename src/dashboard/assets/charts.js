@@ -4,7 +4,7 @@ import { byId, element, setText } from "./dom.js";
 import * as format from "./format.js";
 
 const HEIGHT = 128;
-const SHORTEST_SPAN_SECONDS = 60;
+const SHORTEST_SPAN_SECONDS = 30;
 const MOST_POINTS = 900;
 /** A chart that is scrolled out of view is drawn only this often. */
 const UNSEEN_MS = 15000;
@@ -68,7 +68,7 @@ class Chart {
         y: { range: (_, _least, most) => [0, most > 0 ? most * 1.1 : 1] },
       },
       axes: [
-        { ...axis, size: 20, space: 72, incrs: TIME_STEPS, values: times, grid: { show: false } },
+        { ...axis, size: 24, gap: 8, space: 72, incrs: TIME_STEPS, values: times, grid: { show: false } },
         {
           ...axis,
           size: 54,

@@ -33,7 +33,7 @@ export function showDiagnoses({ diagnoses, status, lastFailure }) {
   if (lastFailure) {
     const failure = { fault: "last_failure", problem: lastFailure, remedy: "" };
     if (status === "ready") shown.push(failure);
-    else shown.unshift(failure);
+    else shown.unshift(status === "stopped" ? failure : { ...failure, fault: "failure" });
   }
   const make = () => element("li", "", element("b"), element("p", "", element("span"), " ", element("span", "remedy")));
   fill(byId("diagnoses"), shown, make, (item, { fault, problem, remedy }) => {
@@ -85,7 +85,7 @@ export function showWorkers({ workers, operators }, chosen) {
     words("Worker", (row) => String(row.index)),
     words("Core", (row) => String(row.core ?? "any")),
     time,
-    words("Busiest operator", busiest),
+    words("Busiest in", busiest),
     { title: "Reads", text: (row) => format.rate(sum(row.own.filter((it) => it.kind === "source"), "out")) },
     { title: "State", text: (row) => format.bytes(sum(row.own, "memory")) },
     optional("Spilled", "spilled", format.bytes),
