@@ -6,6 +6,9 @@ mod events;
 #[allow(dead_code)]
 #[path = "../workload/jobs.rs"]
 mod jobs;
+#[allow(dead_code)]
+#[path = "../workload/memory.rs"]
+mod memory;
 mod ordered;
 mod service;
 mod state;

@@ -23,11 +23,12 @@ pub use ticket::Ticket;
 
 use crate::hub::Hub;
 use crate::time::{Clock, Timestamp};
-use crate::wait::{Level, Parker, Refused, lock};
+use crate::wait::{Level, Parker, Refused, lock, try_lock};
+use crossbeam_utils::Backoff;
 use ordering::Sequence;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Past this many bytes that wait for the disk, pushes wait too.
 const MOST_PENDING_BYTES: usize = 32 << 20;
@@ -114,7 +115,7 @@ impl Journal {
         input: u32,
         applicants: &mut impl Applicants,
     ) -> Result<Range<u64>, Denied> {
-        let mut desk = lock(&self.desk);
+        let mut desk = try_lock(&self.desk).unwrap_or_else(|| self.wait_for_desk());
         let before = desk.pending.len();
         if before >= MOST_PENDING_BYTES {
             return Err(Denied::ByDisk(desk.next));
@@ -140,6 +141,20 @@ impl Journal {
             self.issuer.hub.wake_all();
         }
         Ok(numbers)
+    }
+
+    /// Stands back for longer and longer, so that the holder makes a run of pushes with the desk in
+    /// its cache. To sleep on the lock at once would cost that thread a system call for each.
+    #[cold]
+    fn wait_for_desk(&self) -> MutexGuard<'_, Desk> {
+        let backoff = Backoff::new();
+        while !backoff.is_completed() {
+            backoff.snooze();
+            if let Some(desk) = try_lock(&self.desk) {
+                return desk;
+            }
+        }
+        lock(&self.desk)
     }
 
     /// Every push with an earlier place is in its queue by now.

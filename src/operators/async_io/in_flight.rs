@@ -58,6 +58,8 @@ pub(crate) struct InFlight<T, U, F> {
     retries: BTreeSet<(Timestamp, u64)>,
     /// The last watermark passed on.
     marked: Timestamp,
+    /// The clock at the start of this step.
+    now: Timestamp,
     holds_job_open: bool,
     state: StateId,
     host: Host,
@@ -80,6 +82,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
             next_number,
             retries,
             marked,
+            now: host.now(),
             holds_job_open,
             state,
             host,
@@ -208,7 +211,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
         _: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        let deadline = self.host.now() + self.options.timeout;
+        let deadline = self.now + self.options.timeout;
         let room = self.options.capacity - self.requests.len();
         for Stamped { time, value } in input.records().take(count.min(room)) {
             let number = self.add(time, value, deadline);
@@ -254,6 +257,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
 
     fn poll(&mut self, out: &mut Self::Out, cx: &mut StepContext<'_>) -> Result<bool, BoxError> {
         let now = self.host.now();
+        self.now = now;
         let mut worked = self.take_outcomes(now, out)?;
         while let Some((&first, _)) =
             self.requests.first_key_value().filter(|it| it.1.deadline <= now)

@@ -23,32 +23,36 @@ impl Drop for Attempt {
     }
 }
 
-/// Reports when it is dropped, so that a task that never ran is heard of too.
-struct Report<U> {
-    request: u64,
-    outcome: Outcome<U>,
-    to: mpsc::Sender<(u64, Outcome<U>)>,
+/// All that an attempt needs of its operator, behind one count of references.
+struct Shared<U, F> {
+    request: Arc<F>,
+    outcomes: mpsc::Sender<(u64, Outcome<U>)>,
     worker: Waker,
 }
 
-impl<U> Drop for Report<U> {
+/// Reports when it is dropped, so that a task that never ran is heard of too.
+struct Report<U, F> {
+    request: u64,
+    outcome: Outcome<U>,
+    shared: Arc<Shared<U, F>>,
+}
+
+impl<U, F> Drop for Report<U, F> {
     fn drop(&mut self) {
         // The job may have ended.
-        let _ = self.to.send((self.request, self.outcome.take()));
-        self.worker.wake_by_ref();
+        let _ = self.shared.outcomes.send((self.request, self.outcome.take()));
+        self.shared.worker.wake_by_ref();
     }
 }
 
 pub(crate) struct Launcher<U, F> {
-    request: Arc<F>,
+    shared: Arc<Shared<U, F>>,
     spawn: Arc<dyn Fn(Task) + Send + Sync>,
-    sender: mpsc::Sender<(u64, Outcome<U>)>,
     outcomes: mpsc::Receiver<(u64, Outcome<U>)>,
     /// Offline: how long to wait for the attempts of a step, which then take no processing time.
     patience: Option<Duration>,
     awaited: BTreeSet<u64>,
     arrived: BTreeMap<u64, Outcome<U>>,
-    worker: Waker,
 }
 
 /// The user's function, with its future and error types hidden.
@@ -71,8 +75,9 @@ impl<U: Send + 'static, F> Launcher<U, F> {
         let (sender, outcomes) = mpsc::channel();
         let (request, spawn) = (Arc::clone(request), Arc::clone(&options.spawn));
         let patience = setup.settings.is_offline.then_some(options.timeout);
-        let (awaited, arrived, worker) = (BTreeSet::new(), BTreeMap::new(), setup.host.waker());
-        Launcher { request, spawn, sender, outcomes, patience, awaited, arrived, worker }
+        let shared = Arc::new(Shared { request, outcomes: sender, worker: setup.host.waker() });
+        let (awaited, arrived) = Default::default();
+        Launcher { shared, spawn, outcomes, patience, awaited, arrived }
     }
 
     /// Offline they come in the order of their requests, so that timing changes nothing.
@@ -97,11 +102,11 @@ impl<U: Send + 'static, F> Launcher<U, F> {
         F: Requester<T, U>,
     {
         self.awaited.extend(self.patience.map(|_| request));
-        let (to, worker) = (self.sender.clone(), self.worker.clone());
-        let report = Report { request, outcome: None, to, worker };
-        let (function, (attempt, cancelled)) = (Arc::clone(&self.request), AbortHandle::new_pair());
+        let report = Report { request, outcome: None, shared: Arc::clone(&self.shared) };
+        let (attempt, cancelled) = AbortHandle::new_pair();
         (self.spawn)(Box::pin(async move {
             let mut report = report;
+            let function = &*report.shared.request;
             // The function is called here, where it can use the executor's timers and sockets.
             let work = AssertUnwindSafe(async { function.call(record).await }).catch_unwind();
             report.outcome = Abortable::new(work, cancelled).await.ok();

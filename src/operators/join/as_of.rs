@@ -1,8 +1,8 @@
 //! The as-of join: a left record waits for the watermark, and then takes the right record that
 //! was in force at its time.
 //!
-//! Each timer does one thing, in the order of time: it joins a left record, or retires a right
-//! one. So the oldest right record that is held is the only one that can be in force.
+//! Right records are retired as their key's other records come or are joined, which leaves the
+//! oldest as the only one that can be in force. A timer retires those of a key that has gone quiet.
 
 use super::JoinOut;
 use crate::error::BoxError;
@@ -12,6 +12,9 @@ use crate::operators::keyed::{Call, KeyedLogic};
 use crate::time::{Alarm, Timeline, Timestamp};
 use std::time::Duration;
 use swiftrill_state::{MapState, Stored};
+
+/// What one call retires, so that a large key's backlog takes many short calls.
+const RETIRED_AT_A_TIME: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct AsOfJoin<F> {
@@ -27,13 +30,26 @@ impl<F> AsOfJoin<F> {
         AsOfJoin { tolerance, join, late_records: 0 }
     }
 
-    /// The last time at which the oldest right record is in force, unless that is for ever.
+    /// The last time at which a right record is within the tolerance, unless that is for ever.
     #[inline]
-    fn retirement<R>(&self, rights: &MapState<Timestamp, R>) -> Option<Timestamp> {
-        let mut times = rights.iter().map(|(time, _)| *time);
-        let too_old = times.next()?.as_nanos().checked_add_unsigned(self.tolerance);
-        let replaced = times.next().map(|next| next.plus(-1));
-        replaced.into_iter().chain(too_old.map(Timestamp::from_nanos)).min()
+    fn last_in_reach(&self, since: Timestamp) -> Option<Timestamp> {
+        since.as_nanos().checked_add_unsigned(self.tolerance).map(Timestamp::from_nanos)
+    }
+
+    /// Drops some of the right records that are in force at no time after `passed`, and says
+    /// whether none of those is left.
+    #[inline]
+    fn retire<R>(&self, rights: &mut MapState<Timestamp, R>, passed: Timestamp) -> bool {
+        for _ in 0..RETIRED_AT_A_TIME {
+            let Some((&oldest, _)) = rights.first() else { return true };
+            let replaced = || rights.iter().nth(1).map(|(next, _)| next.plus(-1));
+            let is_over = |last: Option<Timestamp>| last.is_some_and(|last| last <= passed);
+            if oldest > passed || !(is_over(self.last_in_reach(oldest)) || is_over(replaced())) {
+                return true;
+            }
+            rights.pop_first();
+        }
+        false
     }
 }
 
@@ -56,16 +72,17 @@ where
         if time > watermark {
             match record {
                 Either::Left(left) => lefts.push(time, left),
-                Either::Right(right) => drop(rights.insert(time, right)),
+                Either::Right(right) => {
+                    self.retire(rights, watermark);
+                    rights.insert(time, right);
+                }
             }
             return Ok(());
         }
         // Were a late right record only turned away, every result until the next would be stale.
         if let Either::Right(right) = &record {
             rights.insert(time, right.clone());
-            while self.retirement(rights).is_some_and(|last| last <= watermark) {
-                rights.pop_first();
-            }
+            self.retire(rights, watermark);
         }
         self.late_records += 1;
         late.push(time, record);
@@ -78,7 +95,11 @@ where
         (lefts, rights, Derived(alarm)): &'c mut Self::Cell,
         _: Timestamp,
     ) -> Option<(&'c mut Alarm, Option<Timestamp>)> {
-        Some((alarm, lefts.earliest().into_iter().chain(self.retirement(rights)).min()))
+        let cleanup = || {
+            let (&newest, _) = rights.last()?;
+            if rights.len() > 1 { Some(newest.plus(-1)) } else { self.last_in_reach(newest) }
+        };
+        Some((alarm, lefts.earliest().into_iter().chain(cleanup()).min()))
     }
 
     #[inline]
@@ -88,13 +109,13 @@ where
         (lefts, rights, _): &mut Self::Cell,
         (results, _): &mut Self::Out,
     ) -> Result<(), BoxError> {
-        if lefts.earliest() == Some(call.time)
-            && let Some((time, left)) = lefts.pop_first()
+        let due = lefts.earliest().filter(|time| *time <= call.time);
+        // If right records are left to retire, the timer stays where it is and fires again.
+        if self.retire(rights, due.map_or(call.time, |time| time.plus(-1)))
+            && let Some((time, left)) = due.and_then(|_| lefts.pop_first())
         {
             let in_force = rights.first().filter(|(since, _)| **since <= time);
             results.push(time, (self.join)(left, in_force.map(|(_, right)| right)));
-        } else {
-            rights.pop_first();
         }
         Ok(())
     }

@@ -124,7 +124,7 @@ impl<T: Stored + Clone> Matcher<T> {
         self.advance.complete.clear();
         // A partial match that started earlier might yet complete, and discard this one.
         while let Some(&first) = state.queue.get().and_then(|queue| queue.as_slice().first())
-            && state.attempts.iter().next().is_none_or(|(start, _)| *start >= first.start)
+            && state.attempts.first().is_none_or(|(start, _)| *start >= first.start)
         {
             let trail = state.trails.ending_at(Some(first.last), &self.shape);
             let resume_at = self.resume_at(first.start, &trail).unwrap_or(0);

@@ -96,7 +96,7 @@ impl<T> Progress<T> {
     /// The time of the next buffered event, and that at which the oldest partial match began.
     pub(super) fn earliest(&self) -> (Option<Timestamp>, Option<Timestamp>) {
         let (buffer, attempts, ..) = &self.parts;
-        (buffer.iter().next().map(|(it, _)| it.0), attempts.iter().next().map(|(_, it)| it.began))
+        (buffer.first().map(|(it, _)| it.0), attempts.first().map(|(_, it)| it.began))
     }
 }
 
@@ -107,7 +107,7 @@ impl<T> Open<'_, T> {
     }
 
     pub fn take_buffered(&mut self, due: Timestamp) -> Option<T> {
-        let first = *self.buffer.iter().next().filter(|((time, _), _)| *time <= due)?.0;
+        let first = *self.buffer.first().filter(|((time, _), _)| *time <= due)?.0;
         self.buffer.remove(&first)
     }
 
@@ -116,7 +116,7 @@ impl<T> Open<'_, T> {
         &mut self,
         is_over: impl FnOnce(EventId, &Attempt) -> bool,
     ) -> Option<(EventId, Attempt)> {
-        let start = *self.attempts.iter().next().filter(|(start, it)| is_over(**start, it))?.0;
+        let start = *self.attempts.first().filter(|(start, it)| is_over(**start, it))?.0;
         let attempt = self.attempts.remove(&start)?;
         self.tally.partials -= attempt.partials.len();
         Some((start, attempt))

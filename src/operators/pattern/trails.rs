@@ -53,7 +53,7 @@ fn release<V>(pool: &mut Pool<V>, id: u64) -> Option<V> {
 }
 
 fn next_id<V>(pool: &Pool<V>) -> u64 {
-    pool.iter().next_back().map_or(0, |(id, _)| id + 1)
+    pool.last().map_or(0, |(id, _)| id + 1)
 }
 
 impl<T> Trails<'_, T> {

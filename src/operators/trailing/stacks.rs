@@ -61,9 +61,13 @@ impl<Accumulator> Stacks<Accumulator> {
         let mut end = self.stacked_from();
         let count = entries.range(oldest..end).count();
         let stride = if count <= FEW * FEW { 1 } else { count.isqrt() };
-        for (time, _) in entries.range(oldest..end).rev().skip(stride - 1).step_by(stride) {
+        for (time, entry) in entries.range(oldest..end).rev().skip(stride - 1).step_by(stride) {
             let mut suffix = aggregate.empty();
-            merge_each(aggregate, entries, *time..=end.plus(-1), &mut suffix);
+            if stride == 1 {
+                aggregate.merge(&mut suffix, entry);
+            } else {
+                merge_each(aggregate, entries, *time..=end.plus(-1), &mut suffix);
+            }
             if let Some((_, later)) = self.suffixes.last() {
                 aggregate.merge(&mut suffix, later);
             }

@@ -45,6 +45,11 @@ impl<P> Aging<P> {
         Aging { function, ttls: ttls.into(), present, earlier_watermark: never }
     }
 
+    #[inline]
+    pub fn follows_clock(&self) -> bool {
+        self.ttls.iter().any(|ttl| !ttl.is_event_time)
+    }
+
     /// For each part, the latest stamp that has expired at these times.
     pub fn expired(&self, passed: Timestamp, clock: Timestamp) -> Vec<Timestamp> {
         let expired =

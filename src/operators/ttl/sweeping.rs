@@ -85,7 +85,10 @@ impl<K, T, P: KeyedProcess<K, T>> KeyedLogic<K, T> for Sweeping<P> {
         let aging = &mut self.inner.function;
         aging.earlier_watermark = watermark.earlier;
         aging.present.passed = passed(watermark);
-        aging.present.clock = clock.now();
+        // Where every record moves the watermark, this comes before each.
+        if aging.follows_clock() {
+            aging.present.clock = clock.now();
+        }
     }
 
     #[inline]

@@ -83,11 +83,9 @@ impl Grid {
         (time < Timestamp::MAX.plus(-self.slide)).then(|| self.first_window(time))
     }
 
-    /// What `window` shares with about √n windows from it on, if that is worth merging once.
-    pub fn shared_with_next(&self, window: Window) -> Option<Window> {
-        let later_windows = (self.size / self.slide).isqrt() - 1;
-        (later_windows > 0)
-            .then(|| Window { start: window.start.plus(later_windows * self.slide), ..window })
+    /// How many whole slides a window is long.
+    pub fn slides(&self) -> i64 {
+        self.size / self.slide
     }
 
     /// The windows that hold `time`, earliest first.

@@ -1,7 +1,8 @@
 //! Merges a sliding window's slices into one accumulator for each key, a batch at a time.
 //!
-//! Successive windows share most of their slices. So the part that the next √n windows have in
-//! common, their core, is merged once, and a window of n slices costs about 2√n merges a key.
+//! Successive windows share most of their slices. So the part that the next few have in common, a
+//! core, is merged once, and from a smaller core that lasts a few times longer. A window of n slices
+//! then costs a number of merges for each key that grows as log n: about 20 for 3,600.
 
 use super::slices::{Held, Slices};
 use super::{Grid, Window};
@@ -12,31 +13,51 @@ use crate::time::Timestamp;
 use std::collections::VecDeque;
 use swiftrill_state::{EntryId, Key, KeyMap};
 
+/// A core lasts at most this many times as long as the next. Fewer would save merges, but each
+/// core can take as much memory as the result.
+const MOST_STRIDE_RATIO: f64 = 6.0;
+/// A map of this many keys stays in cache, where a prefetch only costs.
+const CACHED_KEYS: usize = 2048;
+
+/// Work on the core of some number, or past the last of them on the whole.
 enum Task {
-    ClearCore,
+    Clear,
     /// Merges the slices that start in the span.
-    SlicesIntoCore(Window),
-    CoreIntoWhole,
-    SlicesIntoWhole(Window),
+    MergeSlices(Window),
+    MergeCoreBefore,
+}
+
+struct Core<K, A> {
+    merged: KeyMap<K, Held<A>>,
+    /// What it covers, while it is up to date. That includes the span of the core before it.
+    span: Option<Window>,
+    /// How many windows it serves.
+    stride: i64,
 }
 
 pub(super) struct Merger<K, A> {
     /// The result. Its user drains it before the next window.
     pub whole: KeyMap<K, Held<A>>,
-    core: KeyMap<K, Held<A>>,
-    /// What `core` covers, while it is up to date.
-    core_span: Option<Window>,
-    tasks: VecDeque<Task>,
+    /// The longest-lived is first.
+    cores: Vec<Core<K, A>>,
+    tasks: VecDeque<(usize, Task)>,
     /// The next entry of the map that the first task is reading.
     cursor: EntryId,
     lookahead: Lookahead,
     most_bytes: usize,
 }
 
+/// The strides of the cores for windows of so many slides, which fall in even ratios.
+fn strides(slides: i64) -> impl Iterator<Item = i64> {
+    let slides = slides as f64;
+    let levels = slides.log(MOST_STRIDE_RATIO).ceil();
+    (1..levels as i32).rev().map(move |level| slides.powf(f64::from(level) / levels).round() as i64)
+}
+
 impl<K: Key, A: swiftrill_state::Stored> Merger<K, A> {
     pub fn new() -> Self {
-        let (whole, core, core_span, tasks, cursor, lookahead) = Default::default();
-        Merger { whole, core, core_span, tasks, cursor, lookahead, most_bytes: 0 }
+        let (whole, cores, tasks, cursor, lookahead) = Default::default();
+        Merger { whole, cores, tasks, cursor, lookahead, most_bytes: 0 }
     }
 
     /// The most memory that its maps have taken, which they keep.
@@ -46,23 +67,27 @@ impl<K: Key, A: swiftrill_state::Stored> Merger<K, A> {
 
     /// Notes that a late record has changed the slice at `time`.
     pub fn invalidate(&mut self, time: Timestamp) {
-        self.core_span.take_if(|span| span.holds(time));
+        self.cores.iter_mut().for_each(|core| _ = core.span.take_if(|span| span.holds(time)));
     }
 
     pub fn begin(&mut self, window: Window, grid: &Grid) {
-        let is_inside = |core: &Window| window.start <= core.start && core.end <= window.end;
-        let Some(core) = self.core_span.filter(is_inside).or_else(|| {
-            self.core_span = grid.shared_with_next(window);
-            self.tasks.push_back(Task::ClearCore);
-            self.core_span.inspect(|core| self.tasks.push_back(Task::SlicesIntoCore(*core)))
-        }) else {
-            return self.tasks.push_back(Task::SlicesIntoWhole(window));
-        };
-        self.tasks.extend([
-            Task::SlicesIntoWhole(Window { end: core.start, ..window }),
-            Task::CoreIntoWhole,
-            Task::SlicesIntoWhole(Window { start: core.end, ..window }),
-        ]);
+        if self.cores.is_empty() {
+            let core = |stride| Core { merged: KeyMap::new(), span: None, stride };
+            self.cores.extend(strides(grid.slides()).map(core));
+        }
+        let is_inside = |span: &Window| window.start <= span.start && span.end <= window.end;
+        let mut inner: Option<Window> = None;
+        for (number, core) in self.cores.iter_mut().enumerate() {
+            if core.span.filter(is_inside).is_none() {
+                let start = window.start.plus((core.stride - 1) * grid.slide());
+                let start = inner.map_or(start, |inner| inner.start.min(start));
+                let span = *core.span.insert(Window { start, ..window });
+                self.tasks.push_back((number, Task::Clear));
+                plan(&mut self.tasks, number, span, inner);
+            }
+            inner = core.span;
+        }
+        plan(&mut self.tasks, self.cores.len(), window, inner);
     }
 
     /// Does a batch of the work, and says whether `whole` is complete.
@@ -71,26 +96,46 @@ impl<K: Key, A: swiftrill_state::Stored> Merger<K, A> {
         slices: &Slices<K, A>,
         aggregate: &impl Aggregate<T, Accumulator = A>,
     ) -> bool {
-        let Merger { whole, core, tasks, cursor, lookahead, .. } = self;
-        let mut merge = |from: &KeyMap<K, Held<A>>, into: &mut KeyMap<K, Held<A>>| {
-            merge_batch(aggregate, from, cursor, into, lookahead)
-        };
-        let mut merge_slices = |span: &mut Window, into| {
-            let Some((slice, entries)) = slices.within(*span).next() else { return true };
-            span.start = if merge(entries, into) { slice.end } else { slice.start };
-            false
-        };
-        let is_done = match tasks.front_mut() {
-            Some(Task::ClearCore) => core.drain_some(4 * BATCH_RECORDS, |_, _| ()),
-            Some(Task::SlicesIntoCore(span)) => merge_slices(span, core),
-            Some(Task::SlicesIntoWhole(span)) => merge_slices(span, whole),
-            Some(Task::CoreIntoWhole) => merge(core, whole),
-            None => true,
-        };
-        tasks.pop_front_if(|_| is_done);
-        self.most_bytes = self.most_bytes.max(whole.usage().used + core.usage().used);
+        let Merger { whole, cores, tasks, cursor, lookahead, .. } = self;
+        let mut spent = 0;
+        while spent < BATCH_RECORDS
+            && let Some((number, task)) = tasks.front_mut()
+        {
+            let (before, rest) = cores.split_at_mut(*number);
+            let into = rest.first_mut().map_or(&mut *whole, |core| &mut core.merged);
+            let mut merge = |from: &KeyMap<K, Held<A>>| {
+                spent += 1 + from.len();
+                merge_batch(aggregate, from, cursor, into, lookahead)
+            };
+            let is_done = match task {
+                Task::MergeSlices(span) => {
+                    slices.within(*span).next().is_none_or(|(slice, entries)| {
+                        span.start = if merge(entries) { slice.end } else { slice.start };
+                        span.start >= span.end
+                    })
+                }
+                Task::MergeCoreBefore => before.last().is_none_or(|core| merge(&core.merged)),
+                Task::Clear => {
+                    spent += into.len() / 4;
+                    into.drain_some(4 * BATCH_RECORDS, |_, _| ())
+                }
+            };
+            tasks.pop_front_if(|_| is_done);
+        }
+        let in_cores: usize = cores.iter().map(|core| core.merged.usage().used).sum();
+        self.most_bytes = self.most_bytes.max(whole.usage().used + in_cores);
         tasks.is_empty()
     }
+}
+
+/// Plans to merge `span`, of which the core before covers `inner`.
+fn plan(tasks: &mut VecDeque<(usize, Task)>, number: usize, span: Window, inner: Option<Window>) {
+    let Some(inner) = inner else { return tasks.push_back((number, Task::MergeSlices(span))) };
+    tasks.extend([
+        (number, Task::MergeSlices(Window { end: inner.start, ..span })),
+        (number, Task::MergeCoreBefore),
+        (number, Task::MergeSlices(Window { start: inner.end, ..span })),
+    ]);
 }
 
 /// The entries of a batch of ids from `cursor` on. The cursor goes back to zero after the last.
@@ -112,10 +157,10 @@ fn merge_batch<K: Key, T, A: Aggregate<T>>(
     into: &mut KeyMap<K, Held<A::Accumulator>>,
     lookahead: &mut Lookahead,
 ) -> bool {
-    let parts = next_batch(from, cursor);
+    let (parts, is_large) = (next_batch(from, cursor), into.len() > CACHED_KEYS);
     lookahead.begin(parts.clone().map(|(key, _)| key));
     for (key, Held(part)) in parts {
-        let probe = lookahead.advance(Some(into));
+        let probe = lookahead.advance(Some(&*into).filter(|_| is_large));
         if let Some(Held(whole)) = into.find_mut(probe, key) {
             aggregate.merge(whole, part);
         } else {
