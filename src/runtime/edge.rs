@@ -3,17 +3,22 @@
 //! The bound is soft: an operator asks for room before it takes input, and may then emit any
 //! amount. So nothing has to stop halfway through a record.
 
-use super::{BATCH_RECORDS, Batch, Signal, Stamped};
+use super::tap::Tap;
+use super::{BATCH_BYTES, BATCH_RECORDS, Batch, Signal, Stamped};
 use crate::checkpoint::Finish;
+use crate::metrics::Meter;
 use crate::time::Timestamp;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::vec;
 
 pub(super) const EDGE_BATCHES: usize = 3;
 /// A batch of this many records fills an edge by itself.
 const FLOOD_RECORDS: usize = 2 * EDGE_BATCHES * BATCH_RECORDS;
+/// So does one of this many bytes.
+const FLOOD_BYTES: usize = EDGE_BATCHES * BATCH_BYTES;
 
 pub(super) struct Queue<T> {
     waiting: VecDeque<Batch<T>>,
@@ -34,6 +39,8 @@ pub(crate) trait Outputs: 'static {
     fn is_flooded(&self) -> bool {
         false
     }
+    /// Says that the records just emitted were made from ones of up to this size.
+    fn weigh(&mut self, record_bytes: usize);
     fn mark(&mut self, watermark: Timestamp);
     fn signal(&mut self, signal: Signal);
     /// Ends a step, and says whether that did, or will soon do, any work of its own.
@@ -53,6 +60,7 @@ struct Consumers<T> {
     copy: Option<fn(&T) -> T>,
     /// Present if there is no edge, in a run with a replay.
     finish: Option<Finish>,
+    tap: Tap<T>,
 }
 
 impl<T> Output<T> {
@@ -60,8 +68,9 @@ impl<T> Output<T> {
         edges: Vec<Edge<T>>,
         copy: Option<fn(&T) -> T>,
         finish: Option<Finish>,
+        tap: Tap<T>,
     ) -> Self {
-        Output { batch: Batch::default(), to: Consumers { edges, copy, finish } }
+        Output { batch: Batch::default(), to: Consumers { edges, copy, finish, tap } }
     }
 
     #[inline(always)]
@@ -100,10 +109,13 @@ impl<T> Output<T> {
 impl<T> Consumers<T> {
     /// Leaves an empty batch in its place.
     #[inline]
-    fn send(&self, batch: &mut Batch<T>) {
+    fn send(&mut self, batch: &mut Batch<T>) {
+        self.tap.count(batch);
         let Some((last, others)) = self.edges.split_last() else {
-            if let (Some(Signal::Fence(fence)), Some(finish)) = (&batch.signal, &self.finish) {
-                finish.pass(*fence);
+            match (&batch.signal, &self.finish) {
+                (Some(Signal::Fence(fence)), Some(finish)) => finish.pass(*fence),
+                (Some(Signal::Latency(sent)), _) => self.tap.arrive(*sent),
+                _ => {}
             }
             return batch.reset();
         };
@@ -121,6 +133,7 @@ impl<T> Consumers<T> {
         twin.records.extend(batch.records.iter().map(copied));
         twin.marks.extend_from_slice(&batch.marks);
         twin.signal.clone_from(&batch.signal);
+        twin.record_bytes = batch.record_bytes;
         queue.waiting.push_back(twin);
     }
 }
@@ -134,8 +147,17 @@ impl<T: 'static> Outputs for Output<T> {
         self.to.edges.iter().all(|edge| {
             let waiting = &edge.borrow().waiting;
             waiting.len() < EDGE_BATCHES
-                && waiting.back().is_none_or(|last| last.records.len() < FLOOD_RECORDS)
+                && waiting.back().is_none_or(|last| {
+                    last.records.len() < FLOOD_RECORDS && last.bytes() < FLOOD_BYTES
+                })
         })
+    }
+
+    fn weigh(&mut self, record_bytes: usize) {
+        self.batch.weigh(record_bytes);
+        if self.batch.bytes() >= BATCH_BYTES {
+            self.seal();
+        }
     }
 
     #[inline]
@@ -172,6 +194,11 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
         self.0.is_flooded() || self.1.is_flooded()
     }
 
+    fn weigh(&mut self, record_bytes: usize) {
+        self.0.weigh(record_bytes);
+        self.1.weigh(record_bytes);
+    }
+
     #[inline]
     fn mark(&mut self, watermark: Timestamp) {
         self.0.mark(watermark);
@@ -193,6 +220,10 @@ impl<A: Outputs, B: Outputs> Outputs for (A, B) {
 impl<A: Outputs> Outputs for Option<A> {
     fn has_room(&mut self) -> bool {
         self.as_mut().is_none_or(A::has_room)
+    }
+
+    fn weigh(&mut self, record_bytes: usize) {
+        self.iter_mut().for_each(|it| it.weigh(record_bytes));
     }
 
     fn mark(&mut self, watermark: Timestamp) {
@@ -225,17 +256,25 @@ pub(crate) struct Input<T> {
     rest: Batch<T>,
     next_mark: usize,
     batch_len: usize,
+    meter: Arc<Meter>,
 }
 
 impl<T> Input<T> {
-    pub(super) fn new(edge: Edge<T>) -> Self {
+    pub(super) fn new(edge: Edge<T>, meter: Arc<Meter>) -> Self {
         let (records, rest, next_mark, batch_len) = Default::default();
-        Input { edge, records, rest, next_mark, batch_len }
+        Input { edge, records, rest, next_mark, batch_len, meter }
     }
 
     #[inline]
     pub fn pop_batch(&mut self) -> Option<Batch<T>> {
-        self.edge.borrow_mut().waiting.pop_front()
+        let batch = self.edge.borrow_mut().waiting.pop_front()?;
+        self.meter.records_in.add(batch.records.len() as u64);
+        Some(batch)
+    }
+
+    /// Whether a record or a batch is waiting.
+    pub(super) fn has_more(&self) -> bool {
+        self.records.len() > 0 || !self.edge.borrow().waiting.is_empty()
     }
 
     #[inline]
@@ -277,6 +316,14 @@ impl<T> Input<T> {
         // Collecting an adapter over a vector's iterator gets that vector's buffer back.
         last.records = spent.filter(|_| false).collect();
         self.recycle(last);
+    }
+
+    /// Passes on to `out` that this batch has large records, if it has.
+    #[inline(always)]
+    pub(super) fn weigh(&self, out: &mut impl Outputs) {
+        if self.rest.record_bytes > 0 {
+            out.weigh(self.rest.record_bytes);
+        }
     }
 
     /// The rest of this batch's records, past watermarks too.

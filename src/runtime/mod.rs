@@ -8,6 +8,8 @@ mod batch;
 mod budget;
 mod confluence;
 mod crew;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod edge;
 mod errands;
 mod exchange;
@@ -23,6 +25,7 @@ mod operator;
 mod placement;
 mod plan;
 mod player;
+mod profiler;
 mod requests;
 mod restart;
 mod run;
@@ -31,10 +34,14 @@ mod simulation;
 mod stage;
 mod stopwatch;
 mod supervisor;
+mod tap;
 mod threads;
 mod worker;
 
-pub(crate) use batch::{BATCH_RECORDS, Batch, Mark, PartitionLink, Signal, Stamped, is_ahead};
+pub(crate) use batch::{
+    BATCH_BYTES, BATCH_RECORDS, Batch, LARGE_RECORD_BYTES, Mark, PartitionLink, Signal, Stamped,
+    is_ahead,
+};
 pub(crate) use crew::ChainId;
 pub use crew::Workers;
 pub(crate) use edge::{Input, Next, Output, Outputs};
@@ -44,7 +51,7 @@ pub(crate) use gate::Gate;
 pub use host::Host;
 pub use inline::Inline;
 pub(crate) use launch::Setup;
-pub(crate) use operator::{Agenda, Operator, Reading, Stateful, Step, StepContext};
+pub(crate) use operator::{Agenda, Operator, Pressure, Reading, Stateful, Step, StepContext};
 pub(crate) use plan::{Build, Exchange, Node, Plan, Port, Settings};
 pub(crate) use player::Player;
 pub use restart::Restart;

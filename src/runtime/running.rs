@@ -8,6 +8,7 @@ use super::{Plan, lock};
 use crate::checkpoint::{Inputs, Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hub::{Status, StatusWatch};
+use crate::metrics::Metrics;
 use crate::wait::Parker;
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, mpsc};
@@ -34,6 +35,8 @@ pub struct Running {
     inputs: Option<Arc<Inputs>>,
     /// Hears that the first run has restored its state, and hangs up when the supervisor ends.
     alive: Mutex<mpsc::Receiver<()>>,
+    #[cfg(feature = "dashboard")]
+    pub(super) dashboard_address: Option<std::net::SocketAddr>,
 }
 
 /// Who runs the workers.
@@ -79,18 +82,40 @@ impl Running {
             [] => Placement::claim(parkers.len(), settings.pin && host.is_none()),
             cores => Placement::on(cores)?,
         };
+        plan.start_metrics((0..parkers.len()).map(|worker| placement.core_of(worker)));
+        #[cfg(feature = "dashboard")]
+        let dashboard = super::dashboard::start(&plan, &placement)?;
+        #[cfg(feature = "dashboard")]
+        let dashboard_address = dashboard.as_ref().map(|it| it.address);
         plan.hub.begin(parkers.iter().cloned().map(Waker::from).collect(), false);
 
         let (desk, inputs) = (Desk::of(&plan), Some(Arc::clone(&plan.inputs)));
         let ((lives, alive), background) = (mpsc::channel(), placement.background.clone());
         let (plan, started) = (Arc::new(plan), Some(lives.clone()));
-        let supervisor = Supervisor { plan, mailbox, placement, parkers, host, started };
+        let supervisor = Supervisor {
+            plan,
+            mailbox,
+            placement,
+            parkers,
+            host,
+            started,
+            #[cfg(feature = "dashboard")]
+            dashboard,
+        };
+        let span = tracing::Span::current();
         let supervise = move || {
             let _lives = lives;
-            supervisor.supervise()
+            span.in_scope(|| supervisor.supervise())
         };
         let thread = background.spawn("swiftrill-io", supervise).map_err(Error::no_thread)?;
-        Ok(Running { supervisor: Some(thread), desk, inputs, alive: Mutex::new(alive) })
+        Ok(Running {
+            supervisor: Some(thread),
+            desk,
+            inputs,
+            alive: Mutex::new(alive),
+            #[cfg(feature = "dashboard")]
+            dashboard_address,
+        })
     }
 
     /// Returns once every worker has restored its state.
@@ -136,6 +161,11 @@ impl Running {
     /// A handle that follows the status, from any thread and beyond the job's end.
     pub fn watch(&self) -> StatusWatch {
         StatusWatch(Arc::clone(&self.desk.hub))
+    }
+
+    /// A handle on the job's figures and diagnosis, for any thread and beyond the job's end.
+    pub fn metrics(&self) -> Metrics {
+        self.desk.hub.metrics.clone()
     }
 
     /// Whether the job has ended by itself, at the end of its input or with an error.

@@ -6,6 +6,7 @@ use super::running::Ending;
 use super::{Plan, worker::Worker};
 use crate::checkpoint::{Message, Reply, Report};
 use crate::error::{Error, ErrorKind, Result};
+use crate::metrics::Metrics;
 use crate::time::Timestamp;
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -57,6 +58,7 @@ pub struct Simulation {
 impl Simulation {
     pub(crate) fn new(plan: Plan, mailbox: mpsc::Receiver<Message>, seed: u64) -> Result<Self> {
         plan.hub.begin(vec![Waker::noop().clone(); plan.settings.workers.unwrap_or(1)], true);
+        plan.start_metrics(plan.hub.wakers().iter().map(|_| None));
         plan.hub.adopt_thread();
         let mut simulation = Simulation {
             up: None,
@@ -224,6 +226,11 @@ impl Simulation {
         }
     }
 
+    /// As [`Running::metrics`](crate::Running::metrics).
+    pub fn metrics(&self) -> Metrics {
+        self.plan.hub.metrics.clone()
+    }
+
     /// The report, once the job has ended well.
     pub fn report(&self) -> Option<Report> {
         self.report.clone()
@@ -269,6 +276,9 @@ fn coordinate(
     mailbox: &mpsc::Receiver<Message>,
     plan: &Plan,
 ) -> Result<bool> {
+    if !plan.settings.is_offline {
+        plan.hub.metrics.tick();
+    }
     if let Some(compaction) = coordinator.compaction() {
         let compacted = compaction.run(&AtomicBool::new(false)).map_err(Error::from);
         let _ = plan.messages.send(Message::Compacted(compacted));

@@ -43,7 +43,7 @@ impl Alarm {
     }
 }
 
-type Ids = SmallVec<[EntryId; 4]>;
+type Ids = SmallVec<EntryId, 4>;
 
 /// How many times are remembered, for finding their lists without a walk down the tree.
 const SHORTCUTS: usize = 4096;
@@ -121,6 +121,11 @@ impl TimerQueue {
         self.unused_lists.push(list);
         self.shortcuts[shortcut(time)].1 = NO_LIST;
         self.first = self.by_time.first_key_value().map(|(time, list)| (*time, *list));
+    }
+
+    /// Stale ones count too.
+    pub fn items(&self) -> usize {
+        self.len
     }
 
     /// About how much memory it takes. Trees and vectors are about half full.

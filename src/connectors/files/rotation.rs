@@ -3,72 +3,32 @@
 //! Whenever a log's name has come to hold other text, its rotated copies are listed. A new one is
 //! a file that was seen before, now packed or copied, or else a generation that nobody has read.
 
-use super::disk::{Identity, Version};
+use super::disk::Identity;
 use super::error::in_file;
-use super::paths::{
-    MOST_LISTINGS, Siblings, drop_half_packed, is_packed, rotated_from, unpacked, written,
-};
+use super::generations::{Current, Files, HEAD_BYTES, Head, Log, Turnover};
+use super::paths::{MOST_LISTINGS, Siblings, drop_half_packed, head_of, is_packed, rotated_from};
+use super::watcher::Listing;
 use crate::BoxError;
 use std::collections::{HashMap, HashSet};
-use std::fs::{File, Metadata};
-use std::io::Read;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-const HEAD_BYTES: u64 = 1 << 10;
 /// How far the time of a file may lag behind the clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(1);
 const OUTRUN: &str = "it was rotated several times between two looks, and the oldest copies are \
                       gone, so lines may be lost; rotate it less often, or keep more copies";
 const RESTLESS: &str = "it is rotated faster than its copies can be listed; rotate it less often";
 
-/// The first bytes of a file, unpacked.
-type Head = Vec<u8>;
-type Files = Vec<(PathBuf, Metadata)>;
-
-/// The file that has a log's name.
-struct Current {
-    identity: Identity,
-    /// Taken after `head`, so a cut between the two shows at the next look.
-    metadata: Metadata,
-    head: Head,
-}
-
-impl Current {
-    fn at(path: &Path, identity: Identity) -> Option<Self> {
-        let file = identity.open(path).ok()?;
-        let head = head_of(path, file.try_clone().ok()?);
-        Some(Current { identity, metadata: file.metadata().ok()?, head })
-    }
-
-    fn is_continued_by(&self, now: &Current) -> bool {
-        self.identity == now.identity
-            && self.metadata.len() <= now.metadata.len()
-            && now.head.starts_with(&self.head)
-    }
-}
-
 /// What has become of the logs since the last look.
 #[derive(Default)]
 pub(super) struct Rotated {
     /// The files that were cut short.
     pub cut: Vec<Identity>,
+    /// Each file that was cut short or removed, and the copy that was made of it.
+    pub copied: Vec<(Identity, Identity)>,
     /// The generations that were missed.
     pub missed: Files,
-}
-
-#[derive(Default)]
-struct Log {
-    current: Option<Current>,
-    /// A copy that was last written before this holds nothing new.
-    seen_until: Option<SystemTime>,
-    copies: HashMap<Identity, Head>,
-}
-
-/// What a log's name held before it came to hold other text.
-struct Turnover {
-    before: Option<Current>,
-    seen_until: Option<SystemTime>,
 }
 
 #[derive(Default)]
@@ -87,10 +47,27 @@ impl Rotations {
         self.logs.entry(path).or_default();
     }
 
-    /// The latest that is known of a file with a log's name.
-    pub fn metadata(&self, path: &Path, identity: Identity) -> Option<&Metadata> {
-        let current = self.logs.get(path)?.current.as_ref()?;
-        (current.identity == identity).then_some(&current.metadata)
+    /// Brings a listing up to date with the last look, during which a log may have been rotated.
+    pub fn correct(&self, listed: &mut Listing) {
+        listed.retain(|identity, (path, _)| {
+            match self.logs.get(path).filter(|it| it.seen_until.is_some()) {
+                Some(Log { current: Some(current), .. }) => current.identity == *identity,
+                // If it is there and cannot be opened, its reader says why.
+                Some(_) => path.metadata().is_ok_and(|it| Identity::of(&it) == *identity),
+                None => true,
+            }
+        });
+        for (path, log) in &self.logs {
+            listed.extend(
+                log.current.as_ref().map(|it| (it.identity, (path.clone(), it.metadata.clone()))),
+            );
+        }
+    }
+
+    /// How much of a log that is shorter than a head is known to be of one generation.
+    pub fn vouched_bytes(&self, path: &Path, identity: Identity) -> Option<u64> {
+        let current = self.logs.get(path)?.current.as_ref().filter(|it| it.identity == identity)?;
+        Some(current.head.len() as u64).filter(|&bytes| bytes < HEAD_BYTES && !is_packed(path))
     }
 
     /// How a log or its copy began when it was last seen.
@@ -112,6 +89,9 @@ impl Rotations {
         is_at_hand: impl Fn(Identity) -> bool,
     ) -> Result<Rotated, BoxError> {
         let last_look = self.last_look.replace(SystemTime::now());
+        self.logs.retain(|_, log| {
+            last_look.is_none() || log.current.is_some() || !log.copies.is_empty()
+        });
         for path in listed.keys() {
             if !self.is_log(path) {
                 let seen_until = last_look.map(|it| it - CLOCK_SLACK);
@@ -129,19 +109,23 @@ impl Rotations {
         let mut rotated = Rotated::default();
         for (path, log) in &mut self.logs {
             let Some(turnover) = turned.remove(path) else { continue };
-            if let (Some(was), Some(is)) = (&turnover.before, &log.current) {
-                let is_cut = was.identity == is.identity && !was.head.is_empty();
-                rotated.cut.extend(is_cut.then_some(is.identity));
+            let mut copies = copies.remove(path).unwrap_or_default();
+            drop_half_packed(&mut copies);
+            if log.has_only_grown(&turnover, &copies, &heads) {
+                continue;
             }
-            let missed = log.sort_out(
-                turnover,
-                copies.remove(path).unwrap_or_default(),
-                &mut heads,
-                &is_at_hand,
-            );
-            rotated.missed.extend(missed.ok_or_else(|| in_file(path, OUTRUN))?);
+            let pair = turnover.before.as_ref().zip(log.current.as_ref());
+            let stayed = pair.filter(|(was, is)| was.identity == is.identity);
+            let stayed = stayed.map(|(was, _)| (was.identity, was.head.is_empty()));
+            let original = turnover.before.as_ref().map(|it| it.identity);
+            let sorted = log.sort_out(turnover, copies, &mut heads, &is_at_hand);
+            let (copy, missed) = sorted.ok_or_else(|| in_file(path, OUTRUN))?;
+            // One that was empty is the same log still, unless other generations come before it.
+            let cut = stayed.filter(|(_, was_empty)| !was_empty || !missed.is_empty());
+            rotated.cut.extend(cut.map(|(identity, _)| identity));
+            rotated.copied.extend(original.zip(copy));
+            rotated.missed.extend(missed);
         }
-        self.logs.retain(|_, log| log.current.is_some() || !log.copies.is_empty());
         Ok(if last_look.is_some() { rotated } else { Rotated::default() })
     }
 
@@ -159,103 +143,45 @@ impl Rotations {
         let mut copies = list_copies(logs);
         for _ in 0..MOST_LISTINGS {
             // Seen between two such listings, a log holds nothing that comes after a copy of it.
-            for path in logs.keys() {
-                if let Some(current) = self.logs.get_mut(path).and_then(|it| it.current.as_mut())
-                    && let Some(now) = Current::at(path, current.identity)
-                {
-                    *current = now;
-                }
-            }
+            self.refresh(logs);
             let mut heads = HashMap::new();
             for (log, files) in &copies {
                 let files = files.iter().map(|(path, it)| (Identity::of(it), path));
                 let new = files.filter(|(it, _)| !self.logs[log].copies.contains_key(it));
                 heads.extend(new.map(|(identity, path)| {
-                    (identity, identity.open(path).map(|file| head_of(path, file)))
+                    (identity, identity.open(path).map(|file| head_of(path, file, HEAD_BYTES)))
                 }));
             }
+            // Seen once more, it holds all that a copy does, unless it was cut short in between.
+            let have_only_grown = self.refresh(logs);
             let before = std::mem::replace(&mut copies, list_copies(logs));
-            if places(&before) == places(&copies) {
+            if have_only_grown && places(&before) == places(&copies) {
                 let heads = heads.into_iter().map(|(it, head)| (it, head.unwrap_or_default()));
                 return Ok((copies, heads.collect()));
             }
         }
         Err(in_file(any, RESTLESS))
     }
-}
 
-impl Log {
-    fn update(&mut self, path: &Path, metadata: Option<&Metadata>) -> Option<Turnover> {
-        let now = metadata.map(|it| (Identity::of(it), Version::of(it)));
-        let was = self.current.as_ref().map(|it| (it.identity, Version::of(&it.metadata)));
-        let lacks_head =
-            |it: &Current| it.head.is_empty() && it.metadata.len() > 0 && !is_packed(path);
-        if now == was && !self.current.as_ref().is_some_and(lacks_head) {
-            return None;
-        }
-        let current = now.and_then(|(identity, _)| Current::at(path, identity));
-        let (before, seen_until) = (std::mem::replace(&mut self.current, current), self.seen_until);
-        self.seen_until = now.and_then(|(_, version)| version.modified).or(seen_until);
-        // An empty file may have been filled, copied and cut short, and look no different.
-        let pair = before.as_ref().zip(self.current.as_ref());
-        let has_only_grown =
-            pair.is_some_and(|(was, is)| !was.head.is_empty() && was.is_continued_by(is));
-        (!has_only_grown).then_some(Turnover { before, seen_until })
-    }
-
-    /// The unread generations among `copies`, or nothing if some may be gone already.
-    fn sort_out(
-        &mut self,
-        Turnover { before, seen_until }: Turnover,
-        mut copies: Files,
-        heads: &mut HashMap<Identity, Head>,
-        is_at_hand: impl Fn(Identity) -> bool,
-    ) -> Option<Files> {
-        drop_half_packed(&mut copies);
-        copies.sort_by_cached_key(|(path, metadata)| written(path, metadata));
-        let present: HashSet<_> = copies.iter().map(|(_, it)| Identity::of(it)).collect();
-        // It may have been renamed during the last look, and then counts as a copy.
-        let before = before.filter(|it| !self.copies.contains_key(&it.identity));
-        let gone = self.copies.extract_if(|identity, _| !present.contains(identity));
-        let mut gone: Vec<Head> = gone.map(|(_, head)| head).collect();
-
-        // The reader itself finds the rest of the file that it was reading, if it has it open or
-        // has some text to know it by.
-        let current = self.current.as_ref();
-        let has_stayed = |it: &Current| current.is_some_and(|now| now.identity == it.identity);
-        let renamed = before.as_ref().map(|it| it.identity).filter(|it| present.contains(it));
-        let mut sought = before.filter(|it| {
-            renamed.is_none() && (!it.head.is_empty() || !has_stayed(it) && is_at_hand(it.identity))
-        });
-        let mut missed = Vec::new();
-        for (path, metadata) in copies {
-            let identity = Identity::of(&metadata);
-            let Some(head) = heads.remove(&identity) else { continue };
-            // Only gzip can be looked into.
-            let is_opaque = is_packed(&path) && path.extension() != Some("gz".as_ref());
-            let continues = |other: &Head| is_opaque || head.starts_with(other);
-            let repacked = (0..gone.len())
-                .filter(|&at| is_packed(&path) && continues(&gone[at]))
-                .max_by_key(|&at| gone[at].len());
-            let is_sought =
-                |it: &mut Current| (has_stayed(it) || is_packed(&path)) && continues(&it.head);
-            let is_seen = renamed == Some(identity)
-                || repacked.map(|at| gone.swap_remove(at)).is_some()
-                || sought.take_if(is_sought).is_some()
-                || metadata.modified().ok() < seen_until;
-            let is_copy_of = |it: &Current| {
-                metadata.created().ok() >= it.metadata.created().ok()
-                    && !it.head.is_empty()
-                    && (it.head.starts_with(&head) || head.starts_with(&it.head))
-            };
-            // The log has yet to be cut short, and that will explain this copy.
-            if !is_seen && current.is_some_and(is_copy_of) {
+    /// Looks at what has these logs' names now, and says whether all go on from what they held.
+    fn refresh(&mut self, turned: &HashMap<PathBuf, Turnover>) -> bool {
+        let mut have_only_grown = true;
+        for path in turned.keys() {
+            let is_of_a_log = rotated_from(path).any(|it| self.is_log(&it));
+            let Some(log) = self.logs.get_mut(path) else { continue };
+            // A name that is not followed now may be a copy's, as may one that only the checkpoint has.
+            if log.current.is_none() && (is_of_a_log || log.seen_until.is_none()) {
                 continue;
             }
-            self.copies.insert(identity, head);
-            missed.extend((!is_seen).then_some((path, metadata)));
+            let file = path.metadata().ok().filter(Metadata::is_file);
+            let now = file.and_then(|it| Current::at(path, Identity::of(&it)));
+            have_only_grown &= match (&log.current, &now) {
+                (Some(was), Some(is)) => was.is_continued_by(is),
+                (was, is) => was.is_none() && is.is_none(),
+            };
+            log.current = now;
         }
-        (sought.is_none() || missed.is_empty()).then_some(missed)
+        have_only_grown
     }
 }
 
@@ -268,11 +194,4 @@ fn list_copies(logs: &HashMap<PathBuf, Turnover>) -> HashMap<PathBuf, Files> {
         }
     }
     copies
-}
-
-fn head_of(path: &Path, file: File) -> Head {
-    let mut head = Vec::new();
-    // Whoever reads the file reports any damage.
-    let _ = unpacked(path, file).take(HEAD_BYTES).read_to_end(&mut head);
-    head
 }
