@@ -5,6 +5,9 @@ mod checkpoint;
 mod events;
 #[path = "../workload/jobs.rs"]
 mod jobs;
+#[allow(dead_code)]
+#[path = "../workload/memory.rs"]
+mod memory;
 mod ring;
 mod table;
 

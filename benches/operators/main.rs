@@ -1,5 +1,5 @@
 //! Times each operator and interface beside a hand-written loop that must give the same checksum,
-//! and lists them by their ratio, the worst first. `docs/performance.md` has the method.
+//! and lists them by their ratio, the worst first. `docs/operator-speed.md` has the method.
 
 #[path = "../workload/events.rs"]
 mod events;

@@ -11,6 +11,8 @@ use swiftrill::*;
 pub const CASES: &[Case] = &[
     ("sort by time", sort),
     ("as-of join", as_of_join),
+    ("interval join", interval_join),
+    ("a timer for each event", timers),
     ("pattern of two steps", pattern),
     ("trailing maximum, in order", trailing_in_order),
     ("trailing maximum, disordered", trailing_disordered),
@@ -18,12 +20,12 @@ pub const CASES: &[Case] = &[
 
 const SPAN: u64 = 100 * MILLI;
 
-/// Holds events in one heap until the watermark has passed them.
-fn in_time_order(feed: Feed, mut each: impl FnMut(Event)) {
+/// Holds events in one heap until they are `delay` behind the latest.
+fn in_time_order(feed: Feed, delay: u64, mut each: impl FnMut(Event)) {
     let mut waiting = BinaryHeap::new();
     for event in feed.iter() {
         waiting.push(Reverse(event));
-        while let Some(first) = waiting.peek_mut().filter(|it| it.0.time + DELAY < event.time) {
+        while let Some(first) = waiting.peek_mut().filter(|it| it.0.time + delay < event.time) {
             each(PeekMut::pop(first).0);
         }
     }
@@ -42,7 +44,7 @@ fn sort(trial: &mut Trial) -> Outcome {
     trial.job(|events, tally| {
         by_key(events).sort_by_time("sorted").results().for_each(tally_in_order(keys, tally));
     })?;
-    trial.by_hand(|feed, tally| in_time_order(feed, tally_in_order(keys, tally.clone())))
+    trial.by_hand(|feed, tally| in_time_order(feed, DELAY, tally_in_order(keys, tally.clone())))
 }
 
 fn as_of_join(trial: &mut Trial) -> Outcome {
@@ -55,13 +57,72 @@ fn as_of_join(trial: &mut Trial) -> Outcome {
     })?;
     trial.by_hand(|feed, tally| {
         let mut in_force = AHashMap::<u64, Event>::new();
-        in_time_order(feed, |event| {
+        in_time_order(feed, DELAY, |event| {
             if event.is_left() {
                 tally.add(event.time, in_force.get(&event.key).map_or(0, |it| it.time), 0);
             } else {
                 in_force.insert(event.key, event);
             }
         });
+    })
+}
+
+/// The reach is such that an event finds about one partner.
+fn interval_join(trial: &mut Trial) -> Outcome {
+    let reach = trial.size.keys * MICRO;
+    trial.job(|events, mut tally| {
+        let bounds = Offset::before(span(reach))..=Offset::after(span(reach));
+        by_key_and_side(events)
+            .interval_join("pairs", bounds, |pair| (pair.left.time, pair.right.time))
+            .results()
+            .for_each(move |(left, right)| tally.add(left, right, 0));
+    })?;
+    trial.by_hand(|feed, tally| {
+        let mut recent = AHashMap::<u64, VecDeque<Event>>::new();
+        for event in feed.iter() {
+            let held = recent.entry(event.key).or_default();
+            while held.pop_front_if(|it| it.time + reach < event.time).is_some() {}
+            for other in held.iter().filter(|it| it.is_left() != event.is_left()) {
+                let (left, right) = if event.is_left() { (&event, other) } else { (other, &event) };
+                tally.add(left.time, right.time, 0);
+            }
+            held.push_back(event);
+        }
+    })
+}
+
+/// Emits each event's key again a span later.
+#[derive(Clone)]
+struct Remind;
+
+impl KeyedProcess<u64, Event> for Remind {
+    type State = Timers;
+    type Output = (u64, Timestamp);
+
+    fn on_record(
+        &mut self,
+        _: Event,
+        timers: &mut Timers,
+        cx: &mut Context<'_, u64, Self::Output>,
+    ) -> Outcome {
+        timers.register(cx.time() + span(SPAN));
+        Ok(())
+    }
+
+    fn on_timer(&mut self, _: &mut Timers, cx: &mut Context<'_, u64, Self::Output>) -> Outcome {
+        cx.emit((*cx.key(), cx.time()));
+        Ok(())
+    }
+}
+
+fn timers(trial: &mut Trial) -> Outcome {
+    trial.shape = Shape::Disordered;
+    trial.job(|events, mut tally| {
+        let reminders = by_key(events).process("reminders", Remind);
+        reminders.for_each(move |(key, time)| tally.add(key, time.as_nanos().cast_unsigned(), 0));
+    })?;
+    trial.by_hand(|feed, tally| {
+        in_time_order(feed, SPAN + DELAY, |it| tally.add(it.key, it.time + SPAN, 0));
     })
 }
 
@@ -75,7 +136,7 @@ fn pattern(trial: &mut Trial) -> Outcome {
     })?;
     trial.by_hand(|feed, tally| {
         let mut last = AHashMap::new();
-        in_time_order(feed, |event| {
+        in_time_order(feed, DELAY, |event| {
             if let Some(before) = last.insert(event.key, event)
                 && is_low(&before)
                 && is_high(&event)

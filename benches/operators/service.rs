@@ -21,6 +21,7 @@ pub const CASES: &[Case] = &[
     ("journalled push", |trial| pushes(trial, JOURNALLED, singly, 1)),
     ("journalled push, in batches", |trial| pushes(trial, JOURNALLED, in_batches, 1)),
     ("journalled push, 8 threads", |trial| pushes(trial, JOURNALLED, singly, 8)),
+    ("inline push", inline_pushes),
     ("call: a push and its output", push_and_output),
     ("call: a query", query),
     ("call: ask, without the sync", |trial| ask(trial, false)),
@@ -113,6 +114,21 @@ fn pushes(trial: &mut Trial, is_journalled: bool, push: Push, threads: u64) -> O
         drop(sender);
         owner.join().map_err(|_| "the owner panicked".into())
     })
+}
+
+/// Each push runs the job to its result. By hand there is no thread and no channel.
+fn inline_pushes(trial: &mut Trial) -> Outcome {
+    trial.size.events /= 10;
+    let (dir, feed, mut tally) = (state_dir()?, trial.feed(), trial.engine.tally());
+    let (job, input, counts) = counting(in_dir(dir.path()), VOLATILE);
+    counts.for_each(move |(key, count)| tally.add(key, count, 0));
+    let mut inline = job.inline()?;
+    trial
+        .engine
+        .time(|| Ok(feed.iter().try_for_each(|it| inline.push(&input, it.key).map(drop))?))?;
+    inline.stop()?;
+    let mut counts = Counts::new();
+    call_each(&mut trial.plain, feed, |key| Ok(count(&mut counts, key)))
 }
 
 fn call_each(side: &mut Side, feed: Feed, mut call: impl FnMut(u64) -> Outcome<u64>) -> Outcome {

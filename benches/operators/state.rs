@@ -15,6 +15,8 @@ pub const CASES: &[Case] = &[
     ("map state", map_state),
     ("TTL of a value", value_ttl),
     ("TTL of map entries", map_ttl),
+    ("count window", |trial| count_windows(trial, 5)),
+    ("sliding count window", |trial| count_windows(trial, 1)),
     ("deduplication", deduplication),
     ("table join", table_join),
 ];
@@ -101,6 +103,27 @@ fn list_state(trial: &mut Trial) -> Outcome {
         }
         last.push_back(event.value);
         last.iter().sum()
+    })
+}
+
+/// That sum again, at every `slide`-th event of a key.
+fn count_windows(trial: &mut Trial, slide: u64) -> Outcome {
+    trial.job(|events, mut tally| {
+        let sums = match slide {
+            5 => by_key(events).count_window(5).aggregate("sums", sum(value)),
+            _ => by_key(events).sliding_count_window(5, slide).aggregate("sums", sum(value)),
+        };
+        sums.for_each(move |(key, sum)| tally.add(key, sum, 0));
+    })?;
+    trial.by_hand(|feed, tally| {
+        let mut held = AHashMap::<u64, (u64, [u64; 5])>::new();
+        for event in feed.iter() {
+            let (count, last) = held.entry(event.key).or_default();
+            last[(bump(count) % 5) as usize] = event.value;
+            if count.is_multiple_of(slide) {
+                tally.add(event.key, last.iter().sum(), 0);
+            }
+        }
     })
 }
 

@@ -2,12 +2,17 @@
 
 use crate::events::Tally;
 use crate::trial::{Case, Event, Outcome, Trial};
+use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::sync::mpsc;
-use std::task::{Context, Waker};
-use swiftrill::{AsyncIo, BoxError, Config, Job, Stream, Task, secs};
+use std::task::{self, Waker};
+use swiftrill::*;
 
 pub const CASES: &[Case] = &[
+    ("a source and a sink alone", |trial| unchanged(trial, |it| it)),
+    ("flat map", |trial| unchanged(trial, |it| it.flat_map(|event| [event]))),
+    ("side output", |trial| unchanged(trial, by_a_side_output)),
+    ("broadcast state", broadcast_state),
     ("chain of 20 maps", long_chain),
     ("rebalance", |trial| unchanged(trial, Stream::rebalance)),
     ("split and union", |trial| {
@@ -27,6 +32,59 @@ fn count_each(events: Stream<Event>, mut tally: Tally) {
 fn unchanged(trial: &mut Trial, route: fn(Stream<Event>) -> Stream<Event>) -> Outcome {
     trial.job(|events, tally| count_each(route(events), tally))?;
     trial.by_hand(|feed, tally| feed.iter().for_each(|it| tally.add(it.key, it.value, it.time)))
+}
+
+fn by_a_side_output(events: Stream<Event>) -> Stream<Event> {
+    const RIGHTS: OutputTag<Event> = OutputTag::new("rights");
+    let lefts = events.process_fn(|event, cx| {
+        if event.is_left() {
+            cx.emit(event)
+        } else {
+            cx.emit_to(RIGHTS, event)
+        }
+        Ok(())
+    });
+    lefts.side_output(RIGHTS).union(lefts)
+}
+
+/// Replaces each event's value by the rate that was broadcast for it.
+#[derive(Clone)]
+struct Convert;
+
+impl BroadcastProcess<Event, (u64, u64)> for Convert {
+    type Shared = MapState<u64, u64>;
+    type Output = Event;
+
+    fn on_broadcast(
+        &mut self,
+        (value, rate): (u64, u64),
+        rates: &mut Self::Shared,
+        _: &mut Context<'_, (), Event>,
+    ) -> Outcome {
+        rates.insert(value, rate);
+        Ok(())
+    }
+
+    fn on_record(
+        &mut self,
+        event: Event,
+        rates: &Self::Shared,
+        cx: &mut Context<'_, (), Event>,
+    ) -> Outcome {
+        cx.emit(Event { value: *rates.get(&event.value).ok_or("it has no rate")?, ..event });
+        Ok(())
+    }
+}
+
+fn broadcast_state(trial: &mut Trial) -> Outcome {
+    let rates: BTreeMap<u64, u64> = (0..1_000).map(|value| (value, 3 * value)).collect();
+    trial.whole_job(|job, events, tally| {
+        let rates = job.iter("rates", rates.clone()).broadcast().load_first();
+        count_each(events.process_with("convert", rates, Convert), tally);
+    })?;
+    trial.by_hand(|feed, tally| {
+        feed.iter().for_each(|it| tally.add(it.key, rates[&it.value], it.time));
+    })
 }
 
 fn long_chain(trial: &mut Trial) -> Outcome {
@@ -58,7 +116,7 @@ fn iteration(trial: &mut Trial) -> Outcome {
 
 /// The executor runs each task at once, which leaves only the cost of keeping track of it.
 fn async_io(trial: &mut Trial) -> Outcome {
-    let run = |task: Task| black_box(task).as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    let run = |it: Task| black_box(it).as_mut().poll(&mut task::Context::from_waker(Waker::noop()));
     let request = |event: Event| async move { Ok::<_, BoxError>(event) };
     trial.job(|events, tally| {
         let answers = events.map_async("requests", AsyncIo::new(run, secs(10)), request);

@@ -119,9 +119,14 @@ impl Trial {
 
     /// Times a job from its start to its end.
     pub fn job(&mut self, build: impl FnOnce(Stream<Event>, Tally)) -> Outcome {
+        self.whole_job(|_, events, tally| build(events, tally))
+    }
+
+    /// The same, for one that adds sources of its own.
+    pub fn whole_job(&mut self, build: impl FnOnce(&Job, Stream<Event>, Tally)) -> Outcome {
         let (state, config, feed) = (state_dir()?, Config::new().workers(1), self.feed());
         let job = Job::new(if self.is_durable { config.state_dir(state.path()) } else { config });
-        build(timed_events(&job, feed, self.delay), self.engine.tally());
+        build(&job, timed_events(&job, feed, self.delay), self.engine.tally());
         self.engine.time(|| Ok(job.run().map(drop)?))
     }
 

@@ -13,6 +13,7 @@ pub const CASES: &[Case] = &[
         trial.shape = Shape::Unique;
         tumbling_sum(trial, AN_AGE)
     }),
+    ("calendar window", calendar),
     ("session window", |trial| sessions(trial, 50 * MILLI)),
     ("session windows, one for each event, closing at once", |trial| {
         trial.shape = Shape::Unique;
@@ -29,6 +30,7 @@ pub const CASES: &[Case] = &[
     ("window with a custom trigger", custom_trigger),
     ("window co-group", co_group),
     ("window and its top ten", top_ten),
+    ("window with its gaps filled", filled_gaps),
 ];
 
 const SIZE: u64 = 250 * MILLI;
@@ -60,7 +62,7 @@ fn tumble_by_hand<A: Default>(
     trial: &mut Trial,
     size: u64,
     add: impl Fn(&mut A, Event) -> Option<u64>,
-    close: impl Fn(&mut AHashMap<u64, A>, u64, &mut Tally),
+    mut close: impl FnMut(&mut AHashMap<u64, A>, u64, &mut Tally),
 ) -> Outcome {
     trial.by_hand(|feed, tally| {
         let (mut open, mut end) = (AHashMap::new(), 0);
@@ -104,6 +106,28 @@ fn tumbling_sum(trial: &mut Trial, size: u64) -> Outcome {
     trial
         .job(|events, tally| tally_sums(by_key(events).window(Tumbling::of(span(size))), tally))?;
     tumble_by_hand(trial, size, add_value, each_key(Some))
+}
+
+fn calendar(trial: &mut Trial) -> Outcome {
+    trial.job(|events, tally| tally_sums(by_key(events).window(Calendar::days("UTC")), tally))?;
+    tumble_by_hand(trial, 86_400_000 * MILLI, add_value, each_key(Some))
+}
+
+/// A key has about one event in a window, and a zero follows each run of its results.
+fn filled_gaps(trial: &mut Trial) -> Outcome {
+    let size = trial.size.keys * MICRO;
+    trial.job(|events, mut tally| {
+        let sums = by_key(events).window(Tumbling::of(span(size))).aggregate("sums", sum(value));
+        let filled = sums.results().fill_gaps("zeros", 1, |_| 0);
+        filled.for_each(move |it| tally.add(it.key, end_of(it.window), it.value));
+    })?;
+    let mut before = Vec::new();
+    tumble_by_hand(trial, size, add_value, |open, end, tally| {
+        let gaps = before.drain(..).filter(|key| !open.contains_key(key));
+        gaps.for_each(|key| tally.add(key, end, 0));
+        before.extend(open.keys().copied());
+        each_key(Some)(open, end, tally);
+    })
 }
 
 fn full_contents(trial: &mut Trial) -> Outcome {

@@ -160,7 +160,7 @@ fn merge_batch<K: Key, T, A: Aggregate<T>>(
     let (parts, is_large) = (next_batch(from, cursor), into.len() > CACHED_KEYS);
     lookahead.begin(parts.clone().map(|(key, _)| key));
     for (key, Held(part)) in parts {
-        let probe = lookahead.advance(Some(&*into).filter(|_| is_large));
+        let probe = lookahead.advance(is_large.then_some(&*into));
         if let Some(Held(whole)) = into.find_mut(probe, key) {
             aggregate.merge(whole, part);
         } else {

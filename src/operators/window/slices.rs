@@ -203,7 +203,7 @@ impl<K: Key, A: Stored> Slices<K, A> {
             self.changed.remove(&window.start);
             self.dropped.extend(is_logged.then_some(window));
             // What an emptied table keeps is not counted, so it can be afforded only within the budget.
-            self.spare = Some(table).filter(|_| !self.may_be_cold());
+            self.spare = (!self.may_be_cold()).then_some(table);
         }
         Ok(())
     }
