@@ -160,6 +160,11 @@ impl<T: Stored> Save for Progress<T> {
     fn heap_bytes(&self) -> usize {
         self.parts.heap_bytes()
     }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        self.parts.prefetch_heap();
+    }
 }
 
 impl<T: Stored> Cell for Progress<T> {

@@ -165,6 +165,11 @@ impl<S: Expirable> Save for Expiring<S> {
     fn heap_bytes(&self) -> usize {
         self.stored.heap_bytes() + self.stored.1.heap_bytes()
     }
+
+    #[inline]
+    fn prefetch_heap(&self) {
+        self.stored.prefetch_heap();
+    }
 }
 
 impl<S: Expirable> Cell for Expiring<S> {
