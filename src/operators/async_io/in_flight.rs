@@ -175,8 +175,8 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
 
     /// No request follows a fence that waits, or its answer could overtake it. So the last has it.
     fn holds_a_fence(&self) -> bool {
-        let last = self.requests.values().next_back();
-        last.is_some_and(|it| it.signals.iter().any(|it| matches!(it, Signal::Fence(_))))
+        let last = self.requests.last_key_value();
+        last.is_some_and(|(_, it)| it.signals.iter().any(|it| matches!(it, Signal::Fence(_))))
     }
 
     /// Passes on what came after the request `number`, unless an earlier one is still here.
@@ -187,7 +187,13 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
         signals: impl IntoIterator<Item = Signal>,
         out: &mut Out<T, U>,
     ) {
-        if let Some((_, earlier)) = self.requests.range_mut(..number).next_back() {
+        // A search by range costs several times what these two shortcuts do.
+        let earlier = match number {
+            u64::MAX => self.requests.last_entry().map(|last| last.into_mut()),
+            _ if self.options.is_ordered => None,
+            _ => self.requests.range_mut(..number).next_back().map(|(_, it)| it),
+        };
+        if let Some(earlier) = earlier {
             earlier.watermark = earlier.watermark.max(watermark);
             earlier.signals.extend(signals);
             return;

@@ -40,6 +40,8 @@ fn merge_each<T, A: Aggregate<T>>(
 pub(crate) struct Partials<Accumulator> {
     stacks: Option<Stacks<Accumulator>>,
     trees: Trees<Accumulator>,
+    /// The time of the last entry.
+    newest: Timestamp,
     /// Stacks are not built again before this time, by which the window has turned over. So no
     /// entry is stacked twice.
     disordered_until: Timestamp,
@@ -78,10 +80,12 @@ impl<A> TrailingWindow<A> {
         }
         let partials = partials.get_or_insert_with(|| {
             let trees = Trees::new(self.span_ticks);
-            Box::new(Partials { stacks: None, trees, disordered_until: Timestamp::MIN })
+            let newest = entries.last().map_or(time, |(newest, _)| *newest);
+            Box::new(Partials { stacks: None, trees, newest, disordered_until: Timestamp::MIN })
         });
         partials.trees.invalidate(time);
-        let newest = entries.last().map_or(time, |(newest, _)| *newest);
+        let newest = partials.newest.max(time);
+        partials.newest = newest;
         if time < newest {
             (partials.stacks, partials.disordered_until) = (None, newest.plus(self.span_ticks));
         } else if let Some(stacks) = &mut partials.stacks {

@@ -14,11 +14,14 @@ pub(super) struct Stacks<Accumulator> {
     pub recent: Accumulator,
     /// Each covers the entries from its time up to the pivot. The earliest is on top.
     suffixes: Vec<(Timestamp, Accumulator)>,
+    /// Each entry of the window before this time has a suffix, so a start before it needs no search.
+    dense_until: Timestamp,
 }
 
 impl<Accumulator> Stacks<Accumulator> {
     pub fn new(empty: Accumulator) -> Self {
-        Stacks { pivot: Timestamp::MIN, recent: empty, suffixes: Vec::new() }
+        let never = Timestamp::MIN;
+        Stacks { pivot: never, recent: empty, suffixes: Vec::new(), dense_until: never }
     }
 
     /// Merges the entries within `times`, which end with the newest, into `whole`.
@@ -30,20 +33,33 @@ impl<Accumulator> Stacks<Accumulator> {
         whole: &mut Accumulator,
     ) {
         let (start, end) = times.into_inner();
+        while self.suffixes.pop_if(|(time, _)| *time < start).is_some() {}
+        if start >= self.dense_until {
+            self.stack_from(aggregate, entries, start, end);
+        }
+        if let Some((_, suffix)) = self.suffixes.last() {
+            aggregate.merge(whole, suffix);
+        }
+        aggregate.merge(whole, &self.recent);
+    }
+
+    /// Puts the suffix for the first entry from `start` on top, unless that entry is the pivot.
+    fn stack_from<T, A: Aggregate<T, Accumulator = Accumulator>>(
+        &mut self,
+        aggregate: &A,
+        entries: &Entries<Accumulator>,
+        start: Timestamp,
+        end: Timestamp,
+    ) {
         let oldest = entries.first_from(&start).map_or(end, |(oldest, _)| *oldest);
         if oldest > self.pivot {
             (self.pivot, self.recent) = (end, aggregate.empty());
             merge_each(aggregate, entries, end..=end, &mut self.recent);
             self.suffixes.clear();
         }
-        while self.suffixes.pop_if(|(time, _)| *time < oldest).is_some() {}
         while oldest < self.stacked_from() {
             self.stack_towards(aggregate, entries, oldest);
         }
-        if let Some((_, suffix)) = self.suffixes.last() {
-            aggregate.merge(whole, suffix);
-        }
-        aggregate.merge(whole, &self.recent);
     }
 
     fn stacked_from(&self) -> Timestamp {
@@ -61,6 +77,9 @@ impl<Accumulator> Stacks<Accumulator> {
         let mut end = self.stacked_from();
         let count = entries.range(oldest..end).count();
         let stride = if count <= FEW * FEW { 1 } else { count.isqrt() };
+        if stride == 1 {
+            self.dense_until = end;
+        }
         for (time, entry) in entries.range(oldest..end).rev().skip(stride - 1).step_by(stride) {
             let mut suffix = aggregate.empty();
             if stride == 1 {

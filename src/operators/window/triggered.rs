@@ -27,15 +27,18 @@ pub(crate) struct Agenda {
     clock_alarm: Alarm,
 }
 
+#[inline]
 fn earliest(timers: &WindowTimers, is_processing: bool) -> Option<Timestamp> {
     let ((kind, time), ()) = timers.first_from(&(is_processing, Timestamp::MIN))?;
     (*kind == is_processing).then_some(*time)
 }
 
+#[inline]
 fn earliest_of_each(timers: &WindowTimers) -> [Option<Timestamp>; 2] {
     [earliest(timers, false), earliest(timers, true)]
 }
 
+#[inline]
 fn first_on(agenda: &Agenda, is_processing: bool) -> Option<(Timestamp, Window)> {
     let ((kind, time, window), ()) =
         agenda.timers.first_from(&(is_processing, Timestamp::MIN, Window::EMPTY))?;
@@ -143,7 +146,10 @@ impl<R, S: Stored + Default> Triggered<R, S> {
         // Where two timers are at the window's last instant, the one that fires is on time.
         *is_complete = timing == Timing::Correction
             || timing == Timing::OnTime && (result.fires() || !self.is_processing_time);
-        reschedule(agenda, window, before, earliest_of_each(timers));
+        let after = earliest_of_each(timers);
+        if after != before {
+            reschedule(agenda, window, before, after);
+        }
         (result, timing)
     }
 
