@@ -311,3 +311,17 @@ fn emptied_entries_stay_only_where_their_keys_come_back() {
     let (most_entries, _) = churn(|| unique.next().unwrap());
     assert!(most_entries < 2_300, "{most_entries}");
 }
+
+#[test]
+fn an_emptied_entry_stays_only_if_it_keeps_little_on_the_heap() {
+    let mut table = Table::<u32, ListState<u64>>::new([StateId(0)].into());
+    let mut saver = Saver::new(0..KEY_GROUPS);
+    for (len, stays) in [(4, true), (10_000, false)] {
+        let id = table.find_or_insert(Prober::default().probe(&7u32), 7, ListState::fresh);
+        let (_, list) = table.touch(id, &mut saver).unwrap();
+        list.extend(0..len);
+        while list.pop_front().is_some() {}
+        table.release_later(id);
+        assert_eq!(table.entries().get(id).is_some(), stays, "{len}");
+    }
+}

@@ -70,8 +70,9 @@ pub trait Disk: Send + Sync {
 
 /// The end of a file that is being written. After an error, drop it.
 pub trait Appender: Send {
-    /// Starts to write `buffer` after the earlier ones, and waits only if a few
-    /// megabytes are already in flight. An error may be that of an earlier write.
+    /// Adds `buffer` after the earlier ones, and waits only if a few megabytes
+    /// are already in flight. The last bytes may be held back until a flush, and
+    /// are lost by a drop. An error may be that of an earlier write.
     fn append(&mut self, buffer: Vec<u8>) -> io::Result<()>;
 
     /// A buffer that is no longer needed, unchanged. Never waits.

@@ -3,6 +3,9 @@
 //! A buffer stays in its slot, untouched, from before its write is queued until
 //! its completion is seen. If that can never be seen, the buffer is leaked.
 //!
+//! A long run is copied into aligned stages, which are written round the page
+//! cache. Its head, up to an aligned offset, and its tail are written plainly.
+//!
 //! The kernel orders nothing: each write has its own offset, and a sync is
 //! queued only once every write has completed.
 

@@ -98,10 +98,18 @@ impl Store {
 
     /// Whether the log is short enough for a busy job to leave it as it is: within 512 MiB of twice
     /// the live bytes that were last measured, or of twice the last increment if that is more.
+    /// A log that may have records of a dropped state, or has too many segments, cannot wait.
     pub fn can_put_off_compaction(&self) -> bool {
-        let measured = self.upkeep.survey.as_ref().map_or(0, |survey| survey.live_bytes);
+        let survey = self.upkeep.survey.as_deref();
+        let measured = survey.map_or(0, |it| it.live_bytes);
         let increment = self.latest.as_ref().map_or(0, |it| total_bytes(&it.increment));
-        !self.upkeep.is_eager() && self.history.bytes() < 2 * measured.max(increment) + SLACK_BYTES
+        let dropped = self.latest.as_ref().map_or_default(|it| it.summary.dropped_states());
+        let has_none_dropped = dropped.is_empty()
+            || survey.is_some_and(|it| it.dropped == dropped && !it.has_dropped_records);
+        has_none_dropped
+            && !self.upkeep.is_eager()
+            && self.history.runs() <= MAX_RUNS
+            && self.history.bytes() < 2 * measured.max(increment) + SLACK_BYTES
     }
 
     /// Whether the log is to be rewritten or only measured, if either.

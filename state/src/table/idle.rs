@@ -10,6 +10,8 @@ use std::collections::VecDeque;
 const AT_A_TIME: usize = 128;
 /// Idle entries pay if more than one in this many is used again.
 const PAYING_SHARE: usize = 16;
+/// What an idle cell may keep on the heap, such as the room of a list that has been drained.
+const MAX_HEAP_BYTES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Idle {
@@ -30,9 +32,15 @@ impl Idle {
 }
 
 impl<K: Key, C: Save + Revive> Table<K, C> {
-    /// Lists an entry whose cell is vacant, to be freed if it stays so.
+    /// Lists an entry whose cell is vacant, to be freed if it stays so. One that keeps much on the
+    /// heap is freed now.
     #[inline]
     pub fn release_later(&mut self, id: EntryId) {
+        if std::mem::needs_drop::<C>()
+            && self.entries.get(id).is_some_and(|(_, cell)| cell.heap_bytes() > MAX_HEAP_BYTES)
+        {
+            return self.release_if_vacant(id);
+        }
         let Idle { queue, listed, needed, .. } = &mut self.idle;
         if !listed.contains(id) {
             if queue.is_empty() {

@@ -36,6 +36,17 @@ fn a_compaction_can_be_put_off_only_until_the_log_has_used_its_slack() {
 }
 
 #[test]
+fn a_compaction_cannot_be_put_off_once_holds_have_left_many_segments() {
+    let mut store = open(&SimDisk::new(0)).unwrap();
+    for id in 1..=65 {
+        commit(&mut store, id, &[put(0, b"k", b"v")]);
+        drop(store.hold(None).unwrap());
+        assert_eq!(store.can_put_off_compaction(), id <= 64, "{id}");
+    }
+    assert!(compact_if_due(&mut store) && store.can_put_off_compaction());
+}
+
+#[test]
 fn disk_use_levels_off_under_steady_overwriting() {
     let (disk, mut model, mut rng) = (SimDisk::new(0), Model::default(), Rng(0));
     let mut store = open(&disk).unwrap();

@@ -5,7 +5,9 @@ use std::ops::Range;
 use swiftrill_state::{Address, LogWriter, Namespace, Record, SimDisk, StateId, StateInfo, Store};
 
 use crate::compaction::compact_if_due;
-use crate::model::{ALL, Model, Rng, address, assert_replays, commit, files, open, put, summary};
+use crate::model::{
+    ALL, Model, NEVER, Rng, address, assert_replays, commit, files, open, put, summary,
+};
 
 const FLOOR: u64 = 10_000;
 
@@ -116,9 +118,14 @@ fn records_of_a_dropped_state_go_however_few_they_are() {
     let kind = StateInfo::DROPPED.into();
     next.states.push(StateInfo { id: StateId(1), kind, ..next.states[0].clone() });
     store.commit(next.clone()).unwrap();
+    assert!(!store.can_put_off_compaction());
+    let survey = store.compaction().unwrap();
+    store.adopt(survey.run(&NEVER).unwrap());
+    assert!(!store.can_put_off_compaction());
     assert!(compact_if_due(&mut store));
     next.id = 3;
     store.commit(next).unwrap();
+    assert!(store.can_put_off_compaction());
     assert_replays(&store, ALL, &[put(0, b"k", b"v")]);
 }
 
