@@ -87,7 +87,7 @@ where
     ) -> Result<bool, BoxError> {
         KeyedStage::visit_some(self, out, saver, |logic, call, cell, out| {
             logic.with_state(cell, |Sharing { function, shared, .. }, state| {
-                // A key whose state has gone stays in the table until the log has been told.
+                // A key whose state has gone stays in the table for a while.
                 if state.is_clear() {
                     return Ok(());
                 }

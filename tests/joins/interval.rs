@@ -6,7 +6,8 @@ use fastrand::Rng;
 use std::ops::{Bound, RangeBounds};
 use std::time::Duration;
 use swiftrill::testing::SimDisk;
-use swiftrill::{Either, ErrorKind, Offset, Stream};
+use swiftrill::{BoxError, BroadcastProcess, Context, Either, ErrorKind, Job, Offset, Stream};
+use swiftrill::{Timestamp, ValueState, Watermarks};
 
 fn offset(count: i64) -> Offset {
     if count < 0 { Offset::before(ticks(-count)) } else { Offset::after(ticks(count)) }
@@ -75,6 +76,51 @@ fn a_record_at_the_watermark_finds_all_its_partners_and_one_below_is_late() -> O
     let mut job = player(offset(0)..=offset(5))?;
     let seen = job.play([left(10), Watermark(15), right(15), right(14), left(14)])?;
     assert_eq!(seen, [Joined(15, (10, 15)), LateLeft(event(14)), LateRight(event(14))]);
+    Ok(())
+}
+
+/// Passes on the records of both the stream and the broadcast.
+#[derive(Clone)]
+struct Both;
+
+impl BroadcastProcess<i64, i64> for Both {
+    type Shared = ValueState<()>;
+    type Output = i64;
+
+    fn on_broadcast(
+        &mut self,
+        record: i64,
+        shared: &mut Self::Shared,
+        cx: &mut Context<'_, (), i64>,
+    ) -> Result<(), BoxError> {
+        self.on_record(record, shared, cx)
+    }
+
+    fn on_record(
+        &mut self,
+        record: i64,
+        _: &Self::Shared,
+        cx: &mut Context<'_, (), i64>,
+    ) -> Result<(), BoxError> {
+        cx.emit(record);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_record_from_before_there_was_any_event_time_is_late_and_not_lost() -> Outcome {
+    let job = Job::new(volatile(1));
+    let timeless = job.iter("timeless", [0]).broadcast().load_first();
+    let joined = job
+        .iter("timed", [1, 2])
+        .event_time(|it| Timestamp::from_nanos(*it), Watermarks::out_of_order(ticks(0)))
+        .process_with("both", timeless, Both)
+        .map(|it| if it < 2 { Either::Left(it) } else { Either::Right(it) })
+        .key_by(|_| 'k')
+        .interval_join("join", .., |it| (*it.left, *it.right));
+    let (late, pairs) = (joined.late().collect(), joined.results().collect());
+    job.run()?;
+    assert_eq!((late.take(), pairs.take()), (vec![Either::Left(0)], vec![(1, 2)]));
     Ok(())
 }
 

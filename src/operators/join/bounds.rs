@@ -121,8 +121,8 @@ impl Bounds {
         shifted(time, first)..=shifted(time, last)
     }
 
-    /// The latest time of a record all of whose partners are late at `watermark`. No record has the
-    /// time `MIN`.
+    /// The latest time of a record all of whose partners are late at `watermark`. None that is held
+    /// has the time `MIN`.
     #[inline]
     pub(super) fn expired(&self, side: Side, watermark: Timestamp) -> Timestamp {
         match watermark {

@@ -65,7 +65,8 @@ where
         (results, late): &mut Self::Out,
     ) -> Result<(), BoxError> {
         // As in Flink, and unlike in a window, a record at the watermark is still in time.
-        if time < watermark {
+        // One from before there was any event time is not, since it could not be held.
+        if time < watermark.max(Timestamp::MIN.plus(1)) {
             self.late_records += 1;
             late.push(time, record);
             return Ok(());
