@@ -1,11 +1,14 @@
 //! Times each operator and interface beside a hand-written loop that must give the same checksum,
-//! and lists them by their ratio, the worst first. `docs/performance.md` has the method.
+//! and lists them by their ratio, the worst first. `docs/operator-speed.md` has the method.
 
 #[path = "../workload/events.rs"]
 mod events;
 #[allow(dead_code)]
 #[path = "../workload/jobs.rs"]
 mod jobs;
+#[allow(dead_code)]
+#[path = "../workload/memory.rs"]
+mod memory;
 mod ordered;
 mod service;
 mod state;

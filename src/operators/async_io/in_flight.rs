@@ -58,6 +58,8 @@ pub(crate) struct InFlight<T, U, F> {
     retries: BTreeSet<(Timestamp, u64)>,
     /// The last watermark passed on.
     marked: Timestamp,
+    /// The clock at the start of this step.
+    now: Timestamp,
     holds_job_open: bool,
     state: StateId,
     host: Host,
@@ -80,6 +82,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
             next_number,
             retries,
             marked,
+            now: host.now(),
             holds_job_open,
             state,
             host,
@@ -172,8 +175,8 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
 
     /// No request follows a fence that waits, or its answer could overtake it. So the last has it.
     fn holds_a_fence(&self) -> bool {
-        let last = self.requests.values().next_back();
-        last.is_some_and(|it| it.signals.iter().any(|it| matches!(it, Signal::Fence(_))))
+        let last = self.requests.last_key_value();
+        last.is_some_and(|(_, it)| it.signals.iter().any(|it| matches!(it, Signal::Fence(_))))
     }
 
     /// Passes on what came after the request `number`, unless an earlier one is still here.
@@ -184,7 +187,13 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> InFlight<T, U, F>
         signals: impl IntoIterator<Item = Signal>,
         out: &mut Out<T, U>,
     ) {
-        if let Some((_, earlier)) = self.requests.range_mut(..number).next_back() {
+        // A search by range costs several times what these two shortcuts do.
+        let earlier = match number {
+            u64::MAX => self.requests.last_entry().map(|last| last.into_mut()),
+            _ if self.options.is_ordered => None,
+            _ => self.requests.range_mut(..number).next_back().map(|(_, it)| it),
+        };
+        if let Some(earlier) = earlier {
             earlier.watermark = earlier.watermark.max(watermark);
             earlier.signals.extend(signals);
             return;
@@ -208,7 +217,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
         _: &mut Self::Out,
         _: &mut Saver,
     ) -> Result<(), BoxError> {
-        let deadline = self.host.now() + self.options.timeout;
+        let deadline = self.now + self.options.timeout;
         let room = self.options.capacity - self.requests.len();
         for Stamped { time, value } in input.records().take(count.min(room)) {
             let number = self.add(time, value, deadline);
@@ -254,6 +263,7 @@ impl<T: Stored + Clone, U: Send + 'static, F: Requester<T, U>> Stage for InFligh
 
     fn poll(&mut self, out: &mut Self::Out, cx: &mut StepContext<'_>) -> Result<bool, BoxError> {
         let now = self.host.now();
+        self.now = now;
         let mut worked = self.take_outcomes(now, out)?;
         while let Some((&first, _)) =
             self.requests.first_key_value().filter(|it| it.1.deadline <= now)
