@@ -30,6 +30,8 @@ pub(crate) struct Registry {
     pub beat: Beat,
     pub workers: Vec<Arc<WorkerMeter>>,
     pub checkpoint_interval: Duration,
+    /// Whether its one worker is the host's thread.
+    pub is_inline: bool,
     clock: Arc<dyn Clock>,
     started: Timestamp,
     ended: OnceLock<Nanos>,
@@ -47,11 +49,13 @@ impl Registry {
         cores: impl Iterator<Item = Option<usize>>,
         clock: &Arc<dyn Clock>,
         checkpoint_interval: Duration,
+        is_inline: bool,
     ) -> Self {
         Registry {
             beat: Beat::default(),
             workers: cores.map(|core| Arc::new(WorkerMeter::new(core, outlines.len()))).collect(),
             checkpoint_interval,
+            is_inline,
             clock: Arc::clone(clock),
             started: clock.now(),
             ended: OnceLock::new(),
@@ -175,10 +179,15 @@ fn total(kind: OperatorKind, instances: &[Instance]) -> Figures {
         total.memory_bytes += figures.memory_bytes;
     }
     // A worker that only sends into an exchange has no watermark of it.
-    let counts = |it: &&Figures| kind != OperatorKind::Exchange || it.watermark.is_some();
-    let lowest =
-        instances.iter().map(|it| &it.figures).filter(counts).min_by_key(|it| it.watermark);
-    if let Some(&Figures { watermark, watermark_lag, .. }) = lowest {
+    let mut all = instances
+        .iter()
+        .filter(|it| kind != OperatorKind::Exchange || it.figures.watermark.is_some());
+    let open = all.clone().filter(|it| it.figures.watermark != Some(Timestamp::MAX));
+    let (idle, active) = (open.clone().filter(|it| it.is_idle), open.filter(|it| !it.is_idle));
+    let watermark = |it: &&Instance| it.figures.watermark;
+    // As in a gate, idle ones count only if there is no other.
+    let counted = active.min_by_key(watermark).or(idle.max_by_key(watermark)).or(all.next());
+    if let Some(&Figures { watermark, watermark_lag, .. }) = counted.map(|it| &it.figures) {
         (total.watermark, total.watermark_lag) = (watermark, watermark_lag);
     }
     total
