@@ -9,7 +9,7 @@ use swiftrill_state::{Cell, Change, CodecError, EntryWriter, Layout, Save};
 pub(crate) const STAMPS_KIND: &str = "ttl";
 
 /// What one alarm removes, so that a large key's expiry takes many short calls.
-pub(super) const ELEMENTS_AT_A_TIME: usize = 32;
+pub(super) const ELEMENTS_AT_A_TIME: usize = 16;
 
 /// The stamp of what was stored without a TTL, or written before there was any event time. It
 /// cannot expire, and gets a real stamp at the first chance.
