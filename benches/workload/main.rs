@@ -64,7 +64,7 @@ struct Line {
 
 fn main() -> Result<(), BoxError> {
     let options = Options::parse();
-    let schedule = Some(options.schedule).filter(|_| options.workload == LATENCY);
+    let schedule = (options.workload == LATENCY).then_some(options.schedule);
     let name = if schedule.is_some() { "running" } else { &options.workload };
     let workload = WORKLOADS.iter().find(|it| it.name == name).ok_or("no such workload")?;
     if schedule.is_some() && (options.workers != 1 || options.events.is_some()) {

@@ -73,6 +73,12 @@ pub(crate) trait Stage: 'static {
         Ok(())
     }
 
+    /// The work of the last `resume`, in records.
+    #[inline]
+    fn resumed_work(&self) -> usize {
+        BATCH_RECORDS
+    }
+
     /// Whether a destination other than `Out` can take a batch.
     fn is_ready(&mut self) -> Result<bool, BoxError> {
         Ok(true)
@@ -111,7 +117,7 @@ impl<S: Stage> Operator for Staged<S> {
             if stage.is_busy() {
                 stage.resume(out, cx.saver)?;
                 input.weigh(out);
-                spent += BATCH_RECORDS;
+                spent += stage.resumed_work();
                 continue;
             }
             if let Some(next) = signal.take() {

@@ -68,6 +68,18 @@ impl Lowest {
         self.others.min(self.current())
     }
 
+    /// An input that has that watermark.
+    pub fn slowest(&self) -> usize {
+        let (tree, first_leaf) = (&self.tree, self.idle.len());
+        let others = path_up(self.reading).map(|node| node ^ 1);
+        let lower = |node: usize, other: usize| if tree[other] < tree[node] { other } else { node };
+        let mut node = others.fold(self.reading, lower);
+        while node < first_leaf {
+            node = lower(2 * node, 2 * node + 1);
+        }
+        node - first_leaf
+    }
+
     /// Whether every input that has not ended is idle, and there is one.
     pub fn is_idle(&self) -> bool {
         self.idle_count > 0 && self.lowest_counted() == Timestamp::MAX

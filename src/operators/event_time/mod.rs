@@ -323,7 +323,12 @@ impl<T: 'static, F: FnMut(&T) -> Timestamp> Operator for EventTime<T, F> {
 
 impl<T, F> Stateful for EventTime<T, F> {
     fn census(&mut self) -> Census<'_> {
-        let all = self.watermarks.counted().iter().copied().zip(0..self.partitions.len());
+        // Among very many partitions, the fastest is that of a sample.
+        const SAMPLED: usize = 256;
+        let count = self.partitions.len();
+        let places = (0..count).step_by(count.div_ceil(SAMPLED).max(1));
+        let places = places.chain([self.watermarks.slowest()]).filter(|place| *place < count);
+        let all = places.filter_map(|it| Some((*self.watermarks.counted().get(it)?, it)));
         let counted = all.filter(|(watermark, _)| *watermark < Timestamp::MAX);
         let delay = match self.strategy {
             Strategy::Trailing(ticks) => Duration::from_nanos(ticks.unsigned_abs() - 1),

@@ -61,10 +61,12 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
         self.queues[QUEUE].peek_due(until, due.len(), |id| (due[count], count) = (id, count + 1));
         let due = &due[..count];
         due.iter().take(ENTRIES_AHEAD).for_each(|id| self.table.entries().prefetch_id(*id));
+        self.rung = 0;
         for place in 0..TIMERS_AT_A_TIME {
             due.get(place + ENTRIES_AHEAD).inspect(|id| self.table.entries().prefetch_id(**id));
             due.get(place + HEAPS_AHEAD).inspect(|id| self.table.prefetch_heap(**id));
             let Some((time, id)) = self.queues[QUEUE].pop_due(until) else { break };
+            self.rung += 1;
             self.ring::<QUEUE>(time, id, out, saver)?;
             if out.is_flooded() {
                 break;

@@ -14,7 +14,8 @@ use super::lookahead::Lookahead;
 use super::watermark::KeptWatermark;
 use crate::error::{BoxError, Result};
 use crate::runtime::{
-    Inbox, Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext, Verdict,
+    BATCH_RECORDS, Inbox, Input, Outputs, Setup, Signal, Stage, Stamped, Stateful, StepContext,
+    Verdict,
 };
 use crate::time::{Alarm, Clock, Timestamp};
 use queues::{BY_CLOCK, BY_WATERMARK, Carrier, Queues, UNSCHEDULED, schedule, timer};
@@ -26,12 +27,16 @@ use swiftrill_state::{
 };
 
 /// About a batch of records' worth of work.
-const TIMERS_AT_A_TIME: usize = 256;
+const TIMERS_AT_A_TIME: usize = 128;
+/// A timer, in those terms.
+const TIMER_WORK: usize = BATCH_RECORDS / TIMERS_AT_A_TIME;
 
 /// Enough for their reads to overlap, and few enough that large keys do not overrun the budget.
 const WARMED_AT_A_TIME: usize = 128;
 
-/// After this many steps with no record, there is time to free the entries that have fallen empty.
+/// Input that comes in batches of this size is load. Only then are empty entries worth keeping.
+const LOAD_RECORDS: usize = 64;
+/// After this many steps with no load, there is time to free them.
 const QUIET_STEPS: u8 = 8;
 
 /// A walk over all keys: first those in the table, and then those that were in the spill.
@@ -61,8 +66,10 @@ pub(crate) struct KeyedStage<K, T, L: KeyedLogic<K, T>> {
     warmed: usize,
     /// Whether this step has taken records past the budget.
     has_taken: bool,
-    /// How many steps have begun since the last record.
+    /// How many steps have begun since the last load.
     quiet_steps: u8,
+    /// How many items of the queues the last `resume` has taken.
+    rung: usize,
     visit: Option<Visit>,
     while_loading: Option<Alarms>,
     states: Arc<[StateId]>,
@@ -84,7 +91,8 @@ impl<K: Key, T, L: KeyedLogic<K, T>> KeyedStage<K, T, L> {
             queues_usage: Usage::default(),
             warmed: 0,
             has_taken: false,
-            quiet_steps: 0,
+            quiet_steps: u8::MAX,
+            rung: 0,
             visit: None,
             while_loading: Some([has_timers.then_some(UNSCHEDULED), None]),
             queues: Default::default(),
@@ -223,7 +231,7 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
         self.warmed = self.warmed.saturating_sub(taken);
         table.account(lookahead.last(taken));
         table.limit_idle(taken);
-        self.quiet_steps = 0;
+        self.quiet_steps *= u8::from(waiting < LOAD_RECORDS);
         self.sweep_queues(4 * count);
         Ok(())
     }
@@ -263,9 +271,8 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             self.clock_reached = Some(self.clock.now()).filter(|now| *now >= earliest);
         }
         self.quiet_steps = self.quiet_steps.saturating_add(1);
-        Ok(self.quiet_steps > QUIET_STEPS
-            && self.table.has_idle()
-            && self.table.release_some_idle())
+        let is_quiet = self.quiet_steps > QUIET_STEPS;
+        Ok(self.table.has_idle() && (!is_quiet || self.table.release_some_idle()))
     }
 
     #[inline]
@@ -300,6 +307,12 @@ impl<K: Key, T: 'static, L: KeyedLogic<K, T>> Stage for KeyedStage<K, T, L> {
             out.mark(watermark);
         }
         Ok(())
+    }
+
+    #[inline]
+    fn resumed_work(&self) -> usize {
+        // With nothing rung, it may have been reading the spill.
+        if self.rung == 0 { BATCH_RECORDS } else { self.rung * TIMER_WORK }
     }
 
     fn state(&mut self) -> Option<&mut dyn Stateful> {

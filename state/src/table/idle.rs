@@ -54,10 +54,11 @@ impl<K: Key, C: Save + Revive> Table<K, C> {
     /// Frees idle entries if they have become too many, given that `added` may be new.
     #[inline]
     pub fn limit_idle(&mut self, added: usize) {
-        let mut turns = (2 * added).div_ceil(AT_A_TIME);
-        while turns > 0 && self.entries.len() > self.idle.most_entries() && self.release_some_idle()
-        {
-            turns -= 1;
+        for _ in 0..(2 * added).div_ceil(AT_A_TIME) {
+            if !self.has_idle() || self.entries.len() <= self.idle.most_entries() {
+                return;
+            }
+            self.release_some_idle();
         }
     }
 
