@@ -83,11 +83,17 @@ class Race:
         command += ["--keys", str(self.args.keys)] if self.args.keys else []
         return command + ["--skew"] * self.args.skew
 
+    def leaders(self, lines: dict[Entrant, list[Figure]]) -> list[Entrant]:
+        """Swiftrill with all its workers, and the peer that was fastest in the first round."""
+        peers = sorted((it for it in lines if it[0] != OURS), key=lambda it: -lines[it][0].rate)
+        return [(OURS, self.args.workers), *peers[:1]]
+
     def medians(self, workload: str, events: int, entrants: list[Entrant]) -> dict[Entrant, Figure]:
         lines: dict[Entrant, list[Figure]] = {entrant: [] for entrant in entrants}
         answers: dict[tuple[int, str], str] = {}
-        for _ in range(self.args.runs):
-            for entrant, figures in lines.items():
+        for run in range(self.args.runs):
+            for entrant in self.leaders(lines) if run and self.args.quick else entrants:
+                figures = lines[entrant]
                 line = json.loads(output_of(self.command(workload, events, entrant)))
                 figures.append(Figure(line["events_per_second"] / 1e6, line["peak_rss_mb"] or 0))
                 who = f"{entrant[0]} with {entrant[1]} worker(s)"
@@ -131,6 +137,7 @@ def arguments() -> argparse.Namespace:
         help=f"any of {','.join(RUST_PEERS + FLINKS)}; by default %(default)s",
     )
     add("--runs", type=positive, default=3, help="of each engine; by default %(default)s")
+    add("--quick", action="store_true", help="repeats only Swiftrill and the fastest peer")
     add("--workers", type=positive, default=2, help="by default %(default)s")
     add("--events", type=positive, help="replaces each workload's own number")
     add("--keys", type=positive, help="replaces each workload's own number")
