@@ -102,7 +102,7 @@ fn a_history_that_outgrows_the_readers_memory_is_replayed_in_order() -> Outcome 
         seen.push(texts.map(|it| it.map(|text| (text.as_bytes()[0], text.len()))));
         Ok(())
     })?;
-    let [a, b] = [b'a', b'b'].map(|letter| Some((letter, BYTES)));
+    let [a, b] = b"ab".map(|letter| Some((letter, BYTES)));
     assert_eq!(seen, [[[None, a]; KEYS as usize], [[a, b]; KEYS as usize]].concat());
     Ok(())
 }
